@@ -1,0 +1,87 @@
+"""The time of day, for a process that must outlast a wrong step of the machine's clock.
+
+Use `now` for a timestamp, and `correct` for one that another process on this machine wrote.
+Measure an interval with `time.monotonic`, because `now` follows a step that lasts, even backwards.
+"""
+
+import threading
+import time
+from math import inf
+from typing import Final, NamedTuple
+
+LASTING_S: Final = 120  # long enough for a time service to undo a wrong step
+_LEAST_STEP_S: Final = 2  # a smaller change is drift, and is followed at once
+_GRAIN_S: Final = 1  # logs and job ads cut their timestamps to whole seconds
+_REMEMBERED_S: Final = 300  # by then, what was written during a step has been read
+
+
+class Step(NamedTuple):
+    """A period, in trusted time, during which the machine's clock was `ahead` seconds ahead."""
+
+    start: float
+    end: float
+    ahead: float
+
+
+class TrustedClock:
+    """Runs on by the monotonic clock when the machine's clock steps, until the step has lasted."""
+
+    def __init__(self) -> None:
+        self.steps: tuple[Step, ...] = ()  # the recent ones that are not trusted, newest first
+        self._lock = threading.Lock()
+        self._last = time.time()
+        self._boot_time = self._last - time.monotonic()
+        self._ahead = 0.0
+        self._trusted_from = inf  # when the present step will have lasted
+
+    def now(self) -> float:
+        with self._lock:
+            wall, uptime = time.time(), time.monotonic()
+            steady = self._boot_time + uptime
+            if abs(wall - steady - self._ahead) >= _LEAST_STEP_S:
+                self._note_step(wall - steady, steady)
+            if steady >= self._trusted_from:
+                self.steps, self._ahead, self._trusted_from = (), 0.0, inf
+            if not self._ahead:
+                self._boot_time, steady = wall - uptime, wall
+            if self.steps and self.steps[0].end < steady - _REMEMBERED_S:
+                self.steps = ()
+            self._last = steady
+            return steady
+
+    def correct(self, timestamp: float, not_before: float = 0) -> float:
+        """The trusted time of a timestamp, which changes only if it was written during a step.
+
+        `not_before` is a time at which it is known not to have been written yet.
+        """
+        for step in self.steps:
+            start, end = max(step.start, not_before), min(step.end, self.now())
+            if start - _GRAIN_S <= timestamp - step.ahead <= end:
+                return timestamp - step.ahead
+        return timestamp
+
+    def _note_step(self, ahead: float, steady: float) -> None:
+        recent = (step for step in self.steps if step.end >= steady - _REMEMBERED_S)
+        self.steps = tuple(step._replace(end=min(step.end, steady)) for step in recent)
+        self._ahead, self._trusted_from = 0.0, inf
+        if abs(ahead) >= _LEAST_STEP_S:
+            self.steps = (Step(self._last, inf, ahead), *self.steps)
+            self._ahead, self._trusted_from = ahead, steady + LASTING_S
+
+
+_clock: Final = TrustedClock()
+
+
+def now() -> float:
+    """Unix time, which a step of the machine's clock changes only after `LASTING_S`."""
+    return _clock.now()
+
+
+def correct(timestamp: float, not_before: float = 0) -> float:
+    """See `TrustedClock.correct`. It costs almost nothing unless the clock has just stepped."""
+    return _clock.correct(timestamp, not_before)
+
+
+def has_stepped() -> bool:
+    """Whether `correct` may change a timestamp."""
+    return bool(_clock.steps)
