@@ -1,9 +1,42 @@
 """Wording that every layer shares."""
 
 import re
+from shlex import quote
 
 # Control characters, and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A byte that is not UTF-8, as Python holds it, and a backslash that would read as an escaped one.
+_NEEDS_ESCAPE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:[89a-f][0-9a-f]|5c))")
+_ESCAPED = re.compile(r"\\x([89a-f][0-9a-f]|5c)")
+
+
+def as_text(name: str) -> str:
+    r"""A file's name, which may hold any bytes, as text that JSON can carry: `caf\xe9`."""
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
+
+
+def as_path(text: str) -> str:
+    """Undoes `as_text`, and decoding with `errors="backslashreplace"`."""
+    if "\\" not in text:
+        return text
+    return _ESCAPED.sub(lambda found: _decoded(bytes.fromhex(found[1])), text)
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def shell_path(text: str) -> str:
+    """A path from `as_text` as one printable word, which any POSIX shell reads as that path."""
+    path = as_path(text)
+    if not _UNPRINTABLE.search(path):
+        return quote(path)
+    pattern = _UNPRINTABLE.sub(_in_octal, path.replace("\\", "\\\\").replace("%", "%%"))
+    return f'"$(printf {quote(pattern)})"'
+
+
+def _in_octal(found: re.Match[str]) -> str:
+    return "".join(f"\\{byte:03o}" for byte in found[0].encode(errors="surrogateescape"))
 
 
 def printable(text: str) -> str:

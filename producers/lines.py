@@ -111,13 +111,16 @@ class LineReader:
                 self._match = match
                 self._line = offset + match.start()
                 handler, groups = handlers[match.lastindex]
-                handler(self, *[(match[each] or b"").decode(errors="replace") for each in groups])
+                handler(
+                    self,
+                    *[(match[each] or b"").decode(errors="backslashreplace") for each in groups],
+                )
 
     def _message(self) -> str:
         """The current line, without its header."""
         start = self._match.end(2)
         line = self._match.string[start : start + LINE_LIMIT // 2].partition(b"\n")[0]
-        return line.decode(errors="replace")
+        return line.decode(errors="backslashreplace")
 
     def _transition(
         self, event: str, job: str | None = None, node: str | None = None

@@ -22,6 +22,9 @@ OPTION_KEYS = {
     "name": "ship.name",
     "state_dir": "state_dir",
 }
+MAX_FILE_SIZE = (
+    16 << 20
+)  # room for a route for every user, and an end to a device such as /dev/zero
 _SHAPE = inspect.type_info(Settings)
 
 
@@ -49,12 +52,18 @@ def load_settings(
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_FILE_SIZE + 1)
+        if len(text) > MAX_FILE_SIZE:
+            raise InputError(f"The settings file {file} is too large: the limit is 16 MiB.")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Cannot read the settings file {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"The settings file {file} is not UTF-8; save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise InputError(f"The settings file {file} is nested too deeply.") from None
+    except ValueError as error:  # also an integer with thousands of digits
         raise InputError(f"The settings file {file} is not valid TOML: {error}.") from None
 
 

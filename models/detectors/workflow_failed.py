@@ -2,7 +2,6 @@
 
 from itertools import islice
 from posixpath import join
-from shlex import quote
 
 from condorwatch.models.alerting import Words
 from condorwatch.models.detector import Detector
@@ -10,7 +9,7 @@ from condorwatch.models.state import FAILED, HALTED, REMOVED, Problem, Workflow
 from condorwatch.models.wording import MOST_EXAMPLES, loud_alerts
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Role, Transition
-from condorwatch.text import plural
+from condorwatch.text import plural, shell_path
 
 
 class WorkflowFailed(Detector):
@@ -55,7 +54,7 @@ class WorkflowFailed(Detector):
     def describe(self, workflow: Workflow, problem: Problem) -> Words:
         evidence, facts = problem.evidence, workflow.facts
         done = f"; {evidence['done']:,} of {evidence['total']:,} done" if evidence["total"] else ""
-        folder, dag = quote(facts.path or "."), quote(join(".", facts.name))
+        folder, dag = shell_path(facts.path or "."), shell_path(join(".", facts.name))
         resume = "it skips the nodes that are done"
         # Without the option it refuses, unless the run got far enough to write a rescue file.
         command = f"cd {folder} && condor_submit_dag -update_submit {dag}"

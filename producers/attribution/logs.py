@@ -8,11 +8,12 @@ from typing import Final
 
 from condorwatch.producers.attribution.jobs import KnownJob
 from condorwatch.producers.attribution.scope import OF_WORKFLOW, Context, Scope
-from condorwatch.producers.attribution.workflows import DagWorkflow, Workflow, as_text
+from condorwatch.producers.attribution.workflows import DagWorkflow, Workflow
 from condorwatch.producers.descriptions.catalog import Description
 from condorwatch.producers.faults import fault
 from condorwatch.producers.files import upwards, user_name
 from condorwatch.schema.transitions import Event, Transition
+from condorwatch.text import as_text
 
 _SAME_SUBMISSION_S: Final = 5  # two event logs stamp one submission at most this far apart
 _LEVELS_UP: Final = 4  # how far above a job's log its DAG is looked for
@@ -107,7 +108,9 @@ class JobScope(Scope):
         if context.queued and (known := _from_ad(context, transition, self._uid)):
             return known
         new = transition.event == Event.SUBMITTED
-        known = context.recent.find(job, self._folder) if job and (node or not new) else None
+        known = (
+            context.recent.find(job, as_text(self._folder)) if job and (node or not new) else None
+        )
         if known and known.workflow.facts.owner not in (None, user_name(self._uid)):
             known = None  # a user's log can speak only of that user's jobs
         if node:

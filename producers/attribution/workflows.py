@@ -13,14 +13,10 @@ from condorwatch.producers.files import user_name
 from condorwatch.producers.stamps import DAY_S
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import WorkflowFacts
+from condorwatch.text import as_text
 
 _ONE_SUBMISSION_S: Final = 60
 _KEPT_PARENTS: Final = 50_000
-
-
-def as_text(name: str) -> str:
-    """A file's name, which may hold any bytes, as text that JSON can carry."""
-    return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
 class Workflow:

@@ -21,6 +21,7 @@ from condorwatch.producers.descriptions.place import Place, exists, read_lines
 from condorwatch.producers.descriptions.submit import MAX_SUBMIT_FILE, Submit
 from condorwatch.producers.files import list_as, owner_of, upwards
 from condorwatch.producers.recent import Recent
+from condorwatch.text import as_path
 
 __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
 
@@ -107,7 +108,7 @@ class Catalog:
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None
     ) -> Description:
         """`near` is the folder of the run, which may be a copy of the one that the ad names."""
-        return describe_ad(ad, Place(str(near or ad.get("Iwd") or "/"), uid))
+        return describe_ad(ad, Place(str(near or as_path(str(ad.get("Iwd") or "/"))), uid))
 
     def _naming(self, log: str, uid: int | None, job: str) -> list[Cluster]:
         """The submit file that names this log. If several do, an empty one follows them."""

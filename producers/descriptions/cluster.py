@@ -14,6 +14,7 @@ from condorwatch.producers.descriptions.description import (
 )
 from condorwatch.producers.descriptions.place import Place
 from condorwatch.producers.descriptions.submit import Submit
+from condorwatch.text import as_path
 
 # The submit command that sets each attribute. The others become `+Attribute`.
 _COMMANDS = {
@@ -94,5 +95,5 @@ def describe_ad(ad: Mapping[str, Any], place: Place) -> Description:
 
 
 def _text(value: object) -> str:
-    text = str(value).replace("$", "$(DOLLAR)")
+    text = as_path(str(value)).replace("$", "$(DOLLAR)")
     return text[6:-2] if text.startswith("/Expr(") else text

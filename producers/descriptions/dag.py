@@ -16,6 +16,7 @@ from condorwatch.producers.descriptions.macros import APPENDED, canonical
 from condorwatch.producers.descriptions.place import Place, read_lines
 from condorwatch.producers.descriptions.submit import MAX_SUBMIT_FILE, Submit
 from condorwatch.producers.lazy import lazy
+from condorwatch.text import as_path, as_text
 
 MAX_TEMPLATES = 512
 MAX_COMPARED_FILES = 100
@@ -51,10 +52,10 @@ class Dag:
         self.log = self._path + ".nodes.log"
 
     def __contains__(self, node: str) -> bool:
-        return node in self._file.nodes
+        return as_path(node) in self._file.nodes
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._file.nodes)
+        return map(as_text, self._file.nodes)
 
     @lazy
     def subdags(self) -> dict[str, Path]:
@@ -71,9 +72,13 @@ class Dag:
             if runs_dag
             else []
         )
-        return {name: file for name in names if (file := self.describe(name).dag_file)}
+        return {name: file for name in names if (file := self._describe(name).dag_file)}
 
     def describe(self, node: str) -> Description:
+        """`node` is its name as the logs' readers give it."""
+        return self._describe(as_path(node))
+
+    def _describe(self, node: str) -> Description:
         definition = self._file.nodes.get(node, _UNLISTED)
         retries, posts, categories = self._tables
         given = (
@@ -103,7 +108,7 @@ class Dag:
 
     def children(self, name: str) -> Iterator[Description]:
         for children in self._children.get(name, ()):
-            yield from map(self.describe, children)
+            yield from map(self._describe, children)
 
     def script(self, name: str, when: str) -> str | None:
         return _setting(self._file.scripts[when], name)

@@ -30,7 +30,7 @@ def read_lines(path: str, readers: Readers, limit: int) -> tuple[list[str], Read
         data = file.read(status.st_size)
     if b"\0" in data:
         raise OSError(errno.EILSEQ, "It is not UTF-8 text", path)
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "surrogateescape").read()
     if "\\" in text:
         text = _CONTINUATION.sub("", _COMMENT.sub("", text))
     return text.split("\n"), readers if status.st_uid in readers else (*readers, status.st_uid)

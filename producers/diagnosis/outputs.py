@@ -41,7 +41,7 @@ def read_tail(path: str, readers: Readers, limit: int = MAX_TAIL) -> str | None:
     except OSError:
         return None
     # A line that lost its start could hold a secret that masking would no longer recognise.
-    return (data.partition(b"\n")[2] if start else data).decode("utf-8-sig", "replace")
+    return (data.partition(b"\n")[2] if start else data).decode("utf-8-sig", "backslashreplace")
 
 
 class Outputs:

@@ -124,4 +124,4 @@ def _node(ad: EventAd) -> str | None:
     if name := ad.DAGNodeName or (notes.DAGNodeName if isinstance(notes, _Notes) else ""):
         return name[:MAX_NAME]
     found = NODE.search(f"{ad.LogNotes}\n{notes}".encode()) if ad.LogNotes or notes else None
-    return found[1].decode(errors="replace").rstrip() if found else None
+    return found[1].decode(errors="backslashreplace").rstrip() if found else None

@@ -34,7 +34,7 @@ _RESOURCES: Final = "Partitionable Resources"
 
 def _submitted(transition: Transition, body: bytes) -> None:
     if node := NODE.search(body):
-        transition.node = node[1].decode(errors="replace").rstrip()
+        transition.node = node[1].decode(errors="backslashreplace").rstrip()
 
 
 def _started(transition: Transition, body: bytes) -> None:
@@ -106,7 +106,7 @@ def _grid(transition: Transition, body: bytes) -> None:
 
 
 def _lines(body: bytes) -> list[str]:
-    return [line.strip() for line in body.decode(errors="replace").split("\n")]
+    return [line.strip() for line in body.decode(errors="backslashreplace").split("\n")]
 
 
 _READERS: Final[dict[int, BodyReader]] = {
