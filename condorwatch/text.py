@@ -5,14 +5,25 @@ from shlex import quote
 
 # Control characters, and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# A byte that is not UTF-8, as Python holds it, and a backslash that would read as an escaped one.
-_NEEDS_ESCAPE = re.compile(r"[\udc80-\udcff]|\\(?=x(?:[89a-f][0-9a-f]|5c))")
+_BYTE = re.compile("[\udc80-\udcff]")  # how Python holds a byte that is not UTF-8
 _ESCAPED = re.compile(r"\\x([89a-f][0-9a-f]|5c)")
 
 
 def as_text(name: str) -> str:
     r"""A file's name, which may hold any bytes, as text that JSON can carry: `caf\xe9`."""
-    return _NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
+    return escape_bytes(_ESCAPED.sub(r"\\x5cx\1", name) if "\\" in name else name)
+
+
+def escape_bytes(text: str, escape: str = "\\x") -> str:
+    """Writes each byte that is not UTF-8 in hexadecimal."""
+    if text.isascii():
+        return text
+    return _BYTE.sub(lambda found: f"{escape}{ord(found[0]) & 0xFF:02x}", text)
+
+
+def escaped_source(data: bytes | bytearray) -> str:
+    """JSON source as text, whose strings parse to what `as_text` gives."""
+    return escape_bytes(data.decode(errors="surrogateescape").removeprefix("\ufeff"), "\\\\x")
 
 
 def as_path(text: str) -> str:

@@ -1,6 +1,7 @@
 """Finds the description of any job, and keeps what it has parsed."""
 
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -103,6 +104,19 @@ class Catalog:
             return found[0].describe(job)
         cluster = job.partition(".")[0]
         return self._clusters.get((key, cluster), lambda: _choose(found, job)).describe(job)
+
+    def is_named_as_log(self, path: str, uid: int | None) -> bool:
+        """Whether a submit file near this file names it as the log of some job."""
+        # The ids that $(Cluster) and $(Process) stood for are among the numbers in its path.
+        numbers = re.findall(r"[0-9]{1,10}", path)[-3:] or ["1"]
+        jobs = {f"{cluster}.{process}" for cluster in numbers for process in numbers}
+        home, name = os.path.split(path)
+        return any(
+            template.log(job_variables(job)) == path
+            for folder in islice(upwards(home), LEVELS_UP)
+            for template in self._folder(folder, uid).candidates(os.path.splitext(name)[0])
+            for job in jobs
+        )
 
     def from_ad(
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None

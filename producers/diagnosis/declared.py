@@ -11,6 +11,7 @@ from condorwatch.producers.diagnosis.streams import Streams
 from condorwatch.producers.files import open_as
 from condorwatch.producers.recent import Recent
 from condorwatch.schema.transitions import Producer, Transition
+from condorwatch.text import as_path, as_text
 
 MAX_CHILDREN = 20
 MAX_GROUPS = 4096
@@ -57,14 +58,14 @@ class DeclaredOutputs:
             if all(_untouched(folder, description, files, end.time) for folder in folders):
                 return tuple(absent)
         tally.unconfirmed += not live
-        producer = Producer(end.job or "", description.name, description.facts.type)
+        producer = Producer(end.job or "", as_text(description.name), description.facts.type)
         for child in children:
             self._awaited_by(child).update(dict.fromkeys(map(os.path.basename, absent), producer))
         return ()
 
     def producer_of(self, file: str, child: Description) -> Producer | None:
         """The parent that should have made a file which `child` has missed."""
-        return self._awaited_by(child).get(os.path.basename(file))
+        return self._awaited_by(child).get(os.path.basename(as_path(file)))
 
     def _awaited_by(self, child: Description) -> dict[str, Producer]:
         return self._awaited.get((child.family.log, child.name), dict)
@@ -75,7 +76,7 @@ class DeclaredOutputs:
     def _file_missed_by(self, child: Description) -> str | None:
         found = self._outputs.judge(Streams(child.files(), None, 0, live=False).error or "")
         if found and found.subject and found.rule.cause == "missing_input":
-            return os.path.basename(found.subject)
+            return os.path.basename(as_path(found.subject))
         return None
 
 

@@ -18,6 +18,7 @@ from condorwatch.producers.eventlog.codes import (
 )
 from condorwatch.producers.eventlog.text import NODE, USAGE
 from condorwatch.schema.transitions import Event, Transition
+from condorwatch.text import escaped_source
 
 _TRANSFER: Final = 40
 _TRANSFERS: Final[dict[int | None, str]] = {2: Event.STAGING_IN, 5: Event.STAGING_OUT}
@@ -71,15 +72,14 @@ _WANTED: Final = frozenset(EventAd.__struct_fields__)
 
 def decode_ad(record: bytes) -> EventAd:
     """Raises `ValueError` if the record is not one whole event."""
-    text = record.decode(errors="replace")
     try:
-        if text.startswith("{"):
-            return _JSON.decode(text)
+        if record.startswith(b"{"):
+            return _JSON.decode(escaped_source(record))
     except RecursionError:
         raise ValueError("nested too deeply") from None
     ad: dict[str, Any] = {
         name: flag == "t" if kind == "b" else int(value) if kind == "i" else html.unescape(value)
-        for name, kind, flag, value in _ATTRIBUTE.findall(text)
+        for name, kind, flag, value in _ATTRIBUTE.findall(record.decode(errors="backslashreplace"))
         if name in _WANTED
     }
     return msgspec.convert(ad, EventAd)
