@@ -158,9 +158,9 @@ class Alerting:
         problem.revision += 1
         problem.sent_at = max(workflow.now, problem.changed)
         problem.sent_count = len(problem.jobs)
-        self.records.append(self._render(workflow, problem))
+        self.records.append(self.render(workflow, problem))
 
-    def _render(self, workflow: Workflow, problem: Problem) -> Alert:
+    def render(self, workflow: Workflow, problem: Problem) -> Alert:
         kind, describe = self.kinds[problem.detector]
         summary, advice, *commands = describe(workflow, problem)
         evidence = {

@@ -161,7 +161,7 @@ class Lifecycle:
             return
         silence = now - workflow.moved
         if not workflow.started or silence > ABANDONED_S:
-            self._retire(workflow)
+            self.retire(workflow)
         elif workflow.ended:
             self._fade(workflow)
         elif silence > LINGER_S and not workflow.managed and not workflow.jobs:
@@ -193,7 +193,7 @@ class Lifecycle:
         if workflow.now < until:
             self._plan_pulse(workflow, until)
         else:
-            self._retire(workflow)
+            self.retire(workflow)
 
     def _tell_parent(self, workflow: Workflow) -> None:
         """The parent's pulse passes it further up."""
@@ -215,7 +215,7 @@ class Lifecycle:
             if problem.detector not in spare:
                 self._alerting.resolve(workflow, problem, why)
 
-    def _retire(self, workflow: Workflow) -> None:
+    def retire(self, workflow: Workflow) -> None:
         self._resolve(workflow, "expired", spare=set())
         self.close(workflow)
         if not workflow.ended:
