@@ -49,14 +49,13 @@ class TrustedClock:
             self._last = steady
             return steady
 
-    def correct(self, timestamp: float, not_before: float = 0) -> float:
-        """The trusted time of a timestamp, which changes only if it was written during a step.
-
-        `not_before` is a time at which it is known not to have been written yet.
-        """
+    def correct(self, timestamp: float) -> float:
+        """The trusted time of a timestamp, which changes only if it was written during a step."""
         for step in self.steps:
-            start, end = max(step.start, not_before), min(step.end, self.now())
-            if start - _GRAIN_S <= timestamp - step.ahead <= end:
+            present = self.now()
+            if step.end - _GRAIN_S <= timestamp <= present:
+                break  # it may as well have been written since, by a right clock
+            if step.start - _GRAIN_S <= timestamp - step.ahead <= min(step.end, present):
                 return timestamp - step.ahead
         return timestamp
 
@@ -77,9 +76,9 @@ def now() -> float:
     return _clock.now()
 
 
-def correct(timestamp: float, not_before: float = 0) -> float:
+def correct(timestamp: float) -> float:
     """See `TrustedClock.correct`. It costs almost nothing unless the clock has just stepped."""
-    return _clock.correct(timestamp, not_before)
+    return _clock.correct(timestamp)
 
 
 def has_stepped() -> bool:

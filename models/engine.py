@@ -17,6 +17,7 @@ from condorwatch.models.lifecycle import Lifecycle
 from condorwatch.models.observer import Observer
 from condorwatch.models.state import Workflow
 from condorwatch.models.status import summarise
+from condorwatch.models.step_back import follow_tick
 from condorwatch.models.store import Pack, Store
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
@@ -175,6 +176,7 @@ class Engine:
     def _steer(self, event: Transition) -> None:
         source = self._store.source
         if event.event == Event.TICK:
+            self._touched.update(follow_tick(self._store, self._deadlines, event.time))
             source.clock, source.closed = max(source.clock, event.time), False
             if event.behind or source.behind:
                 self._deadlines.set_behind(source.behind, event.behind)

@@ -27,6 +27,8 @@ class Source(Struct):
     marks: dict[str, int] = {}
     refused: dict[str, None] = {}  # workflows past their owner's limit, the newest last
     aliases: dict[str, str] = {}  # the ids of workflows, by their other id
+    tick: float = 0.0  # the time of the last one
+    ahead: list[str] = []  # workflows whose clock is ahead since the source's was set back
 
 
 class Part(Struct, Generic[Content]):

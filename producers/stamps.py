@@ -4,6 +4,8 @@ import re
 import time
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
+from condorwatch import clock
+
 DAY_S = 86400
 SKEW_S = 300  # writers' clocks and flushes differ by less than this
 BACKWARDS_S = 60 * DAY_S  # a year-less date further back than this is next year's
@@ -28,8 +30,8 @@ class Stamps:
     """
 
     __slots__ = (
-        "_ceiling", "_minute", "_minute_start", "_not_before", "_previous", "_reference",
-        "_seconds_at", "_suffix", "_zone", "future",
+        "_asked_for", "_ceiling", "_minute", "_minute_start", "_not_before", "_previous",
+        "_reference", "_seconds_at", "_suffix", "_zone", "future",
     )  # fmt: skip
 
     def __init__(self, zone: tzinfo | None, reference: float, now: float = 0) -> None:
@@ -39,15 +41,20 @@ class Stamps:
         self._minute_start = 0.0
         self._suffix = b""
         self.future = 0  # stamps that were clamped
-        self._ceiling = now
+        self._asked_for = now if now > clock.now() else 0
         self.expect(0, reference)
 
     def expect(self, not_before: float, reference: float) -> None:
         """Says when the bytes that come next were written."""
         self._not_before = not_before
         self._reference = reference
-        self._ceiling = max(self._ceiling, reference, time.time())
+        self._ceiling = max(reference, self.present)
         self._minute: bytes | None = None
+
+    @property
+    def present(self) -> float:
+        """Nothing can have happened after it."""
+        return max(self._asked_for, clock.now())
 
     def parse(self, text: bytes) -> float:
         """The time of the file's next stamp. Raises `ValueError` if `text` is no stamp."""
@@ -61,6 +68,8 @@ class Stamps:
         self._minute = None
         found = _STAMP.fullmatch(text)
         when = self._resolve(found) if found else self.peek(text)
+        if clock.has_stepped():
+            when, found = clock.correct(when), None  # the rest of its minute may differ
         if when > self._ceiling + SKEW_S:
             self.future += 1
             # Hours ahead is a wrong zone, and the event is recent; beyond that it is garbage.

@@ -1,13 +1,16 @@
 """`condorwatch ship`."""
 
+import os
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from condorwatch.cli.options import KAFKA, with_settings
 from condorwatch.cli.progress import ProgressBar
 from condorwatch.memory import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
+from condorwatch.producers.identity import user_name
 from condorwatch.producers.shipper.loop import Shipper
 from condorwatch.settings import Settings
 from condorwatch.text import plural
@@ -15,7 +18,11 @@ from condorwatch.text import plural
 
 @click.command("ship")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--once", is_flag=True, help="Stop when caught up, and close the source.")
+@click.option(
+    "--once",
+    is_flag=True,
+    help="Stop when caught up, and close the source, whose name is then USER@HOST by default.",
+)
 @with_settings(*KAFKA, "name", "state_dir", "timezone")
 def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
     """Publish this submit node's transitions to Kafka.
@@ -25,6 +32,10 @@ def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
     """
     start_logging()
     collect_rarely()
+    if once and not settings.ship.name:
+        # Under the host's name it would close the source of the node's own shipper.
+        name = f"{user_name(os.geteuid())}@{settings.ship.source}"
+        settings = replace(settings, ship=replace(settings.ship, name=name))
     shipper = Shipper(paths, settings, stop_event())
     if not once or settings.monitoring.port:
         _monitor(shipper, settings)

@@ -1,6 +1,7 @@
 """The `[ship]` settings."""
 
 import socket
+from functools import cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -25,4 +26,10 @@ class ShipSettings(Section, frozen=True):
 
     @property
     def source(self) -> str:
-        return self.name or socket.gethostname()
+        return self.name or _host_name()
+
+
+@cache
+def _host_name() -> str:
+    """A process keeps its source's name, even if the host is renamed under it."""
+    return socket.gethostname()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import Final
 
+from condorwatch import clock
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.faults import cleared, fault
 from condorwatch.producers.following.finder import Finder, Spot
@@ -38,14 +39,15 @@ class Follower:
         self._reported: set[tuple[str, str]] = set()
         self._caught_up = False
         self._next_tick = 0.0
-        self._clock = 0.0
+        self._swept = 0.0
+        self._clock = 0.0  # every log has been read up to this time
 
     def poll(self) -> Iterator[list[Transition]]:
-        now = time.time()
+        now, uptime = clock.now(), time.monotonic()
         self._context.fresh_after = now - _FRESH_S
         self._context.crowded = len(self._logs.lanes) > _CROWD
         freed = self.guard.release()
-        lanes = self._changed([each for each in freed if isinstance(each, LogLane)], now)
+        lanes = self._changed([each for each in freed if isinstance(each, LogLane)], uptime)
         swept = self._rota.swept
         # Second-hand logs are read first, so that the event logs are never behind them.
         lanes.sort(key=lambda lane: lane.order, reverse=True)
@@ -56,12 +58,13 @@ class Follower:
                 self._defer(lane)
         yield from self._drain([lane for lane in lanes if lane in self._rota])
         spots = [each for each in freed if isinstance(each, Spot)]
-        yield from self._drain(self._admit(self._finder.search(self.guard.run, spots, False), now))
+        yield from self._drain(self._admit(self._finder.search(self.guard.run, spots, False)))
         yield from self._catch_up()
         news = self._logs.take_faults(now) + self._trouble(now)
-        if now >= self._next_tick and self._caught_up:
-            self._next_tick = now + _TICK_EVERY_S
-            self._clock = max(self._clock, (swept or now) - _STAMP_GRAIN_S)
+        if uptime >= self._next_tick and self._caught_up:
+            self._next_tick = uptime + _TICK_EVERY_S
+            if swept > self._swept:
+                self._swept, self._clock = swept, now - (uptime - swept) - _STAMP_GRAIN_S
             news.append(Transition(self._clock, Event.TICK, behind=self.behind()))
         for each in news:
             each.time = self._clock or min(each.time, self._logs.newest)
@@ -79,8 +82,8 @@ class Follower:
         self._failing.pop(lane, None)
         self._logs.remove(lane)
 
-    def _changed(self, freed: list[LogLane], now: float) -> list[LogLane]:
-        looked = self.guard.run(self._rota.due(now), LogLane.look)
+    def _changed(self, freed: list[LogLane], uptime: float) -> list[LogLane]:
+        looked = self.guard.run(self._rota.due(uptime), LogLane.look)
         changed = dict.fromkeys(lane for lane in freed + looked if lane.has_more)
         for lane in [each for each in changed if each.file.kind is Kind.DAGMAN_OUT]:
             for other in self._logs.of_same_dag(lane):
@@ -90,10 +93,10 @@ class Follower:
         lanes = [lane for lane in changed if lane in self._rota]
         for lane in lanes:
             if not lane.error:
-                self._rota.heat(lane, now)
+                self._rota.heat(lane, uptime)
         return lanes
 
-    def _admit(self, spots: list[Spot], now: float) -> list[LogLane]:
+    def _admit(self, spots: list[Spot]) -> list[LogLane]:
         """Takes in new logs, and returns those that can be read at once."""
         lanes = self._logs.adopt(spots) if spots else []
         many = not self._caught_up or sum(lane.file.backlog for lane in lanes) > _BACKLOG_SIZE
@@ -102,7 +105,7 @@ class Follower:
                 self._defer(lane)
             else:
                 self._rota.add(lane)
-                self._rota.heat(lane, now)
+                self._rota.heat(lane, time.monotonic())
         return [lane for lane in lanes if lane in self._rota]
 
     def _defer(self, lane: LogLane) -> None:
@@ -143,7 +146,7 @@ class Follower:
         reasons = {("unreadable", path): why for path, why in self._finder.failing.items()}
         reasons |= {("unreadable", lane.path): lane.error or "" for lane in self._failing}
         for item, since in self.guard.stuck().items():
-            if now - since > _HUNG_S:
+            if time.monotonic() - since > _HUNG_S:
                 reasons["hung", item.path] = "Reading it, or its jobs' files, does not return"
         news = [fault(now, *key, why) for key, why in reasons.items() if key not in self._reported]
         news += [cleared(now, *key) for key in sorted(self._reported - reasons.keys())]

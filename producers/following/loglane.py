@@ -1,11 +1,11 @@
 """One log as an input of the merge: its bytes, its reader and its attribution."""
 
 import os
-import time
 from collections.abc import Sequence
 from math import inf
 from typing import Final
 
+from condorwatch import clock
 from condorwatch.producers.attribution.scope import Scope
 from condorwatch.producers.faults import fault
 from condorwatch.producers.following.kinds import EVENT_ROLES, Kind, family_of, reader_for
@@ -77,7 +77,7 @@ class LogLane(Lane):
         if self.error or self._held or signature(status) != self.file.seen:
             self.unread = True
         elif not self.unread:
-            self._read_at = time.time()
+            self._read_at = clock.now()
 
     def take_vacated(self) -> Sequence[str]:
         """Where its successors may be, if it has been rotated, replaced or deleted."""
@@ -91,7 +91,7 @@ class LogLane(Lane):
         return [path for path in paths if family_of(path) == file.family]
 
     def _read(self, size: int) -> list[Transition]:
-        began, at_end, last = time.time(), True, self.final or self.file.zipped
+        began, at_end, last = clock.now(), True, self.final or self.file.zipped
         data, self.error, path = b"", None, self.path
         try:
             if self._barren > MAX_BARREN:
@@ -112,6 +112,7 @@ class LogLane(Lane):
         data = self._rest + data
         transitions, used = self.reader.read(data, self._offset, last and at_end)
         self._offset, self._rest = self._offset + used, data[used:]
+        _clamp(transitions, self._stamps.present)
         self.unread = not at_end
         of_events = self.file.kind in EVENT_ROLES
         fertile = any(each.job for each in transitions) if of_events else b"\n" in data
@@ -152,3 +153,10 @@ class LogLane(Lane):
             if transitions:
                 self._sent = -1
         return self.scope.attribute(transitions)
+
+
+def _clamp(transitions: list[Transition], present: float) -> None:
+    """An event moves the whole source's clock, so one from the future would age others' jobs."""
+    for each in transitions:
+        if each.time > present:
+            each.time = present

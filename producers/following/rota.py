@@ -11,7 +11,10 @@ T = TypeVar("T", bound=Hashable)
 
 
 class Rota(Generic[T]):
-    """What changed lately has every turn. The rest share `rate` turns a second."""
+    """What changed lately has every turn. The rest share `rate` turns a second.
+
+    Its times are those of `time.monotonic`.
+    """
 
     def __init__(self, rate: float) -> None:
         self.swept = 0.0  # everything has had a turn since then

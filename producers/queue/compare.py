@@ -15,7 +15,7 @@ from condorwatch.producers.following.kinds import EVENT_ROLES
 from condorwatch.producers.following.logset import LogSet
 from condorwatch.producers.queue import placement, story
 from condorwatch.producers.queue.placement import Placement, Placer
-from condorwatch.producers.queue.snapshot import Ad, Snapshot, job_id, stamp, text
+from condorwatch.producers.queue.snapshot import Ad, Snapshot, job_id, moment, stamp, text
 from condorwatch.producers.queue.story import COMPLETED, HELD, IDLE, OVER, RUNNING, Story
 from condorwatch.schema.transitions import Event, Role, Transition
 
@@ -27,6 +27,7 @@ _READ: Final = (
 # The schedd spells each name as it was asked for, and descriptions take any spelling.
 ATTRIBUTES: Final = list({name.lower(): name for name in (*AD_ATTRIBUTES, *_READ)}.values())
 CPU_EVERY_S: Final = 1200  # the shadow refreshes an ad only every 15 minutes
+STILL_HELD_EVERY_S: Final = 3600  # so that its alert, which takes days to expire, does not
 REFUSED_FOR_S: Final = 60  # a shorter wait needs no explanation
 _VANILLA: Final = 5  # the one universe whose ads have the CPU time of a running job
 _SUBMITTED_ON_HOLD: Final = 15
@@ -48,7 +49,7 @@ class Tracked:
     story: Story | None = None  # while only its ads tell of it
     last_ad: Ad | None = None  # from the history
     hold_told: bool = False
-    cpu_told: float = 0.0
+    observed: float = 0.0  # when its CPU time, or that it is still held, was last told
     refusal: str | None = None
 
 
@@ -150,7 +151,7 @@ class Comparison:
         logs = placement.logs_of(ad, placed)
         tracked = self.tracked[job] = Tracked(placed, now, logs)
         if placed.uid is not None:
-            self._context.queued[job] = Queued(placed.known, placed.uid, stamp(ad, "QDate"))
+            self._context.queued[job] = Queued(placed.known, placed.uid, moment(ad, "QDate", now))
         if self.on_new:
             self.on_new(ad, tracked)
         return tracked
@@ -170,7 +171,9 @@ class Comparison:
         tracked = self.tracked[job]
         known = tracked.placement.known
         if known.manager:
+            self._confirm_hold(ad, tracked, now)
             return
+        tracked.first_seen = min(tracked.first_seen, now)  # the clock may have been set back
         if not tracked.logged:
             recent = self._context.recent.find(job, known.workflow.facts.path)
             tracked.logged = bool(known.submitted) or (known.workflow.id, job) in live
@@ -182,7 +185,7 @@ class Comparison:
             on_hold = ad["JobStatus"] == HELD and ad.get("HoldReasonCode") == _SUBMITTED_ON_HOLD
             if on_hold and not tracked.hold_told:
                 tracked.hold_told = True  # its log makes it look idle
-                transitions.append(story.hold_of(ad, min(stamp(ad, "QDate") or now, now)))
+                transitions.append(story.hold_of(ad, moment(ad, "QDate", now) or now))
         elif (tracked.logs or self.all_are_logged) and now < tracked.first_seen + self._patience:
             self._pending.setdefault(job, ad)
             return
@@ -194,6 +197,20 @@ class Comparison:
             transitions.append(observation)
         if transitions:
             self._told += self._scope.tell(known, transitions)
+        self._confirm_hold(ad, tracked, now)
+
+    def _confirm_hold(self, ad: Ad, tracked: Tracked, now: float) -> None:
+        """It is diagnosed as a hold is, since the engine may have forgotten the job."""
+        if ad["JobStatus"] != HELD:
+            return
+        since = moment(ad, "EnteredCurrentStatus", now) or tracked.first_seen
+        if now < max(since, tracked.observed) + STILL_HELD_EVERY_S:
+            return
+        tracked.observed = now
+        for each in self._scope.tell(tracked.placement.known, [story.hold_of(ad, now)]):
+            if each.event == Event.HELD:
+                each.event, each.detail = Event.OBSERVED, {"held": True}
+            self._told.append(each)
 
     def _miss(self, snapshot: Snapshot, live: Live, behind: Collection[str]) -> None:
         now = snapshot.time
@@ -231,11 +248,11 @@ class Comparison:
 
 
 def _observe(ad: Ad, tracked: Tracked, now: float) -> Transition | None:
-    since = stamp(ad, "EnteredCurrentStatus") or now
+    since = moment(ad, "EnteredCurrentStatus", now) or now
     if ad["JobStatus"] == RUNNING and ad.get("JobUniverse") == _VANILLA:
         tracked.refusal = None
-        if now >= max(since, tracked.cpu_told) + CPU_EVERY_S:
-            tracked.cpu_told = now
+        if now >= max(since, tracked.observed) + CPU_EVERY_S:
+            tracked.observed = now
             return replace(story.event(ad, Event.OBSERVED, now), cpu=story.cpu_of(ad))
     elif ad["JobStatus"] == IDLE and since + REFUSED_FOR_S <= stamp(ad, "LastRejMatchTime"):
         refusal = text(ad, "LastRejMatchReason")

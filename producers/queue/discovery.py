@@ -6,12 +6,12 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from importlib.util import find_spec
 from typing import Final
 
 import msgspec
 
+from condorwatch import clock
 from condorwatch.errors import InputError
 from condorwatch.producers.queue.news import News, Request, Round
 
@@ -75,7 +75,7 @@ class Discovery:
             except OSError as error:
                 trouble = f"its client cannot be started: {error.strerror}"
             if not self._closed.is_set():
-                self._news.put(Round(time.time(), faults={"schedd": trouble}))
+                self._news.put(Round(clock.now(), faults={"schedd": trouble}))
             self._closed.wait(self._request.interval)
 
     def _listen(self) -> str:
@@ -94,6 +94,8 @@ class Discovery:
                 if not line.endswith(b"\n") or self._closed.is_set():
                     break
                 news: News = _decoder.decode(line)
+                if isinstance(news, Round):
+                    _correct_times(news)
                 since = self._request.history_since
                 if since is not None and isinstance(news, Round) and "history" not in news.faults:
                     self._request.history_since = max(since, news.time - HISTORY_OVERLAP_S)
@@ -101,3 +103,11 @@ class Discovery:
         if process.returncode == -signal.SIGALRM:
             return f"it has not answered in {self._request.timeout} s"
         return f"its client ended with status {process.returncode}"
+
+
+def _correct_times(news: Round) -> None:
+    """The survey reads the machine's clock, as the schedd does."""
+    now = clock.now()
+    news.time = min(clock.correct(news.time), now)
+    if news.snapshot:
+        news.snapshot.time = min(clock.correct(news.snapshot.time), now)

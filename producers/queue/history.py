@@ -41,7 +41,7 @@ class History:
         ]
         for path in [*sorted(rotated), self._path]:
             try:
-                if path.stat().st_mtime >= self._since - 1:
+                if path == self._path or path.stat().st_mtime >= self._since - 1:
                     with path.open("rb") as file:
                         yield from self._read(file)
             except FileNotFoundError:
@@ -52,11 +52,13 @@ class History:
         if first is None:
             return
         log = stable_id("history", *first)  # renaming does not change it
+        # What is added to a file that we follow is new, even if the clock has been set back.
+        since = 0 if log in self._positions else self._since
         file.seek(self._positions.get(log, 0))
         for lines in self._records(file):
             ad = _parse(lines)
             left = max(stamp(ad, "EnteredHistoryTime"), stamp(ad, "EnteredCurrentStatus"))
-            if is_job(ad) and left >= self._since:
+            if is_job(ad) and left >= since:
                 yield ad
             self._positions[log] = file.tell()
 

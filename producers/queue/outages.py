@@ -1,5 +1,6 @@
 """Reports the parts of HTCondor that discovery cannot consult."""
 
+from math import inf
 from typing import Final
 
 from condorwatch.producers.masking import excerpt
@@ -31,7 +32,7 @@ class Outages:
 
     def update(self, news: Round, grace: float) -> list[Transition]:
         """An outage shorter than `grace`, such as an orderly restart, is not reported."""
-        self._since = {part: self._since.get(part, news.time) for part in news.faults}
+        self._since = {part: min(self._since.get(part, inf), news.time) for part in news.faults}
         told = []
         for part, (loss, advice) in _WORDS.items():
             detail: Detail = {"problem": "unreachable", "subject": part}

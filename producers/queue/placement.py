@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol
 
+from condorwatch import clock
 from condorwatch.producers.attribution.jobs import KnownJob
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.attribution.workflows import DagWorkflow
@@ -142,7 +143,7 @@ class Adopter(_DagPlacer):
         return workflow
 
     def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob:
-        folder, submitted = path_in(ad, "Iwd") or "", stamp(ad, "QDate")
+        folder, submitted = path_in(ad, "Iwd") or "", clock.correct(stamp(ad, "QDate"))
         cluster = self._context.workflows.cluster(job_id(ad), submitted, folder, uid, new=False)
         cluster.learn(owner=owner)
         return KnownJob(cluster, None, FoldedDescription(self._context.catalog, ad, uid))
@@ -178,7 +179,8 @@ class Matcher(_DagPlacer):
 
     def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob | None:
         known = self._context.recent.find(job_id(ad))
-        if known is None or abs(known.submitted - stamp(ad, "QDate")) > _SAME_SUBMISSION_S:
+        submitted = clock.correct(stamp(ad, "QDate"))
+        if known is None or abs(known.submitted - submitted) > _SAME_SUBMISSION_S:
             return None
         if self._copied:
             return known

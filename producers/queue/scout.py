@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from math import inf
 from typing import Final
 
+from condorwatch import clock
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.following.finder import Finder, Spot
 from condorwatch.producers.following.follower import Follower
@@ -17,7 +18,7 @@ from condorwatch.producers.queue.discovery import HISTORY_OVERLAP_S
 from condorwatch.producers.queue.news import Request, Round, SiteLogs
 from condorwatch.producers.queue.outages import Outages
 from condorwatch.producers.queue.placement import Adopter, Placer, moved_dagman_out
-from condorwatch.producers.queue.snapshot import Ad, stamp
+from condorwatch.producers.queue.snapshot import Ad, moment
 from condorwatch.producers.queue.witness import Witness, Work
 from condorwatch.schema.transitions import Event, Role, Transition
 from condorwatch.settings.discovery import DiscoverySettings
@@ -42,8 +43,9 @@ class Scout(Witness):
         super().__init__(context, logs, settings)
         self._finder = finder
         self._marked = offsets.get(HISTORY_LOG, 0)
-        first_time = time.time() - settings.look_back
-        self._since = self._marked - HISTORY_OVERLAP_S if self._marked else first_time
+        now = clock.now()
+        resuming = 0 < self._marked <= now  # a later mark is from before the clock was set back
+        self._since = self._marked - HISTORY_OVERLAP_S if resuming else now - settings.look_back
         self._users: Counter[str] = Counter()  # how many tracked jobs name each log
         self._site: set[str] = set()
         logs.site_families = self._site
@@ -54,12 +56,14 @@ class Scout(Witness):
     @property
     def ready(self) -> bool:
         """What is there at the start should be merged by time, so it waits for the first round."""
-        return self._surveyed or (self._work is None and time.time() > self._started + _LATE_S)
+        late = time.monotonic() > self._started + _LATE_S
+        return self._surveyed or (self._work is None and late)
 
     def poll(self, follower: Follower) -> Iterator[list[Transition]]:
-        now = time.time()
+        now = clock.now()
         if self._started == inf:
-            self._started, self._context.surveyed = now, 0
+            self._started, self._context.surveyed = time.monotonic(), 0
+        self._context.surveyed = min(self._context.surveyed, now)
         if self._work is None or not self._surveyed:
             overdue = now - self._settings.interval - _LATE_S
             self._context.surveyed = max(self._context.surveyed, overdue)
@@ -69,7 +73,7 @@ class Scout(Witness):
         """One round, for a reading of the logs as they stand. `conclude` follows that."""
         news = self._hear(2 * self._settings.timeout + _LATE_S)
         self.close()
-        news = news or Round(time.time(), faults={"schedd": "it does not answer"})
+        news = news or Round(clock.now(), faults={"schedd": "it does not answer"})
         self._comparison = self._compare(run_directly)
         deque(self._comparison.learn(news.ads, news.time), 0)
         return news
@@ -109,10 +113,11 @@ class Scout(Witness):
         if runs and (moved := moved_dagman_out(ad, runs.file)):
             self._logs.moved[moved, uid] = runs.file
         # A job's own log may hold months of others. A DAG's logs hold that DAG alone.
+        submitted = moment(ad, "QDate", tracked.first_seen)
         for path in tracked.logs:
             self._users[path] += 1
             if self._users[path] == 1:
-                since = 0 if path.endswith(DAG_SUFFIXES) else stamp(ad, "QDate") - _STAMP_SLACK_S
+                since = 0 if path.endswith(DAG_SUFFIXES) else submitted - _STAMP_SLACK_S
                 self._finder.add(Spot(path, uid, pinned=True, since=since))
 
     def _learnt(self, news: Round) -> Work:

@@ -6,6 +6,7 @@ from typing import Any, Final
 
 import orjson
 
+from condorwatch import clock
 from condorwatch.schema.transitions import LAST_STAMP
 
 Ad = dict[str, Any]  # as in `condor_q -json`: an expression is the string "/Expr(...)/"
@@ -66,3 +67,8 @@ def stamp(ad: Ad, name: str) -> float:
     """A time or a duration in seconds; 0 if there is none."""
     value: float = ad.get(name, 0)
     return value if type(value) in (int, float) and 0 <= value <= LAST_STAMP else 0
+
+
+def moment(ad: Ad, name: str, now: float) -> float:
+    """When something happened, by the trusted clock and at the latest `now`; 0 if it did not."""
+    return min(clock.correct(stamp(ad, name)), now)

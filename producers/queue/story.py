@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from condorwatch.producers.queue.snapshot import Ad, integer, job_id, stamp, text
+from condorwatch.producers.queue.snapshot import Ad, integer, job_id, moment, stamp, text
 from condorwatch.schema.transitions import LAST_STAMP, Event, Role, Transition
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
@@ -23,20 +23,20 @@ class Story:
     """How much has been told."""
 
     status: int = 0
-    entered: float = 0.0
+    entered: float = 0.0  # as the ad has it
     starts: int = 0
 
     def resume(self, ad: Ad, now: float) -> Iterator[Transition]:
         """The events that lead from the job's last ad to this one."""
         status = ad["JobStatus"]
-        entered = min(stamp(ad, "EnteredCurrentStatus") or now, now)
+        entered = moment(ad, "EnteredCurrentStatus", now) or now
         starts = integer(ad, "NumJobStarts") or 0
         # A job has its slot for a while before it counts as started.
         restarted = starts > self.starts or (status in ON_A_SLOT and not starts and not self.starts)
-        began = min(stamp(ad, "JobCurrentStartDate") or entered, now) if restarted else entered
+        began = (moment(ad, "JobCurrentStartDate", now) or entered) if restarted else entered
         if not self.status:
-            yield event(ad, Event.SUBMITTED, min(stamp(ad, "QDate") or began, began))
-        moved = status != self.status or entered != self.entered
+            yield event(ad, Event.SUBMITTED, moment(ad, "QDate", began) or began)
+        moved = status != self.status or stamp(ad, "EnteredCurrentStatus") != self.entered
         if self.status == HELD and (restarted or (moved and status != REMOVED)):
             yield event(ad, Event.RELEASED, began)
         if restarted and self.status in ON_A_SLOT:
@@ -50,7 +50,7 @@ class Story:
             yield hold_of(ad, entered)
         elif status in OVER:
             yield end_of(ad, entered)
-        self.status, self.entered = status, entered
+        self.status, self.entered = status, stamp(ad, "EnteredCurrentStatus")
 
 
 def event(ad: Ad, name: str, time: float) -> Transition:

@@ -39,8 +39,8 @@ class Queue:
         self._last = 0.0
 
     def query(self) -> Snapshot:
-        now, cpu = time.time(), time.process_time()
-        complete = now >= self._next_full
+        now, uptime, cpu = time.time(), time.monotonic(), time.process_time()
+        complete = uptime >= self._next_full or now < self._last
         terms = ["true" if complete else f"EnteredCurrentStatus >= {self._last - _OVERLAP_S:.0f}"]
         if self._request.owner:
             terms.append(f"Owner =?= {classad2.quote(self._request.owner)}")
@@ -49,7 +49,7 @@ class Queue:
         ads = [ad for ad in map(_plain_or_empty, found) if is_job(ad)]
         self._last = now
         if complete:
-            self._next_full = now + (time.process_time() - cpu) / _FULL_QUERY_SHARE
+            self._next_full = uptime + (time.process_time() - cpu) / _FULL_QUERY_SHARE
         return Snapshot(now, ads, complete)
 
 

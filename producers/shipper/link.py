@@ -10,6 +10,7 @@ from typing import TypeVar
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
+from condorwatch import clock
 from condorwatch.broker import clients
 from condorwatch.broker.failures import RefusedError, explained
 from condorwatch.broker.topics import Topics, describe, ensure_topics
@@ -72,8 +73,10 @@ class Link:
         with explained(self._kafka):
             producer = self.connect()
             clients.set_compression(producer, len(value) >= PACKED_FROM)
-            producer.send(self.topic, value, self._key).get(self._kafka.timeout + 1)
-        self.acknowledged_at = time.time()
+            # The worker judges the record's events by this timestamp, so they share one clock.
+            sent = producer.send(self.topic, value, self._key, timestamp_ms=int(clock.now() * 1000))
+            sent.get(self._kafka.timeout + 1)
+        self.acknowledged_at = clock.now()
 
     def persist(self, attempt: Callable[[], T], stop: threading.Event) -> T:
         """Repeats `attempt` until it works. At the start, a wrong setting or right ends it."""

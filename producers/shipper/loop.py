@@ -1,6 +1,7 @@
 """The shipper: read, publish, and only then remember how far."""
 
 import logging
+import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -68,10 +69,10 @@ class Shipper:
     def ship_once(self, show_progress: Callable[[int, int], None]) -> Shipment | None:
         """Ships the logs as they stand and closes the source. None if it was stopped first."""
 
-        def read(collector: Collector) -> Iterator[list[Transition]]:
-            for transitions in collector.read_all():
+        def read(shipment: Shipment) -> Iterator[list[Transition]]:
+            for transitions in shipment.collector.read_all():
                 yield transitions
-                show_progress(*collector.progress)
+                show_progress(*shipment.collector.progress)
 
         with closing(self.link), suppress(Stopped):
             self.link.connect()
@@ -85,18 +86,26 @@ class Shipper:
         silence = time.monotonic() - self._alive_at
         return f"Reading has been stuck for {duration(silence)}." if silence > STUCK_S else None
 
-    def _poll(self, collector: Collector) -> Iterator[list[Transition]]:
+    def _poll(self, shipment: Shipment) -> Iterator[list[Transition]]:
+        for name in shipment.state.earlier_names():
+            if "@" not in name:  # that is a `ship --once`, which has closed its source
+                log.warning(
+                    "This state directory has also shipped as %s. If that was this node's old "
+                    "name, end its alerts with: condorwatch retire %s",
+                    name,
+                    shlex.quote(name),
+                )
         while True:
-            yield from collector.poll()
+            yield from shipment.collector.poll()
             self._stop.wait(self._settings.ship.poll_interval)
             yield []
 
-    def _ship(self, read: Callable[[Collector], Iterator[list[Transition]]]) -> None:
+    def _ship(self, read: Callable[[Shipment], Iterator[list[Transition]]]) -> None:
         while True:
             try:
                 with closing(Shipment(self._paths, self._settings, self.link)) as shipment:
                     self.shipment = shipment
-                    for transitions in read(shipment.collector):
+                    for transitions in read(shipment):
                         shipment.outbox.put(transitions)
                         self._wait_below(shipment, self._settings.ship.buffer)
                     self._wait_below(shipment, 1)

@@ -1,7 +1,6 @@
 """Holds transitions until Kafka has acknowledged them."""
 
 import threading
-from functools import partial
 
 from condorwatch.producers.shipper.link import Link
 from condorwatch.producers.shipper.records import MAX_TRANSITIONS, cut
@@ -57,20 +56,26 @@ class Outbox:
 
     def _run(self) -> None:
         try:
-            while transitions := self._next():
-                for value, part in cut(self._source, transitions):
-                    self.bytes_in_flight = len(value)
-                    self._link.persist(partial(self._link.send, value), self._closed)
-                    self._settle(part)
+            while self._has_work():
+                self._link.persist(self._send, self._closed)
         except Exception as error:
             with self._changed:
                 self._failure = error
                 self._changed.notify_all()
 
-    def _next(self) -> list[Transition]:
+    def _has_work(self) -> bool:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed.is_set())
-            return [] if self._closed.is_set() else self._waiting[:MAX_TRANSITIONS]
+            return not self._closed.is_set()
+
+    def _send(self) -> None:
+        """Each attempt cuts its records anew, since the clock may have been set back meanwhile."""
+        with self._changed:
+            transitions = self._waiting[:MAX_TRANSITIONS]
+        for value, part in cut(self._source, transitions):
+            self.bytes_in_flight = len(value)
+            self._link.send(value)
+            self._settle(part)
 
     def _settle(self, sent: list[Transition]) -> None:
         offsets = {each.log: each.offset for each in sent}

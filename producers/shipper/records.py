@@ -1,12 +1,13 @@
 """Cuts a stream of transitions into records that Kafka and the engine will both accept."""
 
 import json
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from condorwatch import clock
 from condorwatch.schema.transitions import (
     LAST_STAMP,
     SCHEMA,
@@ -44,22 +45,24 @@ def cut(source: str, transitions: list[Transition]) -> Iterator[Record]:
 
 def _encode(source: str, transitions: list[Transition]) -> bytes:
     value = encode_batch(source, transitions)
-    decode_batch(value, time.time())
+    decode_batch(value, clock.now())
     return value
 
 
 def _acceptable(source: str, transition: Transition) -> Transition:
+    if transition.time > (now := clock.now()):  # the clock was set back while it waited
+        transition = replace(transition, time=now)
     batch = msgspec.to_builtins(Batch(SCHEMA, source, [transition]))
     # A file's name can hold bytes that are not UTF-8, which JSON cannot.
     value = json.dumps(batch, ensure_ascii=False).encode(errors="replace")
     try:
-        return decode_batch(value, time.time()).transitions[0]
+        return decode_batch(value, clock.now()).transitions[0]
     except ValueError as error:
         return _left_out(transition, str(error))
 
 
 def _left_out(transition: Transition, why: str) -> Transition:
-    now = time.time()
+    now = clock.now()
     return Transition(
         time=min(transition.time, now) if 0 <= transition.time <= LAST_STAMP else now,
         event=Event.FAULT,

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Final, Literal, TextIO
@@ -40,6 +41,17 @@ class State:
     @property
     def offsets(self) -> Mapping[str, int]:
         return self._saved.offsets
+
+    def earlier_names(self) -> list[str]:
+        """If this source is new here: the others that shipped from this directory to its topic."""
+        names = []
+        for path in [] if self.offsets else sorted(self.path.parent.glob("*.json")):
+            with suppress(OSError, ValueError), path.with_suffix(".lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its shipper runs
+                other = msgspec.json.decode(path.read_bytes(), type=Saved)
+                if other.destination == self._saved.destination:
+                    names.append(other.source)
+        return names
 
     def advance(self, offsets: Mapping[str, int], live_logs: Callable[[], set[str]]) -> None:
         known = self._saved.offsets

@@ -29,11 +29,17 @@ def test_a_name_that_is_not_utf8_is_still_shipped():
 
 @pytest.mark.parametrize(
     "fields",
-    [{"reason": "x" * MAX_BYTES}, {"cpu": 1e30}, {"time": -1.0}, {"time": 4e9}],
-    ids=["huge", "cpu", "past", "future"],
+    [{"reason": "x" * MAX_BYTES}, {"cpu": 1e30}, {"time": -1.0}],
+    ids=["huge", "cpu", "past"],
 )
 def test_a_transition_that_the_engine_would_refuse_costs_only_itself(fields):
     first, fault, last = received([held(1), held(2, **fields), held(3)])
     assert (first, last) == (held(1), held(3))
     assert (fault.event, fault.log, fault.offset) == (Event.FAULT, "a", 2)
     assert "held event was left out" in fault.reason
+
+
+def test_a_transition_from_before_the_clock_was_set_back_is_still_shipped():
+    (got,) = received([held(1, time=time.time() + 7200)])
+    assert got.event == Event.HELD
+    assert time.time() - 60 < got.time <= time.time()

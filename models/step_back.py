@@ -1,0 +1,35 @@
+"""Keeps workflows' deadlines coming after the source's clock has been set back for good."""
+
+from typing import Final
+
+from condorwatch.models.deadlines import Deadlines
+from condorwatch.models.store import Store
+
+LEAST_STEP_S: Final = 30  # a restarted shipper's first tick may be a little before its last
+LONGEST_TICK_GAP_S: Final = 30  # a longer gap may be the clock being set forward again
+PACE: Final = 0.9  # of a clock that is ahead, so that the source's catches up with it
+
+
+def follow_tick(store: Store, deadlines: Deadlines, time: float) -> list[str]:
+    """Moves the workflows that are ahead of a tick at `time`, and returns their ids.
+
+    A workflow's clock never goes back. Without this it would stand still, and hold back its
+    alerts, for as long as the step.
+    """
+    source, workflows = store.source, store.workflows
+    before, source.tick = source.tick, time
+    if time < before - LEAST_STEP_S:
+        source.clock = time
+        source.ahead = sorted(workflows)
+        for workflow in workflows.values():
+            if not workflow.behind:
+                workflow.now = max(workflow.now, before)
+        return source.ahead
+    source.ahead = [key for key in source.ahead if key in workflows and workflows[key].now > time]
+    passed = PACE * min(max(time - before, 0), LONGEST_TICK_GAP_S)
+    for key in source.ahead:
+        if (workflow := workflows.get(key)) and not workflow.behind:
+            until = workflow.now + passed
+            deadlines.fire_own(workflow, until)
+            workflow.now = until
+    return [key for key in source.ahead if key in workflows]
