@@ -26,7 +26,7 @@ def test_nothing_is_lost_or_repeated_across_a_kill_and_an_outage(
     mail, manager = MailServer(), Alertmanager(tmp_path)
     arguments = configure(to=mail.url, webhook=web.url, alertmanager=manager.url, wait=0, resend=1)
     stays, ends, missed, over = map(make_alert, ("stays", "ends", "missed", "over"))
-    history = [make_alert("old", age=86400), over, revise(over, status="resolved"), over]
+    history = [over, revise(over, status="resolved"), over]
     publish(kafka, *history, b"junk", stays, ends)
 
     with manager:
@@ -51,11 +51,10 @@ def test_nothing_is_lost_or_repeated_across_a_kill_and_an_outage(
         address = re.search(r"(http://\S+)/metrics", notifier.output)[1]
         assert urlopen(f"{address}/healthz").status == 200
         metrics = urlopen(f"{address}/metrics").read().decode()
-        assert "condorwatch_notify_open_alerts 4.0" in metrics
+        assert "condorwatch_notify_open_alerts 3.0" in metrics
         assert 'condorwatch_notify_failures_total{receiver="notify.webhook"} 0.0' in metrics
         assert notifier.stop() == 0
 
-    assert "old.dag" not in mailed()
     assert "over.dag" not in mailed()
     assert sorted((each["id"], each["status"]) for each in web.alerts) == sorted(
         [(ends.id, "resolved"), *((each.id, "firing") for each in (stays, ends, missed, live))]

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from condorwatch.consumers.notify.ledger import Ledger
+from condorwatch.consumers.notify.ledger import Ledger, Notice
 from condorwatch.consumers.notify.outbox import Outbox
 from condorwatch.consumers.notify.routing import destinations
 from condorwatch.errors import InputError
@@ -123,9 +123,27 @@ def test_what_ended_during_a_long_outage_pages_nobody(desk):
     assert desk.after(HOUR) == []
 
 
-def test_a_first_start_does_not_tell_the_past(desk):
-    desk.offer(make_alert(age=72 * HOUR), published=desk.now - 72 * HOUR)
-    assert desk.after(HOUR) == []
+@pytest.mark.parametrize("published_before", [2400 * HOUR, 60, -60])
+def test_a_new_receiver_is_told_what_is_open_however_old(desk, published_before):
+    desk.offer(alert := make_alert(age=2400 * HOUR), published=desk.now - published_before)
+    assert desk.after(11 if published_before > 0 else 601) == [alert]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_repeat_is_never_told_again_and_its_end_still_is(tmp_path, restart):
+    desk = Desk(tmp_path, webhook=URL, max_age=1e9)
+    desk.offer(alert := make_alert())
+    assert desk.after(11) == [alert]
+    for _ in range(3):
+        desk.now += 40 * 24 * HOUR
+        if restart:
+            desk.restart()
+        with desk.outbox.ledger.transaction():
+            desk.outbox.ledger.prune(desk.now)
+        desk.offer(alert)
+        assert desk.after(HOUR) == []
+    desk.offer(resolved := revise(alert, status="resolved"))
+    assert desk.after(11) == [resolved]
 
 
 def test_what_came_and_went_while_the_receiver_was_down_is_told_as_resolved(desk):
@@ -160,6 +178,16 @@ def test_the_state_forgets_what_is_over(desk):
     with desk.outbox.ledger.transaction():
         desk.outbox.ledger.prune(desk.now + 100 * 24 * HOUR)
         assert desk.outbox.ledger.ids() == {going.id}
+
+
+def test_mail_that_an_earlier_release_queued_for_nobody_is_dropped(tmp_path):
+    desk = Desk(tmp_path, to="mailto://127.0.0.1:1?from=a@example.org&to={owner}@example.org")
+    ledger = desk.outbox.ledger
+    with ledger.transaction():
+        ledger.put(Notice("nobody", make_alert(owner="nobody"), due=desk.now, tried=True))
+    assert desk.outbox.take("nobody", desk.now) == []
+    with ledger.transaction():
+        assert ledger.queues(desk.now + HOUR) == []
 
 
 def test_a_damaged_state_file_is_named(tmp_path):

@@ -61,6 +61,15 @@ def test_an_owner_name_cannot_redirect_mail(deliver, mail):
     assert [recipients for recipients, _ in mail.mails] == [["alice@example.org"]]
 
 
+def test_an_unknown_owner_is_not_mailed_and_one_learned_late_is(deliver, mail):
+    unknown, mistaken = make_alert("a", owner="nobody"), make_alert("b", owner="root")
+    deliver(unknown, mistaken, to=mail.url)
+    deliver(revise(unknown, owner="alice"), revise(mistaken, owner="bob"), to=mail.url)
+    assert sorted(to for (to,), _ in mail.mails) == [
+        f"{name}@example.org" for name in ("alice", "bob", "root")
+    ]
+
+
 def test_text_stays_text_in_mail(deliver, mail):
     deliver(make_alert(summary=f"x\r\nBcc: eve@other.invalid\r\n\r\n{MARKUP}"), to=mail.url)
     ((recipients, message),) = mail.mails

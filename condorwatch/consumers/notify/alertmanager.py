@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
+from condorwatch import clock
 from condorwatch.consumers.notify import http
 from condorwatch.consumers.notify.message import link, without_mentions
 from condorwatch.consumers.notify.receiver import Change, Receiver
@@ -28,7 +29,7 @@ class Alertmanager(Receiver):
             http.post(self._url, portion)
 
     def _entries(self, changes: Sequence[Change]) -> Iterator[dict[str, object]]:
-        now = datetime.now(UTC)
+        now = datetime.fromtimestamp(clock.now(), UTC)
         for alert, told in changes:
             # Labels are its identity, so a new severity is a new alert there: end the old one.
             if told and _labels(told) != _labels(alert):

@@ -4,8 +4,9 @@ import fcntl
 import logging
 import math
 import threading
-import time
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +29,7 @@ SENT = Counter("condorwatch_notify_sent", "Messages delivered.", _BY)
 FAILURES = Counter("condorwatch_notify_failures", "Deliveries that failed.", _BY)
 WAITING = Gauge("condorwatch_notify_waiting", "Alerts that are due and not delivered.", _BY)
 OLDEST = Gauge("condorwatch_notify_oldest_waiting_seconds", "How overdue the oldest is.", _BY)
+UNSAVED = Gauge("condorwatch_notify_state_failing", "1 while the state cannot be saved.", _BY)
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +44,13 @@ class _Pace:
 
 
 class Courier(threading.Thread):
-    def __init__(self, outbox: Outbox, settings: NotifySettings, folder: Path) -> None:
+    def __init__(
+        self, outbox: Outbox, settings: NotifySettings, folder: Path, now: Callable[[], float]
+    ) -> None:
         super().__init__(name=outbox.destination.name, daemon=True)
         self.outbox = outbox
         self._settings = settings
+        self._now = now
         self._receiver = outbox.destination.receiver
         self._turn = folder / f"notify-{outbox.destination.key}.lock"
         self._paces: dict[str, _Pace] = defaultdict(_Pace)
@@ -67,11 +72,13 @@ class Courier(threading.Thread):
 
     def _take_turn(self, flush: bool) -> None:
         try:
-            # Several processes may share the state folder, and only one may send at a time.
-            with self._turn.open("a") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                self._round(time.time(), flush)
-        except (InputError, OSError) as error:
+            with ExitStack() as turn:
+                # Several processes may share the state folder, and only one may send at a time.
+                # A full disk may have no room for the lock, and that must not stop the alerts.
+                with suppress(OSError):
+                    fcntl.flock(turn.enter_context(self._turn.open("a")), fcntl.LOCK_EX)
+                self._round(self._now(), flush)
+        except InputError as error:
             log.error("Nothing can be sent to %s: %s", self.name, error)
             self._stopping.wait(_LONGEST_RETRY_S)
 
@@ -83,17 +90,19 @@ class Courier(threading.Thread):
                 self._pruned = now
             overdue = self.outbox.ledger.queues(now)
             queues = self.outbox.ledger.queues(math.inf if flush else now + wait)
+        UNSAVED.labels(self.name).set(self.outbox.ledger.in_memory)
         WAITING.labels(self.name).set(sum(count for _, count, _, _ in overdue))
         OLDEST.labels(self.name).set(max((now - first for _, _, first, _ in overdue), default=0))
         for address, _, first, last in queues:
             allowance = self._allowance(address, now)
             # While more is about to fall due, a little patience makes one message of it all.
             gathered = last <= now or first <= now - wait
+            urgent = self.outbox.has_urgent and first <= now
             if flush:
                 self._deliver(address, math.inf, allowance)
             elif self._stopping.is_set():
                 return
-            elif gathered and allowance and now >= self._paces[address].retry_at:
+            elif (urgent or (gathered and allowance)) and now >= self._paces[address].retry_at:
                 self._deliver(address, now, allowance)
 
     def _allowance(self, address: str, now: float) -> int:
@@ -106,7 +115,8 @@ class Courier(threading.Thread):
     def _deliver(self, address: str, until: float, allowance: int) -> None:
         pace = self._paces[address]
         changes = self.outbox.take(address, until)
-        singly = len(changes) <= min(max(1, allowance), _SENT_SINGLY)
+        few = len(changes) <= min(max(1, allowance), _SENT_SINGLY)
+        singly = few and not any(map(self.outbox.predates_receiver, changes))
         whom = f"{self.name} ({address})" if address else self.name
         for message in [[change] for change in changes] if singly else [changes]:
             try:
@@ -115,12 +125,12 @@ class Courier(threading.Thread):
                 why = error if isinstance(error, DeliveryError) else type(error).__name__
                 if pace.failures % 10 == 0:
                     log.warning("Cannot deliver to %s, and will try again: %s.", whom, why)
-                pace.retry_at = time.time() + min(2 ** min(pace.failures, 10), _LONGEST_RETRY_S)
+                pace.retry_at = self._now() + min(2 ** min(pace.failures, 10), _LONGEST_RETRY_S)
                 pace.failures += 1
                 FAILURES.labels(self.name).inc()
                 return
-            pace.sent.append(time.time())
-            self.outbox.delivered(message, time.time())
+            pace.sent.append(self._now())
+            self.outbox.delivered(message, self._now())
             SENT.labels(self.name).inc()
             if pace.failures or any(change.alert != change.told for change in message):
                 log.info("Delivered %s to %s.", plural(len(message), "alert"), whom)

@@ -1,8 +1,10 @@
 """Hands each alert record to the receivers that should hear of it."""
 
 import time
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from condorwatch import clock
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
 from condorwatch.settings.notify import NotifySettings
@@ -22,15 +24,32 @@ class Dispatcher:
     """Does nothing, and loads nothing, if the settings name no receiver."""
 
     def __init__(self, settings: Settings) -> None:
-        self._couriers = _couriers(settings) if has_routes(settings.notify) else []
+        # Every wait here is an interval, which no step of the machine's clock may change.
+        origin = clock.now() - time.monotonic()
+        self._now = lambda: origin + time.monotonic()
+        self._couriers = _couriers(settings, self._now) if has_routes(settings.notify) else []
         for courier in self._couriers:
             courier.start()
 
     def offer(self, alert: Alert, published: float | None = None) -> None:
-        """Returns once the record is on disk. `published` is when it was raised, if not now."""
-        now = time.time()
+        """`published` is when the record was raised, if not now."""
+        self.offer_all([(alert, published or clock.now())])
+
+    def offer_all(self, records: Iterable[tuple[Alert, float]]) -> None:
+        """Returns once the records are on disk, if the disk has room."""
+        # A writer whose clock is ahead must not make its alerts look old.
+        stamped = [(alert, min(published, clock.now())) for alert, published in records]
+        for courier in self._couriers if stamped else ():
+            courier.outbox.offer_all(stamped, self._now())
+
+    def firing_like(self, alert: Alert) -> list[Alert]:
+        """The open alerts of the same problem that any receiver knows."""
+        found: dict[str, Alert] = {}
         for courier in self._couriers:
-            courier.outbox.offer(alert, published or now, now)
+            with courier.outbox.ledger.transaction():
+                notices = courier.outbox.ledger.firing_like(alert)
+            found |= {notice.alert.id: notice.alert for notice in notices}
+        return list(found.values())
 
     def known(self) -> set[str]:
         """The ids of alerts whose resolution some receiver may need."""
@@ -55,7 +74,7 @@ class Dispatcher:
                 courier.outbox.ledger.close()
 
 
-def _couriers(settings: Settings) -> "list[Courier]":
+def _couriers(settings: Settings, now: Callable[[], float]) -> "list[Courier]":
     from condorwatch.consumers.notify.courier import Courier
     from condorwatch.consumers.notify.ledger import Ledger
     from condorwatch.consumers.notify.outbox import Outbox
@@ -63,6 +82,6 @@ def _couriers(settings: Settings) -> "list[Courier]":
 
     notify, folder = settings.notify, settings.state_path
     return [
-        Courier(Outbox(each, Ledger(folder, each.key, time.time()), notify), notify, folder)
+        Courier(Outbox(each, Ledger(folder, each.key, now()), notify), notify, folder, now)
         for each in destinations(notify)
     ]

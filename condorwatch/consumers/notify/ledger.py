@@ -1,34 +1,20 @@
 """What each receiver has been told and is still owed, in an SQLite file."""
 
 import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from condorwatch.errors import InputError
+from condorwatch.consumers.notify.database import Database
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.ids import stable_id
 
-FORMAT = 1
 _KEEP_RESOLVED_S = 86400
 _KEEP_UNSENT_S = 14 * 86400  # or an address that never works would fill the file
 _KEEP_UNSEEN_S = 30 * 86400
-_TABLES = f"""
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS receivers (receiver PRIMARY KEY, since);
-CREATE TABLE IF NOT EXISTS notices (
-    receiver, id, address, problem, due, reminder, seen, ended, notice, PRIMARY KEY (receiver, id)
-);
-CREATE INDEX IF NOT EXISTS by_due ON notices (receiver, due) WHERE due IS NOT NULL;
-CREATE INDEX IF NOT EXISTS by_problem ON notices (receiver, problem, ended);
-PRAGMA user_version = {FORMAT};
-"""
+_FIND_OPEN_S = 3600  # for a new process to come upon the open alerts, before any is forgotten
 # Reminders are only for alerts that this process has seen: it would miss the others' end.
 _OWED = "receiver = :receiver AND due <= :until AND (NOT reminder OR seen >= :started)"
 
@@ -57,40 +43,25 @@ class Ledger:
     """One receiver's part of the file. Use it within `transaction`."""
 
     def __init__(self, folder: Path, receiver: str, now: float) -> None:
-        self._file = folder / "notify.sqlite"
+        self._db = Database(folder / "notify.sqlite")
         self._started = now
         self._keys = {"receiver": receiver, "started": now}
-        self._lock = threading.Lock()
-        with self._explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._file.touch(mode=0o600)
-            self._db = sqlite3.connect(self._file, 60, check_same_thread=False)
-            if self._run("PRAGMA user_version").fetchone()[0] > FORMAT:
-                raise InputError(f"A later release wrote {self._file}; upgrade, or delete it.")
-            self._db.executescript(_TABLES)
+        self.transaction = self._db.transaction
+        self.close = self._db.close
         with self.transaction():
-            self._run("INSERT OR IGNORE INTO receivers VALUES (:receiver, :started)")
+            self._save("", "INSERT OR IGNORE INTO receivers VALUES (:receiver, :started)")
             query = "SELECT since FROM receivers WHERE receiver = :receiver"
             self.since: float = self._run(query).fetchone()[0]
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            raise InputError(
-                f"Cannot keep the notifier's state in {self._file} ({error}); check --state-dir, "
-                "or delete the file if it is damaged."
-            ) from None
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self._lock, self._explained(), self._db:
-            self._run("BEGIN IMMEDIATE")
-            yield
+    @property
+    def in_memory(self) -> bool:
+        return self._db.in_memory
 
     def _run(self, statement: str, **values: object) -> sqlite3.Cursor:
-        return self._db.execute(statement, self._keys | values)
+        return self._db.run(statement, self._keys | values)
+
+    def _save(self, row: str, statement: str, **values: object) -> None:
+        self._db.save(row, statement, self._keys | values)
 
     def _notices(self, condition: str, **values: object) -> list[Notice]:
         rows = self._run(f"SELECT notice FROM notices WHERE {condition}", **values)
@@ -100,7 +71,8 @@ class Ledger:
         return next(iter(self._notices("receiver = :receiver AND id = :id", id=alert_id)), None)
 
     def put(self, notice: Notice) -> None:
-        self._run(
+        self._save(
+            notice.alert.id,
             "REPLACE INTO notices VALUES"
             " (:receiver, :id, :address, :problem, :due, :reminder, :seen, :ended, :notice)",
             id=notice.alert.id,
@@ -125,6 +97,11 @@ class Ledger:
             since=since,
         )
 
+    def firing_like(self, alert: Alert) -> list[Notice]:
+        """The open alerts of the same problem."""
+        condition = "receiver = :receiver AND problem = :problem AND ended IS NULL"
+        return self._notices(condition, problem=problem_of(alert))
+
     def queues(self, until: float) -> list[Any]:
         """For each address that is owed anything by then: how much, and its first and last due."""
         columns = "address, count(*), min(due), max(due)"
@@ -135,14 +112,16 @@ class Ledger:
         return self._notices(f"{_OWED} AND address = :address", address=address, until=until)
 
     def prune(self, now: float) -> None:
+        """An open alert that is followed is never forgotten, or its repeat would be news."""
+        self._run(
+            "UPDATE notices SET seen = :now"
+            " WHERE receiver = :receiver AND ended IS NULL AND seen >= :started",
+            now=now,
+        )
         self._run(
             "DELETE FROM notices"
             " WHERE (due IS NULL AND ended < :resolved) OR ended < :unsent OR seen < :unseen",
             unsent=now - _KEEP_UNSENT_S,
             resolved=now - _KEEP_RESOLVED_S,
-            unseen=min(self._started, now - _KEEP_UNSEEN_S),
+            unseen=now - _KEEP_UNSEEN_S if now - self._started >= _FIND_OPEN_S else 0,
         )
-
-    def close(self) -> None:
-        with self._lock:
-            self._db.close()

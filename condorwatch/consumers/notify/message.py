@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from condorwatch.consumers.notify.receiver import NO_WORKER
 from condorwatch.consumers.triage import level_of
 from condorwatch.schema.alerts import Alert
 from condorwatch.text import printable
@@ -23,6 +24,8 @@ def without_mentions(text: str) -> str:
 
 
 def link(dashboard: str, alert: Alert) -> str:
+    if alert.kind == NO_WORKER:
+        return dashboard
     return f"{dashboard.rstrip('/')}/alert?id={quote(alert.id, safe='')}"
 
 

@@ -13,6 +13,8 @@ from condorwatch.settings.notify import NotifySettings
 _OWNER = "{owner}"
 # Nothing that means anything in a URL or an address.
 _LOGIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+# These accounts stand in for an owner who is not known, as on NFS. No person reads their mail.
+_NO_PERSON = ("nobody", "nfsnobody")
 # No icons from the internet, and no pool of threads that receivers would share.
 _ASSET = AppriseAsset(
     app_id="condorwatch", app_url="", image_url_mask="", image_url_logo="", async_mode=False
@@ -36,7 +38,8 @@ class Messenger(Receiver):
     def address(self, alert: Alert) -> str | None:
         if _OWNER not in self._url:
             return ""
-        return alert.owner if _LOGIN.fullmatch(alert.owner or "") else None
+        owner = alert.owner or ""
+        return owner if _LOGIN.fullmatch(owner) and owner not in _NO_PERSON else None
 
     def send(self, address: str, changes: Sequence[Change]) -> None:
         service = self._service(address)

@@ -1,10 +1,10 @@
 """Decides what one receiver should hear of each alert, and when."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from condorwatch.consumers.notify.ledger import Ledger, Notice
-from condorwatch.consumers.notify.receiver import Change
+from condorwatch.consumers.notify.receiver import NO_WORKER, Change
 from condorwatch.consumers.notify.routing import Destination
 from condorwatch.consumers.selection import worst_first
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert
@@ -15,7 +15,8 @@ _FLAP_MEMORY_S = 3600
 _LATE_S = 300
 _LATE_WAITS = 6
 _VERY_LATE_S = 6 * 3600
-_BEFORE_START_S = 3600
+_NEW_S = 3600  # time enough for the rest of a new site to start, and to read its logs
+_BEFORE_START_S = 3600  # a problem this much older than its receiver comes in a digest
 
 log = logging.getLogger(__name__)
 
@@ -28,22 +29,46 @@ class Outbox:
         self.ledger = ledger
         self._settings = settings
         self._mirror = destination.receiver.mirror
+        self._urgent: set[str] = set()  # ids of `no_worker` alerts with news
+
+    @property
+    def has_urgent(self) -> bool:
+        """Whether something must go now, however many messages went lately."""
+        return bool(self._urgent)
 
     def offer(self, alert: Alert, published: float, now: float) -> None:
+        self.offer_all([(alert, published)], now)
+
+    def offer_all(self, records: Iterable[tuple[Alert, float]], now: float) -> None:
+        """Each comes with the time when it was raised. None is sent before all are known."""
         with self.ledger.transaction():
-            notice = self.ledger.get(alert.id)
-            if notice is None:
-                if (notice := self._admit(alert, published)) is None:
-                    return
+            for alert, published in records:
+                self._note(alert, published, now)
+
+    def _note(self, alert: Alert, published: float, now: float) -> None:
+        notice = self.ledger.get(alert.id)
+        if notice is None:
+            if (notice := self._admit(alert, published)) is None:
+                return
+            self._recall_flaps(notice, now)
+        elif alert.revision > notice.alert.revision or alert.time > notice.alert.time:
+            if notice.ended and alert.status == "firing":
                 self._recall_flaps(notice, now)
-            elif alert.revision > notice.alert.revision or alert.time > notice.alert.time:
-                if notice.ended and alert.status == "firing":
-                    self._recall_flaps(notice, now)
-                notice.alert = alert
-                notice.ended = now if alert.status == "resolved" else None
-            notice.seen = now
-            late = 0 if notice.told else published - alert.time.timestamp()
-            self._schedule(notice, now, self._wait(late))
+            address = self.destination.receiver.address(alert)
+            if address not in (None, notice.address):  # its true owner has heard nothing yet
+                notice = Notice(address or "", alert)
+            notice.alert = alert
+            notice.ended = now if alert.status == "resolved" else None
+        notice.seen = now
+        settled = notice.told or published < self.ledger.since
+        self._schedule(
+            notice, now, self._wait(0 if settled else published - alert.time.timestamp())
+        )
+
+    def predates_receiver(self, change: Change) -> bool:
+        """Whether it belongs in the digest of what was already open."""
+        before = self.ledger.since - _BEFORE_START_S
+        return change.told is None and change.alert.time.timestamp() < before
 
     def _wait(self, late: float) -> float:
         """The longer a backlog, the longer it may take to reach the problem's end."""
@@ -52,10 +77,11 @@ class Outbox:
         return self._settings.wait * (_LATE_WAITS if late > _LATE_S else 1)
 
     def _admit(self, alert: Alert, published: float) -> Notice | None:
-        # Age is taken when the record was published, so our own downtime makes nothing old. A late
-        # record may come from an outage upstream, but not if it is from before this receiver was.
-        oldest = max(published - self._settings.max_age, self.ledger.since - _BEFORE_START_S)
-        if alert.status == "resolved" or alert.time.timestamp() < oldest:
+        # Age is taken when the record was published, so our own downtime makes nothing old. What
+        # a new receiver finds open is news to it at any age.
+        age = published - alert.time.timestamp()
+        backfill = age > self._settings.max_age and published >= self.ledger.since + _NEW_S
+        if alert.status == "resolved" or backfill:
             return None
         if not self.destination.wants(alert):
             return None
@@ -63,7 +89,7 @@ class Outbox:
             if alert.owner:
                 name = self.destination.name
                 log.warning(
-                    "%s cannot tell %.80a of %s: it is no plain user name.",
+                    "%s cannot tell %.80a of %s: it is not a person's plain user name.",
                     name,
                     alert.owner,
                     alert.id,
@@ -79,13 +105,18 @@ class Outbox:
 
     def _schedule(self, notice: Notice, now: float, wait: float) -> None:
         alert = notice.alert
+        self._urgent.discard(alert.id)
         if self._has_news(notice):
-            if alert.status == "firing" and SEVERITY_RANK[alert.severity] <= notice.muted:
+            if alert.kind == NO_WORKER:
+                self._urgent.add(alert.id)
+                wait = 0
+            elif alert.status == "firing" and SEVERITY_RANK[alert.severity] <= notice.muted:
                 wait = max(wait, self._settings.flap_wait)
             notice.due = min(notice.due or now + wait, now + wait)
         elif self._mirror and notice.told and alert.status == "firing":
             # On a common beat, so that all reminders share a request.
-            notice.due = notice.due or now - now % self._settings.resend + self._settings.resend
+            beat = now - now % self._settings.resend + self._settings.resend
+            notice.due = min(notice.due or beat, beat)
         else:
             notice.due = None
         self.ledger.put(notice)
@@ -104,18 +135,24 @@ class Outbox:
     def take(self, address: str, until: float) -> list[Change]:
         """What is due by then, worst first. It stays due until it is `delivered`."""
         with self.ledger.transaction():
-            notices = self.ledger.owed(address, until)
-            for notice in notices:
+            notices = []
+            for notice in self.ledger.owed(address, until):
+                if self.destination.receiver.address(notice.alert) is None:
+                    notice.due = None  # it was queued for an owner who is no person
+                    self.ledger.put(notice)
+                    continue
                 if not notice.tried:
                     notice.tried = True
                     self.ledger.put(notice)
+                notices.append(notice)
         notices.sort(key=lambda notice: worst_first(notice.alert))
         return [Change(notice.alert, notice.told) for notice in notices]
 
     def delivered(self, changes: Sequence[Change], now: float) -> None:
         with self.ledger.transaction():
             for alert, told in changes:
-                if (notice := self.ledger.get(alert.id)) is None:
+                notice = self.ledger.get(alert.id)
+                if notice is None or not notice.tried:  # it has gone to another owner meanwhile
                     continue
                 if alert.status == "firing":
                     peak = notice.peak if told and told.status == "firing" else -1

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Final, NamedTuple
 
 from condorwatch.schema.alerts import Alert
+
+NO_WORKER: Final = "no_worker"  # the kind of the notifier's own alert, which is not on the topic
 
 
 class DeliveryError(Exception):

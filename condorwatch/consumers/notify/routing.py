@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from condorwatch.consumers.notify.alertmanager import Alertmanager
 from condorwatch.consumers.notify.messenger import Messenger
-from condorwatch.consumers.notify.receiver import Receiver
+from condorwatch.consumers.notify.receiver import NO_WORKER, Receiver
 from condorwatch.consumers.notify.webhook import Webhook
 from condorwatch.consumers.selection import Filter, names
 from condorwatch.errors import InputError
@@ -31,6 +31,12 @@ class Destination:
     filters: list[Filter] = field(default_factory=list)
 
     def wants(self, alert: Alert) -> bool:
+        if alert.kind == NO_WORKER:  # it is as if every source had gone silent
+            return any(
+                replace(each, kinds=(), sources=()).fits(alert)
+                for each in self.filters
+                if not each.kinds or {NO_WORKER, "source_silent"}.intersection(each.kinds)
+            )
         return any(each.fits(alert) for each in self.filters)
 
 

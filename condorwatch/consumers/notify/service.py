@@ -9,10 +9,13 @@ import threading
 import time
 from collections.abc import Iterable
 
-from prometheus_client import Gauge
+from prometheus_client import REGISTRY, Gauge
 
+from condorwatch import clock
 from condorwatch.broker.topics import Topics
+from condorwatch.broker.workers import WorkerWatch
 from condorwatch.consumers.notify.dispatcher import Dispatcher
+from condorwatch.consumers.notify.no_worker import NoWorkerAlert
 from condorwatch.consumers.reading import MissingTopicError, Record, TopicReader
 from condorwatch.consumers.selection import AlertDecoder
 from condorwatch.monitoring.endpoint import serve
@@ -35,6 +38,9 @@ class Notifier:
         self._open: set[str] = set()
         self._answered = time.monotonic()  # when Kafka last did
         self._dispatcher = Dispatcher(settings)
+        self._workers = WorkerWatch(settings.kafka)
+        self._no_worker = NoWorkerAlert(settings.kafka, self._dispatcher)
+        REGISTRY.register(self._workers)
 
     def run(self) -> None:
         try:
@@ -66,6 +72,7 @@ class Notifier:
                     log.warning("Waiting for the topic %s; a worker creates it.", topic)
                 tries += 1
                 self._answered = time.monotonic()
+                self._no_worker.update(self._workers.state)
                 self._stop.wait(1)
         return None
 
@@ -78,17 +85,16 @@ class Notifier:
             newest.pop(alert.id, None)
             if alert.status == "firing" or alert.id in known:
                 newest[alert.id] = alert, published
-        for alert, published in newest.values():
-            self._dispatcher.offer(alert, published)
+        self._dispatcher.offer_all(newest.values())
         log.info("Caught up with the topic; open alerts: %d.", len(self._open))
 
     def _follow(self, reader: TopicReader) -> None:
         reachable = True
         while not self._stop.is_set():
             records = reader.poll()
-            LAG.set(max(0, time.time() - records[0].timestamp / 1000) if records else 0)
-            for alert, published in self._alerts(records):
-                self._dispatcher.offer(alert, published)
+            LAG.set(max(0, clock.now() - records[0].timestamp / 1000) if records else 0)
+            self._dispatcher.offer_all(self._alerts(records))
+            self._no_worker.update(self._workers.state)
             if time.monotonic() - self._answered > _CHECK_S:
                 was_reachable, reachable = reachable, reader.reachable()
                 if reachable:
