@@ -11,10 +11,11 @@ from condorwatch.producers.diagnosis.outputs import Outputs
 from condorwatch.producers.diagnosis.reasons import Reasons, is_by_dagman, is_expected
 from condorwatch.producers.diagnosis.rules import Rule, Weight
 from condorwatch.producers.diagnosis.streams import Streams
-from condorwatch.producers.masking import excerpt, masked
+from condorwatch.producers.masking import excerpt, masked, name_excerpt
 from condorwatch.producers.recent import Recent
 from condorwatch.schema.transitions import Diagnosis, Event, Role, Transition
 from condorwatch.settings.diagnosis import DiagnosisSettings
+from condorwatch.text import as_text
 
 MAX_NODES_REMEMBERED = 20_000
 SAME_START_S = 30  # an error and a hold this close together belong to one start
@@ -213,22 +214,22 @@ class Diagnoser:
 
     def _safe(self, diagnosis: Diagnosis) -> Diagnosis:
         line, subject = diagnosis.line, diagnosis.subject
-        if line and subject and subject in line and masked(subject) not in masked(line):
+        if line and subject and subject in line and name_excerpt(subject) not in masked(line):
             subject = None  # only the words around it show that it is a secret
         if not self._excerpts:
             line, subject = None, None if diagnosis.file else subject
         return replace(
             diagnosis,
             line=excerpt(line) if line else None,
-            file=excerpt(diagnosis.file) if diagnosis.file else None,
-            subject=excerpt(subject) if subject else None,
-            missing_outputs=tuple(map(excerpt, diagnosis.missing_outputs)),
+            file=name_excerpt(diagnosis.file) if diagnosis.file else None,
+            subject=name_excerpt(subject) if subject else None,
+            missing_outputs=tuple(map(name_excerpt, diagnosis.missing_outputs)),
         )
 
 
 def _or_missing_program(found: Diagnosis, executable: str) -> Diagnosis:
     """A missing file that is the job's own program is no input, wherever it was looked for."""
-    name = os.path.basename(executable)
+    name = as_text(os.path.basename(executable))
     if name and found.cause == "missing_input" and os.path.basename(found.subject or "") == name:
         return replace(found, cause="missing_executable")
     return found
