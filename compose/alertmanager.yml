@@ -1,4 +1,4 @@
-# Shows alerts on port 9093 and tells nobody. Add your mail, chat or pager to the receiver.
+# Keeps alerts and tells nobody. Add your mail, chat or pager to the receiver.
 route:
   receiver: operators
   group_by: [alertname, source, owner]

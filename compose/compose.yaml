@@ -1,5 +1,6 @@
-# The central half of a site. Every port is published on this machine's loopback only;
-# nodes.yaml adds the listener for submit nodes. docs/deploy.md has the steps.
+# The central half of a site. The dashboard and Prometheus are published on this machine's loopback.
+# Kafka and Alertmanager hold users' error lines and have no login, so only the other containers
+# can reach them. nodes.yaml adds the listener for submit nodes. docs/deploy.md has the steps.
 name: condorwatch
 
 x-environment: &environment
@@ -15,6 +16,7 @@ x-condorwatch: &condorwatch
   environment: *environment
   volumes:
     - &settings ./condorwatch.toml:/etc/condorwatch/condorwatch.toml:ro
+  networks: [private]
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -34,7 +36,9 @@ services:
   kafka:
     image: apache/kafka:4.4.0
     restart: unless-stopped
-    ports: ["127.0.0.1:9092:9092"]
+    networks:
+      private:
+        aliases: [kafka-private]
     volumes: ["kafka:/var/lib/kafka/data"]
     environment:
       CLUSTER_ID: Y29uZG9yd2F0Y2gtc2l0ZQ
@@ -43,14 +47,14 @@ services:
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:19093
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
-      KAFKA_LISTENERS: INTERNAL://:19092,LOCAL://:9092,CONTROLLER://127.0.0.1:19093
-      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka:19092,LOCAL://127.0.0.1:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,LOCAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LISTENERS: INTERNAL://kafka-private:19092,CONTROLLER://127.0.0.1:19093
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka-private:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
       KAFKA_LOG_DIRS: /var/lib/kafka/data
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
     healthcheck:
-      test: [CMD, /opt/kafka/bin/kafka-cluster.sh, cluster-id, --bootstrap-server, "kafka:19092"]
+      test: [CMD, /opt/kafka/bin/kafka-cluster.sh, cluster-id, --bootstrap-server, "kafka-private:19092"]
       interval: 15s
       timeout: 15s
       start_period: 60s
@@ -65,6 +69,7 @@ services:
   dashboard:
     <<: *condorwatch
     command: [dashboard]
+    networks: [private, default]
     ports: ["127.0.0.1:8640:8640"]
     environment:
       <<: *environment
@@ -80,6 +85,7 @@ services:
   notify:
     <<: *condorwatch
     command: [notify]
+    networks: [private, default]
     environment:
       <<: *environment
       CONDORWATCH_NOTIFY_ALERTMANAGER: http://alertmanager:9093
@@ -102,6 +108,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
+    networks: [private, default]
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./prometheus:/etc/prometheus:ro
@@ -114,14 +121,31 @@ services:
   alertmanager:
     image: prom/alertmanager:v0.28.1
     restart: unless-stopped
-    ports: ["127.0.0.1:9093:9093"]
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --web.listen-address=alertmanager-private:9093
+      - --cluster.listen-address=
+    networks:
+      private:
+        aliases: [alertmanager-private]
+      receivers: # its way out, to mail and chat servers
     volumes:
       - ./alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
       - alertmanager:/alertmanager
     healthcheck:
-      test: [CMD, wget, -q, --spider, "http://127.0.0.1:9093/-/healthy"]
+      test: [CMD, wget, -q, --spider, "http://alertmanager-private:9093/-/healthy"]
       interval: 15s
       timeout: 5s
+
+networks:
+  # Any user of the host can connect to a container on an ordinary network, published or not.
+  # The host has no address on this one.
+  private:
+    internal: true
+    driver_opts:
+      com.docker.network.bridge.inhibit_ipv4: "true"
+  receivers:
 
 volumes:
   kafka:

@@ -26,15 +26,40 @@ def run(program, *arguments, **options):
     return done
 
 
-@pytest.fixture(scope="module")
-def services():
+def configuration(*files):
     command = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     works = shutil.which(command[0]) and not subprocess.run([*command, "version"]).returncode
     need(works, "Docker Compose")
-    files = ["--file=compose.yaml", "--file=nodes.yaml"]
-    options = [*files, "--profile=example", "config", "--format=json"]
+    options = [
+        *(f"--file={file}" for file in files),
+        "--profile=example",
+        "config",
+        "--format=json",
+    ]
     env = os.environ | {"DASHBOARD_TOKEN": "x" * 16, "KAFKA_HOST": "watch.example.org"}
-    return json.loads(run(*command, *options, cwd=COMPOSE, env=env).stdout)["services"]
+    return json.loads(run(*command, *options, cwd=COMPOSE, env=env).stdout)
+
+
+@pytest.fixture(scope="module")
+def services():
+    return configuration("compose.yaml", "nodes.yaml")["services"]
+
+
+@pytest.mark.parametrize("files", [["compose.yaml"], ["compose.yaml", "nodes.yaml"]])
+def test_local_users_cannot_reach_what_has_error_lines_and_no_login(files):
+    whole = configuration(*files)
+    kafka, alertmanager = whole["services"]["kafka"], whole["services"]["alertmanager"]
+    published = [port["target"] for each in (kafka, alertmanager) for port in each.get("ports", [])]
+    assert published == ([9094] if "nodes.yaml" in files else [])
+    private = whole["networks"]["private"]
+    assert private["internal"]
+    assert private["driver_opts"]["com.docker.network.bridge.inhibit_ipv4"] == "true"
+    assert all("private" in service["networks"] for service in whole["services"].values())
+    hosts = dict(re.findall(r"(\w+)://([^:]*):", kafka["environment"]["KAFKA_LISTENERS"]))
+    hosts.pop("NODES", None)
+    assert set(hosts.values()) == {"127.0.0.1", *kafka["networks"]["private"]["aliases"]}
+    [alias] = alertmanager["networks"]["private"]["aliases"]
+    assert f"--web.listen-address={alias}:9093" in alertmanager["command"]
 
 
 def test_only_the_listener_for_nodes_is_open_to_the_network(services):
