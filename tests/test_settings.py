@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from condorwatch.errors import InputError
@@ -52,3 +55,19 @@ def test_a_misspelt_variable_is_an_error_and_a_strangers_is_not(load):
     with pytest.raises(InputError, match="CONDORWATCH_BROKERS"):
         load("", CONDORWATCH_BROKER="a:1")
     assert load("", CONDORWATCH_SERVICE_HOST="a", CONDORWATCH_CONFIG="b") == load("")
+
+
+@pytest.mark.parametrize(
+    "text", [" " * (17 << 20), "a = " + "[" * 5000, "a = " + "1" * 5000], ids=len
+)
+def test_an_absurd_settings_file_is_a_clear_error(tmp_path, text):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(InputError, match="The settings file"):
+        load_settings(tmp_path / "a.toml", environ={})
+
+
+def test_a_settings_file_without_an_end_is_a_clear_error():
+    limited = 'ulimit -v 2000000; exec "$0" -m condorwatch scan . --config /dev/zero'
+    done = subprocess.run(["sh", "-c", limited, sys.executable], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "/dev/zero is too large" in done.stderr

@@ -102,14 +102,14 @@ class Scope:
         return result
 
     def _shrink(self) -> None:
-        """Drops the descriptions that are quick to make again."""
+        """Keeps only what each description says of its job, since its files may be edited."""
         for job, known in self.jobs.items():
-            workflow = known.workflow
-            if isinstance(workflow, DagWorkflow):
-                if (workflow.facts.nodes or 0) <= _SMALL_DAG:
-                    known.description = workflow.parsed = None
-            elif job not in self._context.queued:
-                known.description = None
+            if isinstance(known.workflow, DagWorkflow):
+                shrinks = (known.workflow.facts.nodes or 0) <= _SMALL_DAG
+            else:
+                shrinks = job not in self._context.queued
+            if shrinks and known.description:
+                known.description = known.description.evaluated(job)
 
     def _describe(self, known: KnownJob, job: str | None) -> Description | None:
         if known.node and isinstance(known.workflow, DagWorkflow):

@@ -40,6 +40,7 @@ AD_ATTRIBUTES = (
     *(name[1:] for name in COMMANDS_READ if name.startswith("+")),
 )
 _GRID_UNIVERSE = 9
+_NO_TEMPLATE = Template(Submit([], Place("/", None), "", ()), "", lost=True)
 
 
 class Cluster:
@@ -77,6 +78,9 @@ class Cluster:
 
     def script(self, name: str, when: str) -> str | None:
         return None
+
+    def without_templates(self) -> "Cluster":
+        return Cluster(self.log, self._stem, _NO_TEMPLATE)
 
 
 def describe_ad(ad: Mapping[str, Any], place: Place) -> Description:

@@ -113,6 +113,10 @@ class Dag:
     def script(self, name: str, when: str) -> str | None:
         return _setting(self._file.scripts[when], name)
 
+    def without_templates(self) -> "Dag":
+        self._templates.clear()  # the tables stay: DAGMan too reads the DAG file only once
+        return self
+
     @lazy
     def _children(self) -> dict[str, list[list[str]]]:
         found: dict[str, list[list[str]]] = {}

@@ -20,7 +20,7 @@ from condorwatch.producers.descriptions.job_files import (
 )
 from condorwatch.producers.descriptions.macros import UNKNOWN, Macros
 from condorwatch.producers.descriptions.submit import Submit
-from condorwatch.producers.masking import excerpt
+from condorwatch.producers.masking import name_excerpt
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import JobFacts
 
@@ -92,6 +92,9 @@ class Family(Protocol):
 
     def script(self, name: str, when: str) -> str | None:
         """The name of the job's PRE or POST script."""
+
+    def without_templates(self) -> "Family":
+        """Itself in less memory, for jobs whose descriptions have been evaluated."""
 
     @property
     def log(self) -> str:
@@ -195,7 +198,7 @@ class Template:
         if not has_variables:
             macros.consulted.update(read)  # the next node may have them
         facts = JobFacts(
-            type=excerpt(self._type(macros, category))[: job_types.MAX_TYPE],
+            type=name_excerpt(self._type(macros, category))[: job_types.MAX_TYPE],
             arguments=_digest(*words) if words else None,
             run_limit=min(_limits(macros, "running"), default=None),
             queue_limit=min(_limits(macros, "idle"), default=None),
@@ -287,6 +290,34 @@ class Description:
             guess = self.family.guess_streams
             return JobFiles(submit.readers, guess(self.name, "err"), guess(self.name, "out"))
         return job_files(submit, submit.macros(variables))
+
+    def evaluated(self, job: str | None) -> "Description":
+        """The same for this one job, in less memory."""
+        files = self.files(job, 0)
+        if files != self.files(job, 1):  # they depend on $(RETRY), which is not known yet
+            return self
+        return _EvaluatedDescription(self, files)
+
+
+class _EvaluatedDescription(Description):
+    """Keeps a job's paths in place of the template that gave them."""
+
+    __slots__ = ("_files", "_log")
+
+    def __init__(self, whole: Description, files: JobFiles) -> None:
+        self.facts, self.name, self._shape = whole.facts, whole.name, whole._shape
+        self._files, self._log = files, whole.log
+        self.family = whole.family.without_templates()
+
+    @property
+    def log(self) -> str | None:
+        return self._log
+
+    def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+        return self._files
+
+    def evaluated(self, job: str | None) -> Description:
+        return self
 
 
 def job_variables(job: str | None) -> Variables:

@@ -153,7 +153,7 @@ USAGE = "\t\tUsr 1 00:00:02, Sys 0 00:01:00  -  Run Remote Usage"
         (7, "Shadow exception!\n\tno user\n\t0  -  Run Bytes Sent By Job",
          {"event": "evicted", "reason": "no user"}),
         (12, "Job was held.\n\tcaf\udce9 is shut\n\tCode 13 Subcode 2",
-         {"reason": "caf\ufffd is shut", "code": 13}),
+         {"reason": r"caf\xe9 is shut", "code": 13}),
         (12, "Job was held.\n\t404 - gone\n\tCode 3 Subcode 0", {"reason": "404 - gone"}),
         (16, "POST Script terminated.\n\t(0) Abnormal termination (signal 15)\n    DAG Node: a",
          {"event": "post_failed", "signal": 15, "node": "a"}),
