@@ -1,11 +1,12 @@
 """The engine of one source: transitions in, alerts out, and nothing else."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import inf, nextafter
 from typing import Final, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from condorwatch.models.alerting import Alerting
 from condorwatch.models.deadlines import Deadlines
@@ -29,6 +30,7 @@ from condorwatch.version import VERSION
 MOST_REFUSED: Final = 10_000
 MOST_PARTING: Final = 20_000
 STATUS_REFRESH_S: Final = 60  # rates fall without any event
+RESOLUTIONS: Final = {Event.RETIRED: "the source was retired", Event.EXPIRED: "expired"}
 
 
 def engine_tag(settings: DetectionSettings) -> str:
@@ -124,15 +126,26 @@ class Engine:
         return statuses
 
     def source_status(self) -> SourceStatus:
-        workflows = self._store.workflows.values()
+        ending = self._store.source.ending
+        retired = ending == Event.RETIRED
+        workflows = [] if retired else list(self._store.workflows.values())
         return SourceStatus(
             source=self.source,
             clock=to_datetime(self._store.source.clock),
-            closed=self._store.source.closed,
+            closed=self._store.source.closed or retired,
             workflows=sum(1 for each in workflows if each.id and each.started and not each.ended),
             live_jobs=sum(len(each.jobs) for each in workflows),
             open_alerts=sum(p.firing for each in workflows for p in each.problems.values()),
+            retired=retired,
+            expired=ending == Event.EXPIRED,
         )
+
+    def open_alerts(self) -> Iterator[Alert]:
+        """Under the revision of their last records, but worded from the state as it is now."""
+        for workflow in self._store.workflows.values():
+            for problem in workflow.problems.values():
+                if problem.firing:
+                    yield self._alerting.render(workflow, replace(problem, resolution=None))
 
     def dump_changes(self, pack: Pack = bytes) -> dict[str, bytes | None]:
         """The parts of the state that have changed since the last call. None means deleted.
@@ -146,6 +159,8 @@ class Engine:
     def _status(self, workflow: Workflow, brief: bool) -> WorkflowStatus:
         now = workflow.now if workflow.behind else max(workflow.now, self._store.source.clock)
         status = summarise(workflow, self.source, now, self._alerting)
+        if self._store.source.ending == Event.RETIRED and status.state == "running":
+            status.state = "removed"
         if not brief:
             status.rates, status.series = workflow.windows.rates(now), workflow.windows.series()
             for hook in self._hooks.report:
@@ -182,6 +197,9 @@ class Engine:
                 self._deadlines.set_behind(source.behind, event.behind)
                 source.behind = event.behind
             self._deadlines.fire_all(nextafter(event.time, inf))
+            self._resume()
+        elif event.event in RESOLUTIONS:
+            self._suspend(event)
         elif event.event == Event.WORKFLOW and event.about and event.about.id:
             if event.about.id in self._aliases and event.about.id not in self._store.workflows:
                 return
@@ -197,10 +215,36 @@ class Engine:
                 self._aliases[event.about.alias] = event.about.id
         elif event.event == Event.CLOSED:
             source.closed = True
+            self._resume()
             # The site comes last, because closing a workflow can add to its problems.
             for _, workflow in sorted(self._store.workflows.items(), reverse=True):
                 self._touched.add(workflow.id)
                 self._lifecycle.close(workflow)
+
+    def _suspend(self, event: Transition) -> None:
+        """Resolves every alert. The problems are remembered, because the source may return."""
+        self._store.source.ending = event.event
+        for _, workflow in sorted(self._store.workflows.items()):
+            self._touched.add(workflow.id)
+            standing = [p for p in workflow.problems.values() if p.resolution is None]
+            for problem in standing:
+                # The workflow's clock stays where it stopped, or its deadlines would fire.
+                problem.changed = max(problem.changed, event.time)
+                self._alerting.resolve(workflow, problem, RESOLUTIONS[event.event])
+            self._alerting.flush(workflow)
+            for problem in standing:
+                problem.resolution = None
+
+    def _resume(self) -> None:
+        """Once a source that had ended has caught up, the problems that still stand fire again."""
+        if not self._store.source.ending:
+            return
+        self._store.source.ending = ""
+        for _, workflow in sorted(self._store.workflows.items()):
+            self._touched.add(workflow.id)
+            for problem in list(workflow.problems.values()):
+                if problem.resolution is None and problem.revision and not problem.firing:
+                    self._alerting.update(workflow, problem, problem.severity, None)
 
     def _on_limit(self, workflow: Workflow, limit: str) -> None:
         site = self._store.workflows[""]

@@ -76,10 +76,20 @@ class Intake:
             self.tally.seen = sent_at
             self._park(f"a later release wrote a record ({error})", "Upgrade the workers.", value)
         else:
-            self.tally.seen = sent_at
+            if not self._admit(batch.transitions, sent_at):
+                return []
             if alerts := self.guarded(lambda: self.engine.process(batch.transitions), value):
                 return alerts
         return [self.parked] if self.parked else []
+
+    def _admit(self, transitions: list[Transition], sent_at: float) -> bool:
+        """A record that ends the source is no sign of life. An expiry yields to a later one."""
+        first = transitions[0] if len(transitions) == 1 else None
+        if first and first.event == Event.EXPIRED:
+            return (first.detail or {}).get("seen") == self.tally.seen
+        if not (first and first.event == Event.RETIRED):
+            self.tally.seen = sent_at
+        return True
 
     def miss(self, records: int) -> list[Alert]:
         """Says that Kafka deleted records, perhaps of this source, before they were read."""

@@ -29,6 +29,7 @@ class Source(Struct):
     aliases: dict[str, str] = {}  # the ids of workflows, by their other id
     tick: float = 0.0  # the time of the last one
     ahead: list[str] = []  # workflows whose clock is ahead since the source's was set back
+    ending: str = ""  # the event that retired or expired it, until it returns
 
 
 class Part(Struct, Generic[Content]):

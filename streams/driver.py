@@ -11,6 +11,7 @@ from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage
 
 from condorwatch.broker import security
+from condorwatch.broker.workers import worker_group
 from condorwatch.settings import Settings
 from condorwatch.settings.kafka import KafkaSettings
 from condorwatch.streams.machine import Missed, Record
@@ -116,7 +117,7 @@ class _App(faust.App):  # type: ignore[misc]
 def create_app(settings: Settings) -> Any:
     session = settings.worker.session_timeout
     app = _App(
-        f"{settings.kafka.prefix}.workers",
+        worker_group(settings.kafka),
         broker=[f"kafka://{address}" for address in settings.kafka.brokers.split(",")],
         broker_credentials=_credentials(settings.kafka),
         broker_client_id="condorwatch",

@@ -22,6 +22,14 @@ class Missed(NamedTuple):
     records: int
 
 
+class Edition(Struct, frozen=True):
+    """The alerts topic as it is now. Whenever this changes, open alerts are written again."""
+
+    topic_id: str
+    deleted: int  # records, by retention or by hand
+    period: int  # counts stretches of time that are well within the retention
+
+
 Read = Callable[[int], AsyncGenerator[Record | Missed, None]]  # from an offset to the checkpoint's
 Send = Callable[[str, str, bytes], None]  # topic, key, value; never blocks
 
@@ -45,6 +53,9 @@ class Machine:
 
     def miss(self, gap: Missed) -> None:
         """Comes in place of records that are gone."""
+
+    def repeat_alerts(self, edition: Edition) -> None:
+        """Sends the open alerts again, unless this edition of the alerts topic has had them."""
 
     def send_statuses(self) -> None:
         """Called about once a second, and before each checkpoint."""

@@ -1,11 +1,11 @@
 """The worker's Prometheus metrics. They are read at each scrape, so none outlives its partition."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from condorwatch.clock import now
 from condorwatch.streams.partition import Partition
 
 
@@ -44,7 +44,7 @@ class WorkerMetrics(Collector):
                     jobs.add_metric(label, status.live_jobs)
                     parked.add_metric(label, status.parked)
                 if status.seen and not status.closed:
-                    clock.add_metric(label, time.time() - status.clock.timestamp())
+                    clock.add_metric(label, now() - status.clock.timestamp())
         yield from (lag, age, pause, clock, alerts, jobs, parked, skipped)
 
 

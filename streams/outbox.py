@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, Final
 
+from condorwatch import clock
 from condorwatch.streams.driver import RECORD_BYTES
 
 log = logging.getLogger(__name__)
@@ -46,8 +47,8 @@ class Outbox:
             self._wanted.clear()
             records, self._queue = self._queue, []
             self._check_lease()
-            send = self._app.producer.send
-            receipts = [await send(*each, None, None, None) for each in records]
+            send, now = self._app.producer.send, clock.now()
+            receipts = [await send(*each, None, now, None) for each in records]
             await asyncio.gather(*receipts)
             self._delivered += len(records)
             async with self._sent:

@@ -20,7 +20,7 @@ from condorwatch.streams.checkpoints import (
     entries_of,
     newest_checkpoint,
 )
-from condorwatch.streams.machine import Machine, Missed, Record
+from condorwatch.streams.machine import Edition, Machine, Missed, Record
 from condorwatch.streams.outbox import Outbox
 from condorwatch.streams.watchdog import StalledError, Watchdog
 
@@ -40,6 +40,7 @@ class Feed:
     shape: Shape
     table: Any
     machine: Callable[[], Machine]
+    edition: Callable[[], Edition | None]
     receiving: bool = False  # its agent is busy with a record
 
 
@@ -83,6 +84,7 @@ class Partition:
         self._saving = asyncio.Lock()
         self._filling = asyncio.Lock()
         self._starved = 0
+        self._edition: Edition | None = None
         self._mark: tuple[int, float] | None = None  # an end offset, and when the broker gave it
 
     @property
@@ -196,6 +198,11 @@ class Partition:
         return list(entries), checkpoint
 
     async def _tend(self) -> None:
+        if (edition := self._feed.edition()) and edition != self._edition:
+            self.machine.repeat_alerts(edition)
+            self._edition = edition
+            if self.position:
+                self._saved = None  # or the next owner would repeat them too
         if self._mark and self.position >= self._mark[0]:
             self.machine.caught_up(self._mark[1])
             self._mark = None

@@ -1,6 +1,7 @@
 """The sources of one partition: an engine each, and what they publish."""
 
 import logging
+import time
 from contextlib import aclosing
 from functools import partial
 from typing import Final
@@ -9,13 +10,17 @@ from urllib.parse import quote, unquote
 import msgspec
 from msgspec import Struct
 
+from condorwatch import clock
 from condorwatch.broker.topics import Topics
 from condorwatch.models.intake import Intake, Tally, unparked
-from condorwatch.schema.alerts import Alert, encode_alert, to_datetime
+from condorwatch.schema.alerts import Alert, decode_alert, to_datetime
 from condorwatch.schema.status import SourceStatus
+from condorwatch.schema.transitions import Event, Transition, encode_batch
 from condorwatch.settings import Settings
+from condorwatch.streams.absence import Absence
 from condorwatch.streams.checkpoints import Parts, Stored, pack
-from condorwatch.streams.machine import Machine, Missed, Read, Record, Send
+from condorwatch.streams.machine import Edition, Machine, Missed, Read, Record, Send
+from condorwatch.streams.open_alerts import FOLDER, OpenAlerts
 from condorwatch.streams.site import reports
 from condorwatch.streams.site.silence import roll_interval
 
@@ -25,6 +30,7 @@ log = logging.getLogger(__name__)
 ENGINE_FOLDER: Final = "engine"
 TALLY_PART: Final = "tally.1"
 PARKING_PART: Final = "parking.1"
+HEARD_PART: Final = "heard.1"
 
 LONGEST_NAME: Final = 1000  # bytes
 NAMELESS: Final = ""  # stands for records whose key names no source
@@ -44,6 +50,9 @@ class Sources(Machine):
         self._send = send
         self._intakes: dict[str, Intake] = {}
         self._parked: dict[str, Parking] = {}
+        self._open: dict[str, OpenAlerts] = {}
+        self._absences: dict[str, Absence] = {}
+        self._edition: Edition | None = None
         self._statuses: dict[str, SourceStatus] = {}
         self._unsaved: set[str] = set()
         self._unreported: set[str] = set()
@@ -60,6 +69,18 @@ class Sources(Machine):
             if tally := own.get(TALLY_PART):
                 intake.tally = msgspec.json.decode(tally, type=Tally)
                 intake.restore(own.folders()[ENGINE_FOLDER])
+            heard = own.get(HEARD_PART)
+            self._absences[intake.source].hear(float(heard) if heard else clock.now())
+            self._restore_open_alerts(intake, own)
+
+    def _restore_open_alerts(self, intake: Intake, parts: Stored) -> None:
+        table, parking = self._open[intake.source], self._parked.get(intake.source)
+        table.restore(parts)
+        # A parked source's engine is older than the records that it has sent.
+        if not (parking and FOLDER in parts.folders()):
+            intake.guarded(lambda: table.align(list(intake.engine.open_alerts())))
+        if parking:
+            table.note(parking.alert)
 
     async def resume(self, read: Read) -> None:
         """Tries each parked source again, on the records that it has missed."""
@@ -85,17 +106,28 @@ class Sources(Machine):
         intake = self._intake(source)
         if intake.parked:
             return
+        seen = intake.tally.seen
         alerts = intake.feed(record.value, record.sent_at)
+        if intake.tally.seen != seen:
+            self._absences[source].hear(clock.now())
         if not (known or intake.tally.seen):
-            del self._intakes[source]  # the key of a bad record alone makes no source
+            # The key of a bad record alone makes no source.
+            del self._intakes[source], self._open[source], self._absences[source]
             intake = self._intake(NAMELESS)
             intake.tally.skipped += 1
         self._publish(intake, alerts)
 
     def miss(self, gap: Missed) -> None:
         for intake in self._intakes.values():
-            if intake.tally.seen:
+            if intake.tally.seen and not intake.engine.source_status().retired:
                 self._publish(intake, intake.miss(gap.records))
+
+    def repeat_alerts(self, edition: Edition) -> None:
+        self._edition = edition
+        for source, table in self._open.items():
+            self._unsaved.add(source)
+            for record in table.due(edition):
+                self._send_record(decode_alert(record), record)
 
     def send_statuses(self) -> None:
         for source in sorted(self._unreported):
@@ -127,7 +159,22 @@ class Sources(Machine):
                 for source, status in self._statuses.items()
                 if status.seen
             }
-            self._report(reports.Roll(reports.SCHEMA, at, seen))
+            retired = [source for source, status in self._statuses.items() if status.retired]
+            self._report(reports.Roll(reports.SCHEMA, at, seen, retired))
+            self._expire_absent()
+
+    def _expire_absent(self) -> None:
+        """The engine acts when it reads the record, as it will in a replay."""
+        for source, status in self._statuses.items():
+            ended = (status.retired or status.expired) and not status.open_alerts
+            seen, now = self._intakes[source].tally.seen, clock.now()
+            if (
+                seen
+                and not (ended or status.parked)
+                and self._absences[source].too_long(now, time.monotonic())
+            ):
+                expiry = Transition(now, Event.EXPIRED, detail={"seen": seen})
+                self._send(self._topics.transitions, source, encode_batch(source, [expiry]))
 
     def dump_changes(self, offset: int) -> Parts:
         changes: Parts = {}
@@ -140,6 +187,8 @@ class Sources(Machine):
             self._note_parking(intake)
             parking = self._parked.get(source)
             own[PARKING_PART] = pack(msgspec.json.encode(parking)) if parking else None
+            own[HEARD_PART] = pack(msgspec.json.encode(self._absences[source].heard))
+            own |= self._open[source].dump_changes()
             changes |= {f"{quote(source, safe='')}/{name}": part for name, part in own.items()}
         self._unsaved.clear()
         self._resumed.clear()
@@ -150,6 +199,8 @@ class Sources(Machine):
         if source not in self._intakes:
             skip = self._settings.worker.skip_records
             self._intakes[source] = Intake(source, self._settings.detection, skip=skip)
+            self._open[source] = OpenAlerts(self._edition)
+            self._absences[source] = Absence(self._settings.worker.expire_source_after, clock.now())
         return self._intakes[source]
 
     def _publish(self, intake: Intake, alerts: list[Alert]) -> None:
@@ -174,7 +225,10 @@ class Sources(Machine):
         self._send_alert(intake.parked)
 
     def _send_alert(self, alert: Alert) -> None:
-        self._send(self._topics.alerts, alert.id, encode_alert(alert))
+        self._send_record(alert, self._open[alert.source].note(alert))
+
+    def _send_record(self, alert: Alert, record: bytes) -> None:
+        self._send(self._topics.alerts, alert.id, record)
         if sighting := reports.sighting_of(alert):
             self._report(sighting)
 

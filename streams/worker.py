@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, Final
@@ -12,9 +13,13 @@ from typing import Any, Final
 from aiokafka.errors import KafkaError
 from faust.types import TP
 
+from condorwatch import clock
+from condorwatch.broker.ending import send_ending
 from condorwatch.broker.topics import Topics
+from condorwatch.errors import CondorwatchError
 from condorwatch.settings import Settings
 from condorwatch.streams import driver
+from condorwatch.streams.alerts_topic import AlertsTopicWatch
 from condorwatch.streams.checkpoints import Shape
 from condorwatch.streams.outbox import Outbox
 from condorwatch.streams.partition import Feed, Partition, partitions_changed
@@ -45,14 +50,17 @@ class Worker:
 
         self._app = app = driver.create_app(settings)
         self._outbox = Outbox(app, watchdog.check_lease)
-        topics, send = Topics(settings.kafka.prefix), self._outbox.put
+        self._topics = topics = Topics(settings.kafka.prefix)
+        self._expiries = ThreadPoolExecutor(1, "expiries")
+        edition = AlertsTopicWatch(settings.kafka).edition
         self._feeds: dict[str, Feed] = {}
         for topic, changelog, machine in (
             (topics.transitions, topics.checkpoints, Sources),
             (topics.site, topics.site_checkpoints, Site),
         ):
             table = driver.create_table(app, changelog)
-            self._feeds[topic] = Feed(topic, shapes[topic], table, partial(machine, settings, send))
+            make = partial(machine, settings, self._send)
+            self._feeds[topic] = Feed(topic, shapes[topic], table, make, edition)
             self._add_agent(self._feeds[topic])
         app.on_partitions_revoked.connect(self._hand_over)
         app.on_partitions_assigned.connect(self._expect_assignment)
@@ -73,6 +81,19 @@ class Worker:
         await self._hand_over()
         with suppress(TimeoutError):
             await asyncio.wait_for(driver.leave_group(self._app), LEAVING_S)
+
+    def _send(self, topic: str, key: str, value: bytes) -> None:
+        if topic == self._topics.transitions:
+            self._expiries.submit(self._send_expiry, key, value)
+        else:
+            self._outbox.put(topic, key, value)
+
+    def _send_expiry(self, source: str, batch: bytes) -> None:
+        """Not through the outbox: a refusal must not end the worker, and it will try again."""
+        try:
+            send_ending(self._settings.kafka, source, batch)
+        except CondorwatchError as error:
+            log.warning("Could not expire the alerts of %s. %s", source, error)
 
     def _add_agent(self, feed: Feed) -> None:
         async def agent(stream: Any) -> None:
@@ -144,7 +165,7 @@ class Worker:
 
     async def _probe(self) -> None:
         """Asks where each partition ends, which also shows that the broker is there."""
-        asked_at = time.time()
+        asked_at = clock.now()
         ends = await self._app.consumer.highwaters(*self._owned) if self._owned else {}
         for partition in self.partitions():
             if partition.where in ends:

@@ -20,6 +20,7 @@ COMMANDS = {
     "alerts": "Print the alerts topic.",
     "replay": "Run the detectors again on stored transitions.",
     "explain": "Show the evidence and the timeline behind one alert.",
+    "retire": "End a source that will not return, and resolve its alerts.",
     "notify": "Deliver alerts to Alertmanager, mail, chat and webhooks.",
     "dashboard": "Serve the web pages.",
     "doctor": "Check the set-up and say what to mend.",

@@ -34,6 +34,7 @@ class Life:
     count: int = 0  # the highest
     jobs: dict[JobRef, None] = field(default_factory=dict)
     wanted: bool = False
+    whole: bool = True  # False if the topic has lost its first records
 
     @property
     def resolved(self) -> datetime | None:
@@ -48,9 +49,13 @@ class Life:
 def lives(records: Iterable[Alert], wanted: Callable[[Alert], bool]) -> dict[str, Life]:
     found: dict[str, Life] = {}
     for record in records:
-        life = found.setdefault(record.id, Life(record, record.time))
-        if record.revision >= life.newest.revision:
+        life = found.get(record.id)
+        if life is None:
+            life = found[record.id] = Life(record, record.time, whole=record.revision == 1)
+        elif record.revision > life.newest.revision:
             life.newest = record
+        else:
+            continue  # a repeat
         life.severity = max(life.severity, record.severity, key=SEVERITY_RANK.__getitem__)
         life.count = max(life.count, record.count)
         life.jobs.update(dict.fromkeys(record.jobs))
@@ -78,7 +83,9 @@ def compare(before: dict[str, Life], after: dict[str, Life]) -> tuple[list[Diffe
 
 
 def _moved(first: Life, second: Life) -> dict[str, tuple[object, object]]:
-    names = ("raised", "severity", "count", "resolved")
+    names = ["resolved"]
+    if first.whole and second.whole:
+        names = ["raised", "severity", "count", *names]
     values = {name: (getattr(first, name), getattr(second, name)) for name in names}
     return {name: pair for name, pair in values.items() if pair[0] != pair[1]}
 

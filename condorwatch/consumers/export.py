@@ -8,6 +8,8 @@ from condorwatch.consumers.selection import Filter, Period
 from condorwatch.errors import InputError
 from condorwatch.schema.transitions import Event, Transition, decode_batch, encode_batch
 
+_OF_THE_SOURCE = (Event.TICK, Event.CLOSED, Event.RETIRED, Event.EXPIRED)
+
 
 def export_lines(
     records: Iterable[tuple[str, Record]], wanted: Filter, period: Period
@@ -22,7 +24,7 @@ def export_lines(
             if wanted.fits_work(about.owner, about) or (source, about.parent) in chosen:
                 chosen.add((source, about.id))
             return (source, about.id) in chosen and each.time <= period.end
-        clock = each.event in (Event.TICK, Event.CLOSED) and source in begun
+        clock = each.event in _OF_THE_SOURCE and source in begun
         return (everything or clock or (source, each.workflow) in chosen) and each.time in period
 
     for source, record in records:

@@ -80,3 +80,5 @@ class SourceStatus(Struct, kw_only=True):
     live_jobs: int = 0
     open_alerts: int = 0
     skipped_records: int = 0
+    retired: bool = False  # by `condorwatch retire`; it is then closed too
+    expired: bool = False  # it has been away so long that its alerts have expired

@@ -63,6 +63,9 @@ class Event:
     SURVEYED: Final = "surveyed"  # only its offset matters: the history has been read so far
     TICK: Final = "tick"  # nothing more up to `time`, except for the workflows in `behind`
     CLOSED: Final = "closed"  # the source has ended on purpose
+    # These two come alone in a record, and not from the shipper. The next tick undoes them.
+    RETIRED: Final = "retired"  # from `condorwatch retire`
+    EXPIRED: Final = "expired"  # from a worker; detail: seen, when the last record was sent
 
 
 class Role:

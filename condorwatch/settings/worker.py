@@ -13,4 +13,5 @@ class WorkerSettings(Section, frozen=True):
     session_timeout: Annotated[float, Meta(ge=6, le=1800)] = 10
     stuck_after: Annotated[float, Meta(ge=10, le=86400)] = 90
     silent_after: Annotated[float, Meta(ge=2, le=30 * 86400)] = 120
+    expire_source_after: Annotated[float, Meta(ge=2, le=3650 * 86400)] = 7 * 86400
     skip_records: tuple[str, ...] = ()

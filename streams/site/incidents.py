@@ -30,6 +30,7 @@ _CAUSES: Final = {
 class Known(Struct):
     sighting: Sighting
     heard: float  # by the site's clock
+    first_heard: float = 0
 
 
 class State(Struct):
@@ -57,12 +58,18 @@ class Incidents:
         firing, changed = list(self._firing.items()), sorted(self._changed)
         return State(self._now, self._swept, self._alerts, firing, changed)
 
+    def open_alerts(self) -> list[Alert]:
+        return list(self._firing.values())
+
     def see(self, sighting: Sighting) -> None:
+        """A repeat of the newest revision counts too, as word that the alert is still open."""
         if known := self._alerts.get(sighting.id):
-            if sighting.revision <= known.sighting.revision:
+            if sighting.revision < known.sighting.revision:
                 return
             self._leave(known.sighting)
-        self._alerts[sighting.id] = Known(sighting, self._now)
+        self._alerts[sighting.id] = Known(
+            sighting, self._now, known.first_heard if known else self._now
+        )
         self._join(sighting)
         if sighting.subject:
             self._changed.add(sighting.subject)
@@ -105,6 +112,7 @@ class Incidents:
         members = sorted(self._members.get(subject, {}).values(), key=lambda m: (m.time, m.id))
         if subject.type != "host":
             members = [each for each in members if not self._is_the_hosts_fault(each)]
+        members = _under_one_name(members, self._alerts)
         needed = 2
         if subject.type in ("cause", "daemon") and members:
             # Nothing but their timing ties these together, so it takes more to raise one.
@@ -165,6 +173,26 @@ class Incidents:
             },
             engine=self._engine,
         )
+
+
+def _under_one_name(members: list[Sighting], alerts: dict[str, Known]) -> list[Sighting]:
+    """Sources that show the same job are one access point, as after it was renamed.
+
+    The newest name stands for it, and a job that both show counts once.
+    """
+    names: dict[str, str] = {}
+    shown_by: dict[str, str] = {}
+    repeated = set()
+    for each in sorted(members, key=lambda member: alerts[member.id].first_heard, reverse=True):
+        others = {shown_by.setdefault(job, each.source) for job in each.listed} - {each.source}
+        if others:
+            names.setdefault(each.source, names.get(min(others), min(others)))
+            repeated.add(each.id)
+    return [
+        replace(each, source=names.get(each.source, each.source))
+        for each in members
+        if each.id not in repeated
+    ]
 
 
 def _wording(subject: Subject, who: str) -> tuple[str, str]:

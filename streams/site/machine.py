@@ -7,10 +7,11 @@ import msgspec
 
 from condorwatch.broker.topics import Topics
 from condorwatch.models.engine import engine_tag
-from condorwatch.schema.alerts import encode_alert
+from condorwatch.schema.alerts import decode_alert
 from condorwatch.settings import Settings
 from condorwatch.streams.checkpoints import Parts, Stored, pack
-from condorwatch.streams.machine import Machine, Record, Send
+from condorwatch.streams.machine import Edition, Machine, Record, Send
+from condorwatch.streams.open_alerts import OpenAlerts
 from condorwatch.streams.site.incidents import Incidents, State
 from condorwatch.streams.site.reports import Roll, decode_report
 from condorwatch.streams.site.silence import Listening, Silence
@@ -29,6 +30,7 @@ class Site(Machine):
         self._engine = engine_tag(settings.detection)
         self._silence = Silence(settings.worker.silent_after, self._engine)
         self._incidents = Incidents(self._engine, State())
+        self._open = OpenAlerts(None)
 
     def restore(self, parts: Stored, offset: int) -> None:
         for name, part in parts.items():
@@ -36,6 +38,12 @@ class Site(Machine):
                 self._silence.sources = msgspec.json.decode(part, type=dict[str, Listening])
             elif name == INCIDENTS:
                 self._incidents = Incidents(self._engine, msgspec.json.decode(part, type=State))
+        self._open.restore(parts)
+        self._open.align(self._silence.open_alerts() + self._incidents.open_alerts())
+
+    def repeat_alerts(self, edition: Edition) -> None:
+        for record in self._open.due(edition):
+            self._send(self._topic, decode_alert(record).id, record)
 
     def feed(self, record: Record) -> None:
         try:
@@ -45,7 +53,7 @@ class Site(Machine):
             return
         if isinstance(report, Roll):
             for alert in self._silence.hear(report) + self._incidents.judge(report.time):
-                self._send(self._topic, alert.id, encode_alert(alert))
+                self._send(self._topic, alert.id, self._open.note(alert))
         else:
             self._incidents.see(report)
 
@@ -54,4 +62,4 @@ class Site(Machine):
         if self._incidents.dirty:
             parts[INCIDENTS] = pack(msgspec.json.encode(self._incidents.state()))
             self._incidents.dirty = False
-        return parts
+        return parts | self._open.dump_changes()

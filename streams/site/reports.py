@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from condorwatch.schema.alerts import Alert
+from condorwatch.schema.ids import stable_id
 
 SCHEMA: Final = 1
 # Causes that lie outside the job, so that several people can share one.
@@ -30,6 +31,7 @@ class Roll(Struct, tag=True):
     schema: int
     time: float
     seen: dict[str, float | None]  # when each one's newest record was sent; None if none is due
+    retired: list[str] = []
 
 
 class Sighting(Struct, tag=True):
@@ -44,6 +46,7 @@ class Sighting(Struct, tag=True):
     hosts: list[str]  # on which its jobs failed
     jobs: int
     subject: Subject | None  # None once it no longer counts
+    listed: list[str] = []  # ids for its listed jobs, which do not depend on the source's name
 
 
 def sighting_of(alert: Alert) -> Sighting | None:
@@ -52,16 +55,19 @@ def sighting_of(alert: Alert) -> Sighting | None:
         return None
     counts = alert.status == "firing" and alert.severity != "info"
     counts &= not (alert.kind in _JOB_KINDS and alert.evidence.get("caused_by"))
+    owners = [alert.owner] if alert.owner else alert.evidence.get("owners", [])
+    directory = alert.workflow and alert.workflow.path
     return Sighting(
         SCHEMA,
         alert.id,
         alert.revision,
         alert.time.timestamp(),
         alert.source,
-        [alert.owner] if alert.owner else alert.evidence.get("owners", []),
+        owners,
         alert.evidence.get("hosts", []),
         alert.count,
         subject if counts else None,
+        [stable_id(owners, directory, each.job, each.node) for each in alert.jobs if each.job],
     )
 
 

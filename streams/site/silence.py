@@ -1,16 +1,21 @@
 """`source_silent`: a shipper stopped reporting."""
 
+import shlex
 from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from condorwatch.models.engine import RESOLUTIONS
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
+from condorwatch.schema.transitions import Event
 from condorwatch.streams.site.reports import Roll
 from condorwatch.text import duration
 
 EXPIRY_S: Final = 7 * 86400
+# A former owner may send a late roll or two. More in a row mean that the clock was set back.
+LATE_ROLLS: Final = 3
 
 
 def roll_interval(silent_after: float) -> float:
@@ -22,6 +27,7 @@ class Listening(Struct):
     checked: float
     quiet: float = 0  # seconds in which we listened and heard nothing
     alert: Alert | None = None
+    late_rolls: int = 0  # in a row
 
 
 class Silence:
@@ -37,21 +43,29 @@ class Silence:
         self._engine = engine
 
     def hear(self, roll: Roll) -> list[Alert]:
-        alerts = [self._hear(source, seen, roll.time) for source, seen in roll.seen.items()]
+        retired = [self.sources.pop(source) for source in roll.retired if source in self.sources]
+        alerts = [_resolved(each.alert, roll.time, RESOLUTIONS[Event.RETIRED]) for each in retired]
+        alerts += [self._hear(source, seen, roll.time) for source, seen in roll.seen.items()]
         return [alert for alert in alerts if alert]
+
+    def open_alerts(self) -> list[Alert]:
+        alerts = [known.alert for known in self.sources.values()]
+        return [alert for alert in alerts if alert and alert.status == "firing"]
 
     def _hear(self, source: str, seen: float | None, now: float) -> Alert | None:
         known = self.sources.get(source)
         if known and now <= known.checked:
-            return None  # from a worker that no longer has the source
+            known.late_rolls += 1
+            if known.late_rolls <= LATE_ROLLS:
+                return None
         if not known or seen != known.seen:
             self.sources.pop(source, None)
             if seen is not None:
                 self.sources[source] = Listening(seen, now)
             return _resolved(known.alert, now, "it reports again") if known else None
 
-        known.quiet += min(now - known.checked, self._longest_step)
-        known.checked = now
+        known.quiet += min(max(0, now - known.checked), self._longest_step)
+        known.checked, known.late_rolls = now, 0
         if not known.alert and known.quiet >= self._silent_after:
             known.alert = self._alert(source, known)
             return known.alert
@@ -75,7 +89,8 @@ class Silence:
             summary=f"{source} has sent nothing for {duration(known.quiet)}, "
             "so its workflows are not being watched",
             advice=f"On {source}, check that `condorwatch ship` runs, then run `condorwatch "
-            "doctor`. The shipper will go on from where it stopped.",
+            "doctor`. The shipper will go on from where it stopped. If the source will not "
+            f"return, run `condorwatch retire {shlex.quote(source)}`.",
             evidence={"last_seen": last, "silent_after": self._silent_after},
             engine=self._engine,
         )
@@ -85,4 +100,5 @@ def _resolved(alert: Alert | None, now: float, resolution: str) -> Alert | None:
     if not alert or alert.status == "resolved":
         return None
     evidence = alert.evidence | {"resolution": resolution}
-    return replace(alert, revision=2, status="resolved", time=to_datetime(now), evidence=evidence)
+    when = max(alert.time, to_datetime(now))
+    return replace(alert, revision=2, status="resolved", time=when, evidence=evidence)

@@ -1,0 +1,125 @@
+"""What is written again, and how a source ends, without Kafka."""
+
+import pytest
+
+from condorwatch.schema.alerts import JobRef, WorkflowRef, decode_alert
+from condorwatch.schema.transitions import Event, Transition
+from condorwatch.streams.absence import LISTEN_S, Absence
+from condorwatch.streams.machine import Edition
+from tests.streams import test_site, test_sources
+from tests.support.streams import START, Script
+
+MONDAY, TUESDAY, REMADE = Edition("a", 0, 1), Edition("a", 0, 2), Edition("b", 0, 2)
+RETIREMENT = [Transition(START + 5000, Event.RETIRED)]
+WEEK = 7 * 86400
+
+
+def repeated(bench, edition):
+    bench.sent.clear()
+    bench.machine.repeat_alerts(edition)
+    return [value for topic, _, value in bench.sent if topic.endswith("alerts")]
+
+
+@pytest.fixture
+def script():
+    return Script()
+
+
+@pytest.fixture
+def bench(script):
+    """One alert is open, and a second failure in it has not been sent yet."""
+    bench = test_sources.Bench()
+    bench.machine.repeat_alerts(MONDAY)
+    bench.feed("a", script.start(1), script.run(1, cause="exit_code"))
+    bench.feed("a", script.run(1, cause="exit_code"))
+    bench.checkpoint()
+    return bench
+
+
+def test_a_repeat_is_the_record_as_it_was_sent_and_a_restart_makes_none(bench):
+    [record] = [value for topic, _, value in bench.sent if topic.endswith("alerts")]
+    bench.restart()
+    assert repeated(bench, MONDAY) == []
+    assert repeated(bench, TUESDAY) == [record]
+    bench.checkpoint()
+    bench.restart()
+    assert repeated(bench, TUESDAY) == []
+    assert repeated(bench, REMADE) == [record]
+
+
+def test_alerts_that_are_open_in_a_checkpoint_without_records_are_repeated(bench):
+    [alert] = bench.alerts("a")
+    bench.parts = {k: v for k, v in bench.parts.items() if "/engine/" in k or "/tally" in k}
+    bench.restart()
+    [record] = repeated(bench, MONDAY)
+    again = decode_alert(record)
+    assert (again.id, again.revision, again.status) == (alert.id, alert.revision, "firing")
+    bench.checkpoint()
+    bench.restart()
+    assert repeated(bench, TUESDAY) == [record]
+
+
+def test_a_resolution_is_repeated_only_to_a_remade_topic(bench):
+    bench.feed("a", RETIREMENT)
+    assert repeated(bench, TUESDAY) == []
+    assert [decode_alert(each).status for each in repeated(bench, REMADE)] == ["resolved"]
+
+
+def test_a_source_that_was_retired_by_mistake_loses_nothing(bench, script):
+    bench.feed("a", RETIREMENT)
+    bench.checkpoint()
+    assert (bench.status("a").retired, bench.status("a").live_jobs) == (True, 0)
+    bench.restart()
+    bench.feed("a", script.tick())
+    bench.checkpoint()
+    assert (bench.status("a").retired, bench.status("a").live_jobs) == (False, 1)
+    assert [each.status for each in bench.alerts("a")] == ["firing", "resolved", "firing"]
+    assert bench.alerts("a")[-1].count == 2
+
+
+def test_an_expiry_that_the_shipper_overtook_does_nothing(bench, script):
+    expiry = Transition(START, Event.EXPIRED, detail={"seen": bench.records[-1].sent_at})
+    bench.feed("a", script.tick(), [expiry])
+    assert {each.status for each in bench.alerts("a")} == {"firing"}
+
+
+def test_a_step_of_the_workers_clock_expires_no_source_that_reports():
+    absence = Absence(WEEK, START)
+    assert not absence.too_long(START + 2 * WEEK, 0)
+    absence.hear(START + 2 * WEEK)
+    assert not absence.too_long(START + 2 * WEEK, LISTEN_S)
+    assert not absence.too_long(START + 4 * WEEK, 2 * LISTEN_S)
+    assert absence.too_long(START + 4 * WEEK, 3 * LISTEN_S)
+
+
+def test_silence_is_noticed_after_the_workers_clock_is_set_back():
+    site = test_site.Bench(restarting=True)
+    site.listen(30, alive=["ap1"])
+    site.roll(after=-7200, ap1=START)
+    site.listen(160, ap1=START)
+    assert site.statuses == ["firing"]
+
+
+@pytest.mark.parametrize(("second_job", "incidents"), [("41.0", 0), ("977.0", 1)])
+def test_one_job_under_two_names_is_one_party(second_job, incidents):
+    site = test_site.Bench(restarting=True)
+    for source, job in (("ap1", "41.0"), ("ap1.example.org", second_job)):
+        site.see(
+            source,
+            "alice",
+            "job_held",
+            cause="missing_input",
+            evidence={"subjects": ["/ref/hg38"]},
+            workflow=WorkflowRef(source, "align", "/home/alice"),
+            jobs=[JobRef(job, None)],
+        )
+    assert len(site.alerts) == incidents
+
+
+def test_an_incident_lasts_while_its_alerts_are_repeated():
+    site = test_site.Bench(restarting=False)
+    for _ in range(20):
+        site.see("ap1", "alice", "host_failing", host="wn7")
+        site.see("ap2", "bob", "host_failing", host="wn7")
+        site.roll(after=86400)
+    assert site.statuses == ["firing"]
