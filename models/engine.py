@@ -145,7 +145,7 @@ class Engine:
         for workflow in self._store.workflows.values():
             for problem in workflow.problems.values():
                 if problem.firing:
-                    yield self._alerting._render(workflow, replace(problem, resolution=None))
+                    yield self._alerting.render(workflow, replace(problem, resolution=None))
 
     def dump_changes(self, pack: Pack = bytes) -> dict[str, bytes | None]:
         """The parts of the state that have changed since the last call. None means deleted.

@@ -4,8 +4,12 @@ import pytest
 
 from condorwatch.schema.alerts import JobRef, WorkflowRef, decode_alert
 from condorwatch.schema.transitions import Event, Transition
+from condorwatch.settings import Settings
 from condorwatch.streams.absence import LISTEN_S, Absence
 from condorwatch.streams.machine import Edition
+from condorwatch.streams.site.machine import Site
+from condorwatch.streams.sources import Sources
+from tests.stored.test_stored import RELEASES, checkpoint, lines
 from tests.streams import test_site, test_sources
 from tests.support.streams import START, Script
 
@@ -123,3 +127,17 @@ def test_an_incident_lasts_while_its_alerts_are_repeated():
         site.see("ap2", "bob", "host_failing", host="wn7")
         site.roll(after=86400)
     assert site.statuses == ["firing"]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_the_open_alerts_of_each_releases_checkpoints_are_repeated(release):
+    sent = []
+    for make, name in ((Sources, "checkpoint"), (Site, "site-checkpoint")):
+        machine = make(Settings(), lambda *record: sent.append(record))
+        stored = checkpoint(release, name)
+        machine.restore(stored.parts(), stored.manifest.offset)
+        machine.repeat_alerts(MONDAY)
+    repeats = [decode_alert(value) for topic, _, value in sent if topic.endswith("alerts")]
+    originals = {(a.id, a.revision, a.status) for a in map(decode_alert, lines(release, "alerts"))}
+    assert {(a.id, a.revision, a.status) for a in repeats} <= originals
+    assert {"job_failed", "source_silent", "site_incident"} <= {each.kind for each in repeats}
