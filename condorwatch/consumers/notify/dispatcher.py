@@ -26,7 +26,7 @@ class Dispatcher:
     def __init__(self, settings: Settings) -> None:
         # Every wait here is an interval, which no step of the machine's clock may change.
         origin = clock.now() - time.monotonic()
-        self._now = lambda: origin + time.monotonic()
+        self._now: Callable[[], float] = lambda: origin + time.monotonic()
         self._couriers = _couriers(settings, self._now) if has_routes(settings.notify) else []
         for courier in self._couriers:
             courier.start()
