@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Final
+from typing import Final, NamedTuple
 
+from condorwatch.models import sharing
 from condorwatch.models.deadlines import Deadlines
 from condorwatch.models.observer import Observer
 from condorwatch.models.state import Job, Owner, Problem, Workflow
@@ -17,6 +18,7 @@ from condorwatch.schema.alerts import (
     to_datetime,
 )
 from condorwatch.schema.ids import stable_id
+from condorwatch.text import plural
 
 UPDATE_S: Final = 10
 # After this many records, a count that keeps moving waits for a pause, a big step or a long time,
@@ -25,13 +27,21 @@ STORM_REVISION: Final = 24
 STORM_STEP: Final = 1.5
 STORM_UPDATE_S: Final = 600
 REOPEN_S: Final = 3600  # a problem that returns this soon keeps its id
-MOST_PROBLEMS: Final = 100  # of a workflow; further ones share an alert for each detector
-MOST_SITE_PROBLEMS: Final = 1000
+MOST_PROBLEMS: Final = 100  # of one detector in a workflow; further ones share an alert
+MOST_SITE_PROBLEMS: Final = 1000  # the same for the site, in each quota
+MOST_SITE_MEMBERS: Final = 10_000  # of a shared alert, because every checkpoint stores the site
 MOST_OPEN_ALERTS: Final = 20_000  # of an owner; `info` stops at half, to leave room
 ADDRESSEE: Final = "alerting"
 
 Words = tuple[str, str] | tuple[str, str, str | None]
 Describe = Callable[[Workflow, Problem], Words]
+
+
+class Quota(NamedTuple):
+    """A detector's room for alerts. Each name has its own, so that no user can take another's."""
+
+    name: str = ""
+    room: int | None = None  # the scope's usual one, if None
 
 
 class Alerting:
@@ -54,52 +64,105 @@ class Alerting:
         self._on_limit = on_limit
         deadlines.addressees[ADDRESSEE] = self._on_deadline
 
-    def open(self, workflow: Workflow, detector: str, key: str, severity: Severity) -> Problem:
+    def open(
+        self, workflow: Workflow, detector: str, key: str, severity: Severity, quota: Quota
+    ) -> Problem:
+        problem = sharing.locate(workflow, detector, key)
         key = f"{detector}/{key}"
-        most = MOST_PROBLEMS if workflow.id else MOST_SITE_PROBLEMS
-        if key not in workflow.problems and len(workflow.problems) >= most:
-            key = f"{detector}/"
-        problem = workflow.problems.get(key)
-        if problem is None:
-            now = workflow.now
-            alert_id = stable_id(self._source, workflow.id, key, int(now))
-            problem = workflow.problems[key] = Problem(alert_id, key, detector, now, now, severity)
-        elif problem.resolution is not None:
-            problem.resolution = None
-            problem.jobs, problem.evidence = {}, {}
-            if not problem.firing:
-                problem.severity, problem.started = severity, workflow.now
-        return problem
+        shared_key = f"{detector}+{quota.name}"
+        if problem or _has_room(workflow, detector, quota, shared_key):
+            return self._open_alert(workflow, problem, detector, key, severity, quota.name)
+        shared = workflow.problems.get(shared_key)
+        shared = self._open_alert(workflow, shared, detector, shared_key, severity, quota.name)
+        now = workflow.now
+        member = Problem(shared.id, key, detector, now, now, severity, shared_in=shared_key)
+        if workflow.id or len(shared.members) < MOST_SITE_MEMBERS:
+            if ended := workflow.folded.get(key):  # it is left in another quota's resolved alert
+                self._forget(workflow, workflow.problems[ended.shared_in])
+            workflow.folded[key], shared.members[key] = member, None
+        return member
 
     def update(
         self, workflow: Workflow, problem: Problem, severity: Severity, job: Job | None
     ) -> None:
-        louder = SEVERITY_RANK[severity] > SEVERITY_RANK[problem.severity]
-        if louder or job is None:
+        alert = workflow.problems[problem.shared_in] if problem.shared_in else problem
+        if alert is not problem and problem.key not in alert.members:
+            return
+        louder = SEVERITY_RANK[severity] > SEVERITY_RANK[alert.severity]
+        if job is None or SEVERITY_RANK[severity] > SEVERITY_RANK[problem.severity]:
             problem.severity = severity
         if job is not None and job.key not in problem.jobs:
-            ref = problem.jobs[job.key] = JobRef(job.id or None, job.node)
-            self._observer.job_joined(problem.id, workflow.id, ref)
-        self._changed(workflow, problem, urgent=louder or not problem.firing)
+            ref = JobRef(job.id or None, job.node)
+            if job.key not in alert.jobs:
+                self._observer.job_joined(alert.id, workflow.id, ref)
+            problem.jobs[job.key] = alert.jobs[job.key] = ref
+            if alert is not problem:
+                alert.holders.setdefault(job.key, []).append(problem.key)
+        problem.changed = max(problem.changed, workflow.now)
+        self._changed(workflow, alert, urgent=louder or not alert.firing)
 
     def remove(self, workflow: Workflow, problem: Problem, job_key: str, why: str) -> None:
         if problem.resolution is not None:
             return
-        if len(problem.jobs) == 1:  # it stays, so that the last record still says who it was
+        if problem.members:
+            for key in problem.holders[job_key][:]:
+                self.remove(workflow, workflow.folded[key], job_key, why)
+        elif len(problem.jobs) == 1:  # it stays, so that the last record still says who it was
             self.resolve(workflow, problem, why)
         else:
             del problem.jobs[job_key]
-            self._changed(workflow, problem)
+            if shared := workflow.problems.get(problem.shared_in):
+                sharing.drop_job(shared, problem, job_key)
+            self._changed(workflow, shared or problem)
 
     def resolve(self, workflow: Workflow, problem: Problem, why: str) -> None:
-        if problem.resolution is None:
-            problem.resolution = why
-            self._changed(workflow, problem)
+        shared = workflow.problems.get(problem.shared_in)
+        if shared and len(shared.members) > 1:
+            sharing.drop_member(workflow, shared, problem)
+            self._changed(workflow, shared)
+        elif (alert := shared or problem).resolution is None:
+            alert.resolution = why
+            self._changed(workflow, alert)
+
+    def revise_open(self, workflow: Workflow) -> None:
+        """Gives each open alert a new record, because what they say of the workflow has changed."""
+        for problem in workflow.problems.values():
+            if problem.resolution is None:
+                self._changed(workflow, problem, urgent=True)
 
     def flush(self, workflow: Workflow) -> None:
         for problem in list(workflow.problems.values()):
             if problem.unsent:
                 self._send(workflow, problem)
+
+    def _open_alert(
+        self,
+        workflow: Workflow,
+        problem: Problem | None,
+        detector: str,
+        key: str,
+        severity: Severity,
+        quota: str,
+    ) -> Problem:
+        now = workflow.now
+        if problem is None:
+            alert_id = stable_id(self._source, workflow.id, key, int(now))
+            problem = Problem(alert_id, key, detector, now, now, severity, quota=quota)
+            workflow.problems[key] = problem
+        elif problem.resolution is not None:
+            sharing.drop_members(workflow, problem)
+            problem.resolution = None
+            problem.jobs, problem.evidence = {}, {}
+            if not problem.firing:
+                problem.severity, problem.started = severity, now
+        return problem
+
+    def _forget(self, workflow: Workflow, problem: Problem) -> None:
+        """Drops an alert that has resolved."""
+        if problem.unsent:
+            self._send(workflow, problem)
+        sharing.drop_members(workflow, problem)
+        del workflow.problems[problem.key]
 
     def _changed(self, workflow: Workflow, problem: Problem, urgent: bool = False) -> None:
         problem.changed = max(problem.changed, workflow.now)
@@ -136,12 +199,13 @@ class Alerting:
             self._pace(workflow, problem)
         elif problem.resolution is not None:
             if workflow.now >= problem.changed + REOPEN_S:
-                del workflow.problems[key]
+                self._forget(workflow, problem)
             else:
                 self._look_again(workflow, problem, problem.changed + REOPEN_S)
 
     def _send(self, workflow: Workflow, problem: Problem) -> None:
         problem.unsent = False
+        problem.severity = sharing.example(workflow, problem).severity
         firing = problem.resolution is None
         if not firing:
             self._look_again(workflow, problem, problem.changed + REOPEN_S)
@@ -162,12 +226,16 @@ class Alerting:
 
     def render(self, workflow: Workflow, problem: Problem) -> Alert:
         kind, describe = self.kinds[problem.detector]
-        summary, advice, *commands = describe(workflow, problem)
+        example = sharing.example(workflow, problem)
+        summary, advice, *commands = describe(workflow, example)
         evidence = {
             name: value.copy() if isinstance(value, list | dict) else value
-            for name, value in problem.evidence.items()
+            for name, value in example.evidence.items()
             if value is not None
         }
+        if len(problem.members) > 1:
+            evidence["problems"] = len(problem.members)
+            summary += f" (and {plural(len(problem.members) - 1, 'more problem')} of this kind)"
         for command in commands:
             advice += f": {command}" if command else "."
             evidence |= {"command": command} if command else {}
@@ -180,18 +248,37 @@ class Alerting:
             status="firing" if problem.firing else "resolved",
             severity=problem.severity,
             kind=kind,
-            cause=problem.cause,
-            permanent=problem.permanent,
+            cause=example.cause,
+            permanent=example.permanent,
             started=to_datetime(problem.started),
             time=to_datetime(problem.changed),
             source=self._source,
-            owner=facts.owner,
-            host=problem.host,
+            owner=facts.owner or example.owner,
+            host=example.host,
             workflow=WorkflowRef(facts.id, facts.name, facts.path) if workflow.id else None,
             count=len(problem.jobs),
-            jobs=list(islice(problem.jobs.values(), LISTED_JOBS)),
+            jobs=_listed(example, problem),
             summary=summary,
             advice=advice,
             evidence=evidence,
             engine=self._engine,
         )
+
+
+def _has_room(workflow: Workflow, detector: str, quota: Quota, shared_key: str) -> bool:
+    room = quota.room
+    if room is None:
+        room = MOST_PROBLEMS if workflow.id else MOST_SITE_PROBLEMS
+    if len(workflow.problems) < room:
+        return True
+    if (shared := workflow.problems.get(shared_key)) and shared.resolution is None:
+        return False  # without a count, which a storm would repeat for each problem
+    problems = workflow.problems.values()
+    return sum(each.detector == detector and each.quota == quota.name for each in problems) < room
+
+
+def _listed(example: Problem, problem: Problem) -> list[JobRef]:
+    """The jobs that the words are about come first."""
+    jobs = dict(islice(example.jobs.items(), LISTED_JOBS))
+    jobs.update(islice(problem.jobs.items(), LISTED_JOBS))
+    return list(jobs.values())[:LISTED_JOBS]

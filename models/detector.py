@@ -5,7 +5,8 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
-from condorwatch.models.alerting import Alerting, Words
+from condorwatch.models import sharing
+from condorwatch.models.alerting import Alerting, Quota, Words
 from condorwatch.models.deadlines import Deadlines
 from condorwatch.models.state import Job, Owner, Problem, Trouble, Workflow
 from condorwatch.schema.alerts import Severity
@@ -114,6 +115,9 @@ class Detector:
     def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
         """`transition` is DAGMan's exit, if that is how we know. It may run again later."""
 
+    def on_limits_changed(self, workflow: Workflow) -> None:
+        """Other `[[detection.limits]]` may apply now: the settings or the owner have changed."""
+
     def report(self, workflow: Workflow, status: WorkflowStatus) -> None:
         """Adds to the workflow's status. It must not change anything that an alert depends on."""
 
@@ -136,13 +140,17 @@ class Detector:
         permanent: bool | None = None,
         host: str | None = None,
         evidence: dict[str, Any] | None = None,
+        owner: str | None = None,
+        quota: Quota | None = None,
     ) -> Problem:
         """Raises the problem, or updates it. Jobs that go wrong alike share a key.
 
         With a job, the severity can only rise. Evidence must be made of JSON values.
+        A site's problem that one user can bring about needs a `quota` in that user's name.
         """
-        problem = self._alerting.open(workflow, self.name, key, severity)
+        problem = self._alerting.open(workflow, self.name, key, severity, quota or Quota())
         problem.cause, problem.permanent, problem.host = cause, permanent, host
+        problem.owner = owner
         problem.evidence.update(evidence or ())
         if job is not None and self.kind not in job.alerts:
             job.alerts += (self.kind,)
@@ -160,8 +168,15 @@ class Detector:
         self._alerting.update(workflow, problem, severity or problem.severity, None)
 
     def firing(self, workflow: Workflow, key: str = "") -> Problem | None:
-        problem = workflow.problems.get(f"{self.name}/{key}")
-        return problem if problem and problem.resolution is None else None
+        return sharing.open_problem(workflow, self.name, key)
+
+    def all_firing(self, workflow: Workflow) -> list[Problem]:
+        return [
+            member
+            for problem in workflow.problems.values()
+            if problem.detector == self.name and problem.resolution is None
+            for member in sharing.members(workflow, problem)
+        ]
 
     def resolve(self, workflow: Workflow, why: str, key: str = "") -> None:
         if problem := self.firing(workflow, key):

@@ -24,4 +24,5 @@ class Hooks:
         self.recovered = overriding("on_recovered")
         self.pulse = overriding("on_pulse")
         self.workflow_ended = overriding("on_workflow_ended")
+        self.limits_changed = overriding("on_limits_changed")
         self.report = overriding("report")

@@ -62,6 +62,7 @@ class Jobs:
             Event.SUSPENDED: self._paused,
             Event.DISCONNECTED: self._paused,
             Event.RECONNECTED: self._reconnected,
+            Event.OBSERVED: self._observed,
             Event.VANISHED: self._vanished,
         }
 
@@ -84,13 +85,16 @@ class Jobs:
             if job.node is None and event.node and event.node not in workflow.nodes:
                 job.node = event.node  # its start was logged before its submission
                 workflow.nodes[event.node] = job_id
+            if not job.submitted:
+                job.submitted = min(event.time, job.staging_in or job.since)
+                workflow.windows.add(SUBMITS, event.time)
             return
         if event.time > workflow.moved + REUSED_ID_S and event.role not in SECOND_HAND:
             workflow.finished.discard(job_id)
         if job := self._admit(workflow, event, job_id):
             job.submitted = event.time
             job.changes = _SUBMIT
-            workflow.windows.add(SUBMITS, workflow.now)
+            workflow.windows.add(SUBMITS, event.time)
             for hook in self._hooks.submitted:
                 hook(workflow, job)
 
@@ -176,6 +180,8 @@ class Jobs:
         if job and job.state == RUNNING:  # the node log, which has no transfers, was first
             if not job.staging_in and event.time <= job.started:
                 job.staging_in = event.time
+        elif job and _is_over(job, event):
+            return
         elif job := self._changing(workflow, event, _STAGE):
             job.staging_in = event.time
             self._run(workflow, job, event.time)
@@ -194,7 +200,7 @@ class Jobs:
         if job.state != RUNNING:
             self._run(workflow, job, event.time)
         job.since = event.time
-        workflow.windows.add(STARTS, workflow.now)
+        workflow.windows.add(STARTS, event.time)
 
     def _grid_submitted(self, workflow: Workflow, event: Transition) -> None:
         workflow.moved = workflow.now
@@ -241,8 +247,8 @@ class Jobs:
         if job:
             job.hold = event.diagnosis
             job.note_cause(event.diagnosis)
-            if job.state != HELD:
-                workflow.windows.add(HOLDS, workflow.now)
+            if job.state != HELD and event.event == Event.HELD:
+                workflow.windows.add(HOLDS, event.time)
             self._interrupt(workflow, job, event, HELD)
 
     def _released(self, workflow: Workflow, event: Transition) -> None:
@@ -258,6 +264,12 @@ class Jobs:
         for hook in self._hooks.released:
             hook(workflow, job)
         job.hold = None
+
+    def _observed(self, workflow: Workflow, event: Transition) -> None:
+        if event.job not in workflow.jobs and event.detail and event.detail.get("held"):
+            self._held(workflow, event)  # for so long that its workflow was forgotten
+        if event.job in workflow.jobs:
+            workflow.sighted = workflow.now
 
     def _vanished(self, workflow: Workflow, event: Transition) -> None:
         if job := workflow.jobs.get(event.job or ""):
@@ -280,9 +292,9 @@ class Jobs:
         job.cpu = event.cpu
         self._enter(workflow, job, event.event, job.ended)
         if job.state == SUCCEEDED:
-            workflow.windows.add(SUCCESSES, workflow.now)
+            workflow.windows.add(SUCCESSES, event.time)
         elif job.state == FAILED:
-            workflow.windows.add(FAILURES, workflow.now)
+            workflow.windows.add(FAILURES, event.time)
         last_of_node = True
         if (node := job.node) is not None:
             if workflow.siblings.get(node):
@@ -297,3 +309,9 @@ class Jobs:
         self._observer.job_left(workflow, job)
         if not workflow.jobs:
             self._on_drained(workflow)
+
+
+def _is_over(job: Job, staging_in: Transition) -> bool:
+    """Whether another log, which has no transfers, has told of the end of this attempt already."""
+    same_second = int(staging_in.time) == int(job.since)
+    return same_second and staging_in.log != job.log and bool(job.changes & (_EVICT | _HOLD))

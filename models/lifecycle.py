@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Final
 
-from condorwatch.models.detector import Context
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from condorwatch.models.detector import Context, recall
 from condorwatch.models.hooks import Hooks
 from condorwatch.models.jobs import Jobs
 from condorwatch.models.observer import Observer
@@ -18,17 +21,26 @@ from condorwatch.models.state import (
     Workflow,
 )
 from condorwatch.models.verdicts import Verdicts
+from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import Event, Transition, WorkflowFacts
+from condorwatch.settings.detection import Limit
 
 MOST_WORKFLOWS: Final = 100_000  # of an owner
 SETTLE_S: Final = 60  # after DAGMan's exit, for the jobs that it removed to leave
 LINGER_S: Final = 3600  # after an end that left no problem
-ABANDONED_S: Final = 30 * 86400  # of silence
+ABANDONED_S: Final = 30 * 86400  # in which neither a log nor the queue has told of it
 SAME_EXIT_S: Final = 30  # dagman.out and DAGMan's own job log both tell of a start or an exit
 REMEMBER_S: Final = 1800  # ended jobs' ids, at the least
 REMEMBERED_JOBS: Final = 1000  # the same
 FEW_JOBS: Final = 5
 LONGEST_PULSE_S: Final = 900.0
+# Release 0.1.0 merged these detectors' problems past its limit under a key that nothing resolves.
+MERGED_KEYS: Final = ("black_hole/", "host_slow/", "daemon_fault/")
+MERGED_QUIET_S: Final = 2 * 3600  # as long as a host or a daemon must be quiet
+
+
+class AppliedLimits(Struct):
+    digest: str = ""  # of the limits that the stored workflows were judged by
 
 
 class Lifecycle:
@@ -54,6 +66,9 @@ class Lifecycle:
         self._verdicts = Verdicts(hooks, context.deadlines, observer, self._drained)
         self._jobs = Jobs(hooks, self._verdicts, observer, self._revive, self._drained)
         context.deadlines.addressees["pulse"] = self._pulse
+        context.deadlines.addressees["changed_limits"] = self._apply_limits
+        context.deadlines.addressees["merged"] = self._expire_merged
+        self._resume(context.settings.limits)
         self.handlers = {
             **self._jobs.handlers,
             **self._verdicts.handlers,
@@ -65,7 +80,10 @@ class Lifecycle:
     def declare(self, facts: WorkflowFacts, time: float, clock: float) -> Workflow | None:
         """None if its owner has too many."""
         if workflow := self._workflows.get(facts.id):
-            workflow.facts = facts
+            known = workflow.facts.owner
+            workflow.facts = replace(facts, owner=known) if known and not facts.owner else facts
+            if facts.owner and facts.owner != workflow.owner:
+                self._change_owner(workflow, facts.owner)
         else:
             workflow = Workflow(facts.id, facts, facts.owner or "", now=time)
             owner = self._owners.setdefault(workflow.owner, Owner())
@@ -91,6 +109,40 @@ class Lifecycle:
         self._alerting.flush(workflow)
         for job in workflow.jobs.values():
             self._observer.job_left(workflow, job)
+
+    def _resume(self, limits: tuple[Limit, ...]) -> None:
+        """Plans what stored state needs. With the same release and settings, that is nothing."""
+        site = self._workflows[""]
+        applied, digest = recall(site, AppliedLimits), stable_id(json.encode(limits))
+        if applied.digest != digest:
+            applied.digest = digest
+            for workflow in self._workflows.values():
+                if workflow.id and workflow.started:
+                    self._deadlines.add(workflow, workflow.now, "changed_limits")
+            for key in MERGED_KEYS:
+                if problem := site.problems.get(key):
+                    self._deadlines.add(site, problem.changed + MERGED_QUIET_S, "merged", key)
+
+    def _expire_merged(self, site: Workflow, key: str) -> None:
+        if problem := site.problems.get(key):
+            self._alerting.resolve(site, problem, "expired")
+
+    def _apply_limits(self, workflow: Workflow, _: str = "") -> None:
+        if workflow.facts.owner and not workflow.owner:  # release 0.1.0 passed over a late owner
+            self._change_owner(workflow, workflow.facts.owner)
+            return
+        for hook in self._hooks.limits_changed:
+            hook(workflow)
+
+    def _change_owner(self, workflow: Workflow, name: str) -> None:
+        open_alerts = sum(problem.firing for problem in workflow.problems.values())
+        old, new = self._owners[workflow.owner], self._owners.setdefault(name, Owner())
+        for owner, sign in ((old, -1), (new, 1)):
+            owner.workflows += sign
+            owner.open_alerts += sign * open_alerts
+        workflow.owner = name
+        self._apply_limits(workflow)
+        self._alerting.revise_open(workflow)
 
     def _dagman_started(self, workflow: Workflow, event: Transition) -> None:
         if workflow.managed and not workflow.ended:
@@ -160,7 +212,7 @@ class Lifecycle:
         if now < workflow.pulse:
             return
         silence = now - workflow.moved
-        if not workflow.started or silence > ABANDONED_S:
+        if not workflow.started or now - max(workflow.moved, workflow.sighted) > ABANDONED_S:
             self.retire(workflow)
         elif workflow.ended:
             self._fade(workflow)
@@ -198,8 +250,9 @@ class Lifecycle:
     def _tell_parent(self, workflow: Workflow) -> None:
         """The parent's pulse passes it further up."""
         parent = self._workflows.get(workflow.facts.parent or workflow.id)
-        if parent and parent.moved < workflow.moved:
-            parent.moved = workflow.moved
+        if parent and (parent.moved < workflow.moved or parent.sighted < workflow.sighted):
+            parent.moved = max(parent.moved, workflow.moved)
+            parent.sighted = max(parent.sighted, workflow.sighted)
             self._touched.add(parent.id)
 
     def _forget_old_jobs(self, workflow: Workflow) -> None:

@@ -109,6 +109,12 @@ class Problem(Struct, omit_defaults=True):
     revision: int = 0
     sent_count: int = 0
     firing: bool = False  # by its last record
+    owner: str | None = None  # of a site's problem that is one user's
+    quota: str = ""  # whose room it takes among its detector's problems
+    shared_in: str = ""  # the key of the alert that it shares, if it has none of its own
+    # Of a shared alert: its members' keys, and those that each of its jobs is in.
+    members: dict[str, None] = {}
+    holders: dict[str, list[str]] = {}
 
 
 class Owner(Struct):
@@ -155,3 +161,5 @@ class Workflow(Struct):
     removed_node: str | None = None  # the last that a user removed in this run
     problems: dict[str, Problem] = {}
     memory: dict[str, Remembered] = {}
+    folded: dict[str, Problem] = {}  # the members of shared alerts
+    sighted: float = 0.0  # when the queue last showed one of its jobs

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from condorwatch.models.deadlines import Deadlines
 from condorwatch.models.hooks import Hooks
 from condorwatch.models.observer import Observer
-from condorwatch.models.state import FAILED, LOST, REMOVED, SUCCEEDED, Job, Trouble, Workflow
+from condorwatch.models.state import FAILED, LOST, NEVER, REMOVED, SUCCEEDED, Job, Trouble, Workflow
 from condorwatch.schema.transitions import Diagnosis, Event, JobFacts, Role, Transition
 
 POST_PATIENCE_S: Final = 120  # then the job's failure is told, and taken back if it is overruled
@@ -28,7 +28,7 @@ class Verdicts:
         self._deadlines = deadlines
         self._observer = observer
         self._on_drained = on_drained
-        deadlines.addressees["post"] = self._stop_waiting
+        deadlines.addressees["post"] = self._on_deadline
         self.handlers = {
             Event.POST_SUCCEEDED: self._post_ended,
             Event.POST_FAILED: self._post_ended,
@@ -78,9 +78,13 @@ class Verdicts:
         for node in list(workflow.awaiting_post):
             self._stop_waiting(workflow, node)
 
-    def _stop_waiting(self, workflow: Workflow, node: str) -> None:
+    def _on_deadline(self, workflow: Workflow, node: str) -> None:
+        """It may be an earlier attempt's, whose script has long since answered."""
+        self._stop_waiting(workflow, node, workflow.now)
+
+    def _stop_waiting(self, workflow: Workflow, node: str, due_by: float = NEVER) -> None:
         for job in workflow.awaiting_post.get(node, ()):
-            if job.failure:
+            if job.failure and job.ended + POST_PATIENCE_S <= due_by:
                 self._fail(workflow, job, job.failure)
                 job.failure = None
 

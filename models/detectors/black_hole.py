@@ -6,9 +6,10 @@ from typing import Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerting import Words
+from condorwatch.models.alerting import Quota, Words
 from condorwatch.models.causes import diagnosis_of
 from condorwatch.models.detector import Detector, recall
+from condorwatch.models.sharing import open_problem
 from condorwatch.models.state import FAILED, HELD, SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import plural
@@ -53,8 +54,7 @@ class Suspects(Struct):
 
 
 def accusation(site: Workflow, host: str) -> Problem | None:
-    problem = site.problems.get(f"{BlackHole.name}/{host}")
-    return problem if problem and problem.resolution is None else None
+    return open_problem(site, BlackHole.name, host)
 
 
 def _forget_streak(suspects: Suspects, suspect: Suspect, kind: str) -> None:
@@ -204,6 +204,7 @@ class BlackHole(Detector):
             cause=suspect.cause,
             host=host,
             evidence=evidence,
+            quota=Quota(suspect.owners[0]),
         )
 
     def _acquit(self, site: Workflow, host: str, why: str) -> None:

@@ -82,10 +82,9 @@ class JobBouncing(Detector):
             self._raise(workflow, job, bounces)
 
     def on_pulse(self, workflow: Workflow) -> None:
-        for problem in workflow.problems.values():
-            if problem.detector == self.name and problem.resolution is None:
-                for key in list(problem.jobs):
-                    self._check_calm(workflow, key)
+        for problem in self.all_firing(workflow):
+            for key in list(problem.jobs):
+                self._check_calm(workflow, key)
 
     def _check_calm(self, workflow: Workflow, key: str) -> None:
         job, bounces = workflow.jobs.get(key), recall(workflow, BouncingJobs).jobs.get(key)

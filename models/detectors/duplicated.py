@@ -24,10 +24,14 @@ class JobDuplicated(Detector):
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.alerts and job.node not in workflow.nodes:
             self.resolve(workflow, "both have left the queue", str(job.node))
+            # Release 0.1.0 stored the nodes past its limit as one problem, with an empty key.
+            merged = self.firing(workflow)
+            if merged and not any(key in workflow.jobs for key in reversed(merged.jobs)):
+                self.resolve(workflow, "both have left the queue")
 
     def describe(self, workflow: Workflow, problem: Problem) -> Words:
         first, second = problem.evidence["first"], problem.evidence["second"]
-        node = next(iter(problem.jobs.values())).node
+        node = problem.jobs[second].node
         return (
             f"Node {node} was submitted twice, as {first} and {second}",
             "Both write the same files, so check the node's outputs. DAGMan follows only the job"

@@ -85,15 +85,14 @@ class JobFailed(NodeDetector):
 
     def on_pulse(self, workflow: Workflow) -> None:
         """A host is found out only after its failures, so they are put down to it later."""
-        for problem in list(workflow.problems.values()):
-            if problem.detector == self.name and problem.resolution is None:
-                hosts = problem.evidence.get("hosts") or []
-                accused = accusation(self.site, hosts[0]) if len(hosts) == 1 else None
-                if accused and "failing_host" not in problem.evidence:
-                    link = {"failing_host": accused.host, "caused_by": [accused.id]}
-                    self.amend(workflow, problem, link)
-                elif len(hosts) > 1 and problem.evidence.get("failing_host"):
-                    self.amend(workflow, problem, {"failing_host": None, "caused_by": None})
+        for problem in self.all_firing(workflow):
+            hosts = problem.evidence.get("hosts") or []
+            accused = accusation(self.site, hosts[0]) if len(hosts) == 1 else None
+            if accused and "failing_host" not in problem.evidence:
+                link = {"failing_host": accused.host, "caused_by": [accused.id]}
+                self.amend(workflow, problem, link)
+            elif len(hosts) > 1 and problem.evidence.get("failing_host"):
+                self.amend(workflow, problem, {"failing_host": None, "caused_by": None})
 
     def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
         self.on_pulse(workflow)

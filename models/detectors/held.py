@@ -45,12 +45,8 @@ class JobHeld(Detector):
             return
         if not (workflow.facts.dag or workflow.done):
             return  # a whole cluster that was put aside blocks nothing
-        for problem in list(workflow.problems.values()):
-            if (
-                problem.detector == self.name
-                and problem.severity == "info"
-                and not problem.resolution
-            ):
+        for problem in self.all_firing(workflow):
+            if problem.severity == "info":
                 self.amend(workflow, problem, {"blocking_seconds": round(blocked)}, "warning")
 
     def on_released(self, workflow: Workflow, job: Job) -> None:

@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from condorwatch.models.alerting import Words
+from condorwatch.models.alerting import Quota, Words
 from condorwatch.models.detector import Detector, recall
 from condorwatch.models.detectors.peers import identity
 from condorwatch.models.learners.job_score import JobScore
@@ -65,7 +65,7 @@ class JobScoring(Detector):
                 if streaks.pop(job.host, None):
                     self.resolve(self.site_at(workflow), "its jobs do well again", job.host)
             elif score > scores.usual + ABOVE_OTHERS and _others_did_well(scores, job):
-                self._suspect(self.site_at(workflow), job, job.host, scores.usual)
+                self._suspect(workflow, job, job.host, scores.usual)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         streaks = recall(workflow, SlowHosts).streaks
@@ -87,7 +87,8 @@ class JobScoring(Detector):
             f"condor_status -long {quote(str(problem.host))}",
         )
 
-    def _suspect(self, site: Workflow, job: Job, host: str, usual: float) -> None:
+    def _suspect(self, workflow: Workflow, job: Job, host: str, usual: float) -> None:
+        site = self.site_at(workflow)
         streaks = recall(site, SlowHosts).streaks
         streak = streaks.pop(host, None) or Streak()
         make_room(streaks, MOST_HOSTS)
@@ -103,7 +104,8 @@ class JobScoring(Detector):
                 "score": round(job.score, 1),
                 "usual_score": round(usual, 1),
             }
-            self.fire(site, host, severity="info", host=host, evidence=evidence)
+            quota = Quota(workflow.owner)
+            self.fire(site, host, severity="info", host=host, evidence=evidence, quota=quota)
 
 
 def _others_did_well(scores: Scores, job: Job) -> bool:

@@ -27,7 +27,7 @@ from condorwatch.models.detectors.yardstick import (
 )
 from condorwatch.models.learners.learner import make_room
 from condorwatch.models.learners.run_time import MEDIAN_MARGIN, RunTime
-from condorwatch.models.state import NEVER, SUCCEEDED, Job, Owner, Problem, Workflow
+from condorwatch.models.state import NEVER, RUNNING, SUCCEEDED, Job, Owner, Problem, Workflow
 from condorwatch.models.wording import subject
 from condorwatch.schema.status import TypeStatus, WorkflowStatus
 from condorwatch.schema.transitions import Transition
@@ -69,6 +69,9 @@ class JobSlow(Detector):
     name = kind = "job_slow"
 
     def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
+        self._watch(workflow, job, job.since)
+
+    def _watch(self, workflow: Workflow, job: Job, began: float) -> None:
         facts = job.facts
         if facts.subdag is not None or facts.service:
             return
@@ -85,12 +88,12 @@ class JobSlow(Detector):
         set_limit = peers.set_limit
         if facts.run_limit:
             set_limit = min(set_limit, facts.run_limit + ENFORCEMENT_S)
-        peers.running[job.id] = Running(job.since, before, set_limit)
+        peers.running[job.id] = Running(began, before, set_limit)
         if peers.stick.settled or peers.stick.peers == peers.seconds.n:
             limit = peers.stick.limit(before)
         else:
             limit = SHORTEST_LIMIT_S / self.settings.sensitivity
-        due = job.since + (limit if limit < set_limit else set_limit)
+        due = began + (limit if limit < set_limit else set_limit)
         if due < peers.due:
             self._look_at(workflow, facts.type, peers, due)
 
@@ -120,6 +123,22 @@ class JobSlow(Detector):
             due = workflow.now + 1 + PAUSE * seconds
             if due < peers.due:
                 self._look_at(workflow, job.facts.type, peers, due)
+
+    def on_limits_changed(self, workflow: Workflow) -> None:
+        types, earlier = recall(workflow, RunningJobs).types, {}
+        for name, peers in types.items():
+            limit = configured(self.settings.limits, workflow.owner, name).run or NEVER
+            if limit != peers.set_limit:
+                earlier[name], peers.set_limit = peers.set_limit, limit
+        for job in workflow.jobs.values():
+            if job.state != RUNNING or job.facts.type not in earlier:
+                continue
+            within = workflow.now < job.since + types[job.facts.type].set_limit
+            if job.limit == earlier[job.facts.type] and within:
+                job.limit = 0.0
+                self.leave(workflow, job.id, "its limit was changed")
+            if not job.limit:
+                self._watch(workflow, job, job.staging_in or job.since)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         peers, now = recall(workflow, RunningJobs).types.get(key), workflow.now

@@ -1,5 +1,6 @@
 """A log cannot be read, or events were missed."""
 
+from condorwatch.models.alerting import Quota
 from condorwatch.models.detector import Detector
 from condorwatch.models.state import Problem, Workflow
 from condorwatch.schema.alerts import Severity
@@ -8,6 +9,8 @@ from condorwatch.schema.transitions import Event, Transition
 USUAL_ADVICE = "Run condorwatch doctor on that machine."
 NEEDS_NOBODY = ("damaged", "future_stamps")
 LONGEST_S = 30 * 86400
+MOST_ALIKE = 10  # alerts for one owner and problem; more have one cause, such as a full quota
+ALL_AT_ONCE = ("deleted",)  # logs go with their whole directory, so they always share an alert
 
 
 class SourceFault(Detector):
@@ -26,9 +29,13 @@ class SourceFault(Detector):
         if earlier and earlier.evidence == evidence:
             return
         severity: Severity = "info" if problem in NEEDS_NOBODY else "warning"
-        fault = self.fire(workflow, key, severity=severity, evidence=evidence)
-        if earlier is None:
-            self.schedule(workflow, self._expiry(fault), fault.key.partition("/")[2])
+        owner = str(detail.get("owner") or "")
+        quota = Quota(f"{problem}/{owner}", 0 if problem in ALL_AT_ONCE else MOST_ALIKE)
+        self.fire(
+            workflow, key, severity=severity, evidence=evidence, owner=owner or None, quota=quota
+        )
+        if earlier is None and (fault := self.firing(workflow, key)):
+            self.schedule(workflow, self._expiry(fault), key)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         if fault := self.firing(workflow, key):

@@ -81,6 +81,9 @@ class WorkflowStalled(Detector):
             else:
                 uses[transition.job] = CpuUse(transition.cpu, now, now)
 
+    def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        recall(workflow, Silences).cpu.pop(job.id, None)
+
     def on_pulse(self, workflow: Workflow) -> None:
         silence = workflow.now - workflow.moved
         # A plain cluster's first jobs have no pace to fall behind, and most clusters are such.
@@ -147,7 +150,7 @@ class WorkflowStalled(Detector):
         return "waiting" if busy else "nothing_queued"
 
     def _find_running(self, workflow: Workflow, silences: Silences, jobs: list[Job]) -> str | None:
-        if all("job_slow" in job.alerts for job in jobs):
+        if all(job.limit for job in jobs):  # each was called slow in this attempt
             return "past_history"
         owner = self.owners[workflow.owner]
         for job in jobs:

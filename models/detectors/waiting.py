@@ -102,19 +102,37 @@ class JobWaiting(Detector):
         if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
             queue.reason = transition.reason
         for basis in ("overtaken", *APART):
-            key = _key(basis, job)
+            key = _key(basis, job.facts.type)
             problem = self.firing(workflow, key)
             if problem and job.id in problem.jobs and "no_match" not in problem.evidence:
                 evidence = {"no_match": transition.reason}
                 severity, permanent = problem.severity, problem.permanent
                 self.fire(workflow, key, severity=severity, permanent=permanent, evidence=evidence)
 
+    def on_limits_changed(self, workflow: Workflow) -> None:
+        for name, queue in recall(workflow, IdleJobs).types.items():
+            limit = configured(self.settings.limits, workflow.owner, name).queue or NEVER
+            if limit == queue.set_limit:
+                continue
+            earlier, queue.set_limit = queue.set_limit, limit
+            problem = self.firing(workflow, _key("limit", name))
+            if problem and problem.evidence.get("limit_seconds") == round(earlier):
+                for job in [workflow.jobs[key] for key in problem.jobs if key in workflow.jobs]:
+                    if workflow.now < job.since + limit:
+                        self.leave(workflow, job.id, "its limit was changed")
+                        self.on_submitted(workflow, job)
+                queue.idle = dict(sorted(queue.idle.items(), key=lambda each: each[1]))
+            if queue.idle:
+                self._look_at(workflow, name, queue, workflow.now)
+
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         about, _, name = key.partition(" ")
         if about == "job":
             self._check_own_limit(workflow, name)
             return
-        queue = recall(workflow, IdleJobs).types[name]
+        queue = recall(workflow, IdleJobs).types.get(name)
+        if queue is None or queue.due > workflow.now:
+            return
         queue.due = NEVER
         if workflow.ended:
             return
@@ -218,12 +236,15 @@ class JobWaiting(Detector):
         for job_id, since in queue.idle.items():
             if workflow.now - since < limit:
                 break
-            if (job := workflow.jobs.get(job_id)) and self.kind not in job.alerts:
+            if (job := workflow.jobs.get(job_id)) is None:
+                continue
+            told = self.firing(workflow, _key("history", job.facts.type))
+            if not (told and job_id in told.jobs):
                 self._report(workflow, queue, job, _among("history", standing))
 
     def _report(self, workflow: Workflow, queue: Queue, job: Job, found: dict[str, Any]) -> None:
         never = found["basis"] == "unmatchable"
-        key = _key(found["basis"], job)
+        key = _key(found["basis"], job.facts.type)
         found |= {"type": job.facts.type, "idle_seconds": round(workflow.now - job.since)}
         if queue.reason:
             found["no_match"] = queue.reason
@@ -239,8 +260,8 @@ class JobWaiting(Detector):
         )
 
 
-def _key(basis: str, job: Job) -> str:
-    return f"{basis if basis in APART else 'late'} {job.facts.type}"
+def _key(basis: str, job_type: str) -> str:
+    return f"{basis if basis in APART else 'late'} {job_type}"
 
 
 def _among(basis: str, standing: Standing) -> dict[str, Any]:
