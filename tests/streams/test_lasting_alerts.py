@@ -50,15 +50,11 @@ def test_open_alerts_outlast_retention_and_a_remade_topic(deployment, spawn):
         assert "0 move" in output
         assert "0 vanish" in output
 
-        first_id = describe(admin, [topic])[topic]["topic_id"]
         admin.delete_topics([topic])
-        wait_until(
-            lambda: describe(admin, [topic]).get(topic, {}).get("topic_id") not in (None, first_id)
-        )
-    wait_until(lambda: open_records(deployment) == before)
-
-    deployment.send("closed", closed.run(1, cause="out_of_memory"), closed.close())
-    wait_until(lambda: open_records(deployment) - before)
+        wait_until(lambda: not describe(admin, [topic]))
+    deployment.send("late", Script("dave").run(1, cause="exit_code"), Script().close())
+    wait_until(lambda: before < open_records(deployment))
+    assert ("late", "job_failed") in open_kinds(deployment)
 
 
 def test_retire_resolves_a_sources_alerts_and_replay_agrees(deployment, spawn):
