@@ -1,6 +1,7 @@
 """The commands that use Kafka, beside other stream processors on the same broker."""
 
 import re
+import secrets
 import subprocess
 import sys
 import time
@@ -108,9 +109,12 @@ def _investigate(deployment, spawn) -> None:
     alert = deployment.alerts("job_failed")[-1]
     row("`explain`", f"{cost([*CONDORWATCH, 'explain', alert.id, *deployment.options]).wall:.2f}")
     port = free_port()
-    dashboard = spawn("dashboard", "--port", port, *deployment.options)
+    token = secrets.token_hex(16)
+    variables = {"CONDORWATCH_DASHBOARD_TOKEN": token}
+    dashboard = spawn("dashboard", "--port", port, *deployment.options, env=variables)
     wait_until(lambda: str(port) in dashboard.output)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    opener.addheaders = [("Authorization", f"Bearer {token}")]
     wait_until(lambda: b"workflow?" in opener.open(f"http://127.0.0.1:{port}/").read())
     for name, path in (
         ("Site page", ""),

@@ -16,6 +16,9 @@ scrape_configs:
   - job_name: condorwatch-notify
     static_configs:
       - targets: ["notify:9640"]
+  - job_name: condorwatch-dashboard
+    static_configs:
+      - targets: ["dashboard:8640"]
   - job_name: condorwatch-ship
     static_configs:
       # List submit nodes here, such as "ap1.example.org:9641", once their monitoring.host is set.

@@ -9,8 +9,15 @@ groups:
         annotations:
           summary: "{{ $labels.job }} on {{ $labels.instance }} does not answer"
 
+      # The notifier and the dashboard ask Kafka, and have already allowed for a restart.
+      - alert: CondorwatchWorkersStopped
+        expr: count(condorwatch_worker_running == 0) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: No worker is running, so no alert is raised or resolved
+
       - alert: CondorwatchNoWorker
-        expr: absent(condorwatch_worker_lag_records)
+        expr: absent(condorwatch_worker_lag_records) unless count(condorwatch_worker_running == 0)
         for: 2m
         labels: { severity: critical }
         annotations:

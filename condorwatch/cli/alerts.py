@@ -3,20 +3,24 @@
 import signal
 import sys
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import datetime
 from threading import Thread
 
 import click
 import orjson
+from msgspec.structs import replace
 
 from condorwatch.cli.filters import filter_options, parse_moment
 from condorwatch.cli.main import EXIT_PIPE_CLOSED
 from condorwatch.cli.options import KAFKA, json_option, with_settings
 from condorwatch.cli.report import print_alert, print_json, reader_has_gone
+from condorwatch.consumers.freshness import why_stale
 from condorwatch.consumers.selection import Filter
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
+from condorwatch.settings.kafka import KafkaSettings
 
 
 @click.command()
@@ -37,18 +41,45 @@ def command(
     as_json: bool,
 ) -> None:
     """Print the alerts topic from its start: a record for each change to each alert."""
-    from condorwatch.consumers.open_alerts import open_alerts
     from condorwatch.consumers.subscribe import Subscription
 
     if only_open and group:
         raise InputError("--open reads the whole topic, so it cannot resume with --group.")
     if follow:
         _stop_with_reader()
-    records: Iterable[tuple[Alert, bytes]]
     if only_open:
-        records = open_alerts(settings.kafka, wanted, since, follow)
-    else:
-        records = Subscription(settings.kafka, wanted, group, since, follow)
+        _print_open(settings.kafka, wanted, since, follow, as_json)
+    elif not _print(Subscription(settings.kafka, wanted, group, since, follow), as_json):
+        _say_none("No alerts.", as_json)
+
+
+def _print_open(
+    kafka: KafkaSettings, wanted: Filter, since: datetime | None, follow: bool, as_json: bool
+) -> None:
+    from condorwatch.broker.workers import find_workers
+    from condorwatch.cli.old_data import judge_sources, warn_of_sources, warn_of_workers
+    from condorwatch.consumers.open_alerts import OpenAlerts
+
+    with closing(OpenAlerts(kafka, wanted, since, wait=follow)) as alerts:
+        workers = find_workers(kafka)
+        health, shown = judge_sources(kafka, alerts.unfiltered(), workers), alerts.wanted()
+        _print(
+            ((_marked(alert, why_stale(alert, health)), value) for alert, value in shown), as_json
+        )
+        warn_of_sources(health, [alert for alert, _ in shown], wanted)
+        warn_of_workers(kafka, workers, follow)
+        if follow:
+            _print(alerts.changes(), as_json)
+        elif not shown:
+            _say_none("No open alerts.", as_json)
+
+
+def _marked(alert: Alert, stale: str) -> Alert:
+    return replace(alert, summary=f"{alert.summary} (stale: {stale})") if stale else alert
+
+
+def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool) -> bool:
+    """Returns whether there was any."""
     printed = False
     for alert, value in records:
         printed = True
@@ -56,8 +87,12 @@ def command(
             print_json([orjson.loads(value)])
         else:
             print_alert(alert)
-    if not printed and not as_json:
-        click.echo("No open alerts." if only_open else "No alerts.")
+    return printed
+
+
+def _say_none(text: str, as_json: bool) -> None:
+    if not as_json:
+        click.echo(text)
 
 
 def _stop_with_reader() -> None:

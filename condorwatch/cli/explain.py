@@ -8,6 +8,7 @@ import click
 from condorwatch.cli.options import KAFKA, json_option, with_settings
 from condorwatch.cli.progress import ProgressBar
 from condorwatch.cli.report import COLOURS, print_json
+from condorwatch.consumers.freshness import why_stale
 from condorwatch.consumers.story import Story, Timeline
 from condorwatch.consumers.triage import cause_in_words, level_of
 from condorwatch.schema.alerts import Alert
@@ -32,7 +33,19 @@ def command(settings: Settings, alert_id: str, jobs: bool, as_json: bool) -> Non
     elif as_json:
         print_json([explain(settings, alert_id)])
     else:
-        _print_story(explain(settings, alert_id))
+        story = explain(settings, alert_id)
+        _print_story(story, _why_stale(settings, story))
+
+
+def _why_stale(settings: Settings, story: Story) -> str:
+    from condorwatch.broker.workers import find_workers
+    from condorwatch.cli.old_data import judge_sources, warn_of_workers
+
+    if story.alert.status != "firing":
+        return ""
+    workers = find_workers(settings.kafka)
+    warn_of_workers(settings.kafka, workers, follow=False)
+    return why_stale(story.alert, judge_sources(settings.kafka, [], workers))
 
 
 def _list_jobs(settings: Settings, alert_id: str, as_json: bool) -> None:
@@ -48,11 +61,11 @@ def _list_jobs(settings: Settings, alert_id: str, as_json: bool) -> None:
         click.echo(printable(f"{job.job or '-'} {job.node or '-'}"))
 
 
-def _print_story(story: Story) -> None:
+def _print_story(story: Story, stale: str) -> None:
     alert = story.alert
     label = click.style(level_of(alert).upper(), fg=COLOURS[level_of(alert)], bold=True)
     click.echo(f"{label} {click.style(printable(alert.summary), bold=True)}")
-    _section(None, _table(_facts(alert)))
+    _section(None, _table(_facts(alert) | {"stale": stale and f"{stale}, so this may be over"}))
     _section("What to do", [alert.advice])
     _section("Evidence", _table(alert.evidence))
     _section("History", _history(story.records))

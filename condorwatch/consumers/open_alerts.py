@@ -10,24 +10,37 @@ from condorwatch.schema.alerts import Alert
 from condorwatch.settings.kafka import KafkaSettings
 
 
-def open_alerts(
-    kafka: KafkaSettings, wanted: Filter, since: datetime | None, follow: bool
-) -> Iterator[tuple[Alert, bytes]]:
-    """The newest record of each with its bytes, worst first; with `follow`, then each change."""
-    period = Period.between(since)
-    decoder, selection = AlertDecoder(), Selection(wanted, period)
-    topic = Topics(kafka.prefix).alerts
-    with TopicReader(kafka, topic, since=period.first_sent, wait=follow) as reader:
-        firing: dict[str, tuple[Alert, bytes]] = {}
-        for record in reader.backlog():
-            if alert := decoder.decode(record):
-                firing.pop(alert.id, None)
+class OpenAlerts:
+    """Reads the alerts topic when it is made. Each alert comes with its record's bytes."""
+
+    def __init__(
+        self, kafka: KafkaSettings, wanted: Filter, since: datetime | None, wait: bool
+    ) -> None:
+        period = Period.between(since)
+        self._decoder, self._selection = AlertDecoder(), Selection(wanted, period)
+        topic = Topics(kafka.prefix).alerts
+        self._reader = TopicReader(kafka, topic, since=period.first_sent, wait=wait)
+        self._firing: dict[str, tuple[Alert, bytes]] = {}
+        for record in self._reader.backlog():
+            if alert := self._decoder.decode(record):
+                self._firing.pop(alert.id, None)
                 if alert.status == "firing":
-                    firing[alert.id] = alert, record.value or b""
-        for alert, value in sorted(firing.values(), key=lambda each: worst_first(each[0])):
-            if selection.admits(alert):
-                yield alert, value
-        while follow:
-            for record in reader.poll():
-                if (alert := decoder.decode(record)) and selection.admits(alert):
+                    self._firing[alert.id] = alert, record.value or b""
+
+    def unfiltered(self) -> list[Alert]:
+        return [alert for alert, _ in self._firing.values()]
+
+    def wanted(self) -> list[tuple[Alert, bytes]]:
+        """The newest record of each, worst first."""
+        ranked = sorted(self._firing.values(), key=lambda each: worst_first(each[0]))
+        return [each for each in ranked if self._selection.admits(each[0])]
+
+    def changes(self) -> Iterator[tuple[Alert, bytes]]:
+        """Each later record, without end."""
+        while True:
+            for record in self._reader.poll():
+                if (alert := self._decoder.decode(record)) and self._selection.admits(alert):
                     yield alert, record.value or b""
+
+    def close(self) -> None:
+        self._reader.close()

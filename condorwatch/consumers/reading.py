@@ -1,8 +1,10 @@
 """Reads a topic without joining a group, so that it leaves no trace on the cluster."""
 
+import heapq
 import logging
 import time
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any, Protocol, Self
 
 from kafka import TopicPartition
@@ -11,12 +13,13 @@ from kafka.partitioner.default import murmur2
 
 from condorwatch.broker import clients
 from condorwatch.broker.failures import explained
-from condorwatch.broker.topics import partition_count
+from condorwatch.broker.topics import Topics, partition_count
 from condorwatch.broker.unpacking import unpack_quickly
 from condorwatch.errors import InputError, UnreachableError
 from condorwatch.settings.kafka import KafkaSettings
 
 POLL_MS = 200
+METADATA_MS = 2000  # how soon a reader learns of added partitions, or of a topic made anew
 _PATIENCE_S = 30
 _FETCH_BYTES = 4 << 20
 _POLL_RECORDS = 10_000
@@ -55,6 +58,27 @@ def partitions_of(kafka: KafkaSettings, consumer: Any, topic: str, *, wait: bool
     return [TopicPartition(topic, number) for number in sorted(numbers)]
 
 
+class TopicChanges:
+    """What has become of a topic, by the metadata that its consumer keeps fresh. Never blocks."""
+
+    def __init__(self, consumer: Any, topic: str) -> None:
+        self._cluster, self._topic = consumer._cluster, topic
+        self._id = self._cluster.topic_id(topic)
+
+    def partitions(self) -> set[Any]:
+        numbers = self._cluster.partitions_for_topic(self._topic) or ()
+        return {TopicPartition(self._topic, number) for number in numbers}
+
+    def was_made_anew(self) -> bool:
+        """True once for each time. Offsets in the old topic mean nothing in the new one."""
+        current = self._cluster.topic_id(self._topic)
+        if current in (None, self._id) or not self.partitions():
+            return False
+        log.warning("The topic %s was made anew; reading it from its start.", self._topic)
+        self._id = current
+        return True
+
+
 class TopicReader:
     """A pass over one topic. Records of one key come in order; there is no order between keys.
 
@@ -77,6 +101,7 @@ class TopicReader:
         self._consumer = clients.consumer(
             kafka,
             fetch_max_wait_ms=POLL_MS,
+            metadata_max_age_ms=METADATA_MS,
             max_partition_fetch_bytes=_FETCH_BYTES,
             max_poll_records=_POLL_RECORDS,
         )
@@ -90,6 +115,7 @@ class TopicReader:
 
     def _locate(self, since: float | None, wait: bool) -> None:
         partitions = partitions_of(self._kafka, self._consumer, self._topic, wait=wait)
+        self._changes = TopicChanges(self._consumer, self._topic)
         if self._key is not None:
             partitions = [partitions[(murmur2(self._key) & 0x7FFFFFFF) % len(partitions)]]
         self._consumer.assign(partitions)
@@ -105,25 +131,37 @@ class TopicReader:
         """Limits the backlog to these offsets of one partition."""
         only = TopicPartition(self._topic, partition)
         self._consumer.assign([only])
-        self._starts, self._ends = {only: max(start, self._starts[only])}, {only: end}
+        self._starts, self._ends = (
+            {only: max(start, self._starts[only])},
+            {only: min(end, self._ends[only])},
+        )
 
     def backlog(self) -> Iterator[Record]:
         """What the topic held when it was opened."""
         for partition, start in self._starts.items():
             self._consumer.seek(partition, start)
         unread = {each for each, end in self._ends.items() if self._starts[each] < end}
-        self._consumer.pause(*self._ends.keys() - unread)
-        done, total = 0, sum(self._ends[each] - self._starts[each] for each in unread)
+        self._done, self._total = 0, sum(self._ends[each] - self._starts[each] for each in unread)
         with explained(self._kafka):
-            while unread:
-                for partition, records in self._fetch(unread).items():
-                    self._progress(done, total)
-                    done += len(records)
-                    end = self._ends[partition]
-                    yield from [each for each in self._wanted(records) if each.offset < end]
+            if len(unread) > 1 and self._topic != Topics(self._kafka.prefix).transitions:
+                # Any other topic may have been given more partitions, which moves its keys.
+                parts = [self._read({each}) for each in sorted(unread)]
+                yield from heapq.merge(*parts, key=attrgetter("timestamp"))
+            else:
+                yield from self._read(unread)
         self._consumer.resume(*self._ends)
         for partition, end in self._ends.items():
             self._consumer.seek(partition, end)
+
+    def _read(self, unread: set[Any]) -> Iterator[Record]:
+        while unread:
+            self._consumer.pause(*self._ends.keys() - unread)
+            self._consumer.resume(*unread)
+            for partition, records in self._fetch(unread).items():
+                self._progress(self._done, self._total)
+                self._done += len(records)
+                end = self._ends[partition]
+                yield from [each for each in self._wanted(records) if each.offset < end]
 
     def _fetch(self, unread: set[Any]) -> dict[Any, list[Record]]:
         """The next records. Partitions that have been read to their end leave `unread`."""
@@ -139,10 +177,26 @@ class TopicReader:
         raise UnreachableError(f"Kafka stopped answering while we read {self._topic}.")
 
     def poll(self) -> list[Record]:
-        """What has come since the backlog, or nothing after a short wait. It outlasts outages."""
+        """What has come since the backlog, or nothing after a short wait.
+
+        It outlasts outages, and reads added partitions and a topic made anew from their start.
+        """
         with explained(self._kafka):
+            self._keep_up_with_topic()
             fetched = self._consumer.poll(POLL_MS)
         return [each for records in fetched.values() for each in self._wanted(records)]
+
+    def _keep_up_with_topic(self) -> None:
+        made_anew, partitions = self._changes.was_made_anew(), self._changes.partitions()
+        if made_anew or (self._key is None and partitions > self._ends.keys()):
+            self._consumer.assign(list(partitions))
+            self._ends = dict.fromkeys(partitions, 0)
+        if made_anew:
+            self._consumer.seek_to_beginning()
+
+    def exists(self) -> bool:
+        """False from the topic's deletion until it is made anew."""
+        return bool(self._changes.partitions())
 
     def reachable(self) -> bool:
         """Whether the cluster answers. A quiet topic and an outage look alike to `poll`."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from difflib import get_close_matches
 from math import inf
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert, WorkflowRef, decode_alert
@@ -126,16 +126,37 @@ class Selection:
         return True
 
 
+class Version(NamedTuple):
+    """Where a record stands among those of its alert."""
+
+    revision: int
+    time: float
+    resolved: bool
+
+    @classmethod
+    def of(cls, alert: Alert) -> Self:
+        return cls(alert.revision, alert.time.timestamp(), alert.status == "resolved")
+
+    def supersedes(self, known: Self) -> bool:
+        """By revision. A worker that lost its state counts from 1 again, but may still resolve."""
+        if self.resolved and not known.resolved and self.time > known.time:
+            return True
+        return (self.revision, self.resolved) > (known.revision, known.resolved)
+
+
 class AlertDecoder:
-    """Passes over unreadable records, and exact repeats of at least the last `REMEMBERED`."""
+    """Passes over unreadable records, repeats, and records older than one that it has given.
+
+    It remembers at least the last `REMEMBERED` alerts.
+    """
 
     def __init__(self, remembered: int = REMEMBERED) -> None:
         self._remembered = remembered
-        self._newer: set[int] = set()
-        self._older: set[int] = set()
+        self._newer: dict[str, Version] = {}
+        self._older: dict[str, Version] = {}
 
     def decode(self, record: Stored) -> Alert | None:
-        if record.value is None or self._is_repeat(hash(record.value)):
+        if record.value is None:
             return None
         try:
             alert = decode_alert(record.value)
@@ -145,15 +166,17 @@ class AlertDecoder:
             where = f"partition {record.partition}, offset {record.offset}"
             log.warning("Skipped a record that is not an alert (%s): %.200a", where, str(error))
             return None
-        return alert
+        return alert if self._is_news(alert) else None
 
-    def _is_repeat(self, digest: int) -> bool:
-        if digest in self._newer or digest in self._older:
-            return True
+    def _is_news(self, alert: Alert) -> bool:
+        version = Version.of(alert)
+        known = self._newer.get(alert.id) or self._older.get(alert.id)
         if len(self._newer) >= self._remembered:
-            self._older, self._newer = self._newer, set()
-        self._newer.add(digest)
-        return False
+            self._older, self._newer = self._newer, {}
+        self._newer[alert.id] = newest = (
+            known if known and not version.supersedes(known) else version
+        )
+        return newest is version
 
 
 def worst_first(alert: Alert) -> tuple[object, ...]:

@@ -16,7 +16,15 @@ from kafka.structs import MemberState
 from condorwatch.broker import clients
 from condorwatch.broker.failures import explained
 from condorwatch.broker.topics import Topics
-from condorwatch.consumers.reading import POLL_MS, Record, TopicReader, partitions_of, read_topic
+from condorwatch.consumers.reading import (
+    METADATA_MS,
+    POLL_MS,
+    Record,
+    TopicChanges,
+    TopicReader,
+    partitions_of,
+    read_topic,
+)
 from condorwatch.consumers.selection import AlertDecoder, Filter, Names, Period, Selection, names
 from condorwatch.schema.alerts import Alert, Severity
 from condorwatch.settings.kafka import KafkaSettings
@@ -44,7 +52,7 @@ def subscribe(
     prefix: str | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> Generator[Alert, None, None]:
-    """Yields each change to each alert, from the start of the topic, without exact repeats.
+    """Yields each change to each alert, from the start of the topic, without repeats.
 
     With a `group`, an alert counts as handled when you ask for the next one, and a restart
     resumes at the first that was not. Further members of one group stand by.
@@ -109,6 +117,7 @@ class _Member:
             kafka,
             group_id=group,
             fetch_max_wait_ms=POLL_MS,
+            metadata_max_age_ms=METADATA_MS,
             max_poll_interval_ms=_HANDLER_LIMIT_MS,
             session_timeout_ms=_SESSION_MS,
             heartbeat_interval_ms=1000,
@@ -118,8 +127,14 @@ class _Member:
         """Runs of records, each from one partition."""
         partitions = partitions_of(self._kafka, self._consumer, self._topic, wait=follow)
         ends = self._consumer.end_offsets(partitions)
+        changes = TopicChanges(self._consumer, self._topic)
         self._consumer.subscribe([self._topic])
         while True:
+            if changes.was_made_anew():
+                ends = self._consumer.end_offsets(list(changes.partitions()))
+                self._next.clear()
+                if self._consumer.assignment():
+                    self._consumer.seek_to_beginning()
             # Asked before the poll: the group is stable a moment before we have our partitions.
             joined = self._consumer.group_metadata().state == MemberState.STABLE
             if not joined:
@@ -132,15 +147,23 @@ class _Member:
 
     def _has_reached(self, ends: dict[Any, int]) -> bool:
         mine = self._consumer.assignment()
-        return all((self._consumer.position(each, POLL_MS) or 0) >= ends[each] for each in mine)
+        positions = {each: self._consumer.position(each, POLL_MS) or 0 for each in mine}
+        return all(position >= ends.get(each, 0) for each, position in positions.items())
 
     def handled_before(self, record: Record) -> Iterator[Record]:
         """What this group handled ahead of `record`, and this process has not seen."""
-        start = max(self._next.get(record.partition, 0), record.offset - _RECALLED)
-        if start < record.offset:
-            with TopicReader(self._kafka, self._topic) as reader:
-                reader.narrow(record.partition, start, record.offset)
-                yield from reader.backlog()
+        ends = {record.partition: record.offset}
+        # Where partitions were added, another may hold a later record of the same alert.
+        for other in self._consumer.assignment():
+            if other.partition not in ends and other.partition not in self._next:
+                ends[other.partition] = self._consumer.committed(other) or 0
+        for partition, end in ends.items():
+            start = max(self._next.get(partition, 0), end - _RECALLED)
+            if start < end:
+                with TopicReader(self._kafka, self._topic) as reader:
+                    reader.narrow(partition, start, end)
+                    yield from reader.backlog()
+            self._next[partition] = end
 
     def commit(self, record: Record) -> None:
         place = record.offset + 1

@@ -22,6 +22,7 @@ from kafka.admin import (
 from condorwatch.broker import clients
 from condorwatch.broker.failures import RefusedError
 from condorwatch.broker.topics import Topics, ensure_topics, topic_configs
+from condorwatch.broker.workers import Workers, find_workers, worker_group
 from condorwatch.consumers.reading import read_topic
 from condorwatch.schema.transitions import decode_batch
 from condorwatch.settings.kafka import KafkaSettings
@@ -164,6 +165,8 @@ def test_logs_become_alerts_under_the_least_acls(secured, way, prefix, spawn):
     assert "job_failed" in finished(
         spawn("alerts", "--json", *secured.config(way, "consumer", prefix))
     )
+    if way == "scram":
+        check_who_may_ask_about_workers(secured, kafka, spawn)
     assert worker.stop() == 0
     for topic in (Topics(prefix).checkpoints, Topics(prefix).workflows, Topics(prefix).sources):
         assert list(read_topic(kafka, topic))
@@ -172,11 +175,28 @@ def test_logs_become_alerts_under_the_least_acls(secured, way, prefix, spawn):
         check_the_other_readers(secured, prefix, spawn)
 
 
+def check_who_may_ask_about_workers(secured, kafka, spawn):
+    def login(user):
+        return KafkaSettings(**secured.keys("scram", user), prefix=kafka.prefix)
+
+    assert {find_workers(login(user)) for user in USERS} == {Workers.RUNNING}
+    consumer = secured.config("scram", "consumer", kafka.prefix)
+    assert "may not" not in finished(spawn("alerts", "--open", *consumer))
+    group = ResourcePattern(ResourceType.GROUP, worker_group(kafka))
+    rule = ("User:consumer", "*", ACLOperation.DESCRIBE, ACLPermissionType.DENY, group)
+    with clients.admin(kafka) as admin:
+        admin.create_acls([ACL(*rule)])
+        wait_until(lambda: find_workers(login("consumer")) is Workers.FORBIDDEN)
+        said = finished(spawn("alerts", "--open", *consumer))
+        assert "job_failed" in said and f"Describe on the group {worker_group(kafka)}" in said
+        admin.delete_acls([ACLFilter(*rule)])
+
+
 def check_the_other_readers(secured, prefix, spawn):
     consumer = secured.config("scram", "consumer", prefix)
     viewer = secured.config("scram", "viewer", prefix)
     pages, metrics = free_port(), free_port()
-    spawn("dashboard", "--port", pages, *viewer)
+    dashboard = spawn("dashboard", "--port", pages, *viewer)
     variables = {
         "CONDORWATCH_NOTIFY_WEBHOOK": f"http://127.0.0.1:{free_port()}/",
         "CONDORWATCH_MONITORING_PORT": str(metrics),
@@ -186,7 +206,8 @@ def check_the_other_readers(secured, prefix, spawn):
     first = json.loads(records.splitlines()[0])
     assert first["id"] in finished(spawn("replay", "--json", *viewer))
     assert first["kind"] in finished(spawn("explain", first["id"], *viewer))
-    wait_until(lambda: first["id"] in page(pages, ""))
+    query = wait_until(lambda: re.search(r"\?token=\S+", dashboard.output))[0]
+    wait_until(lambda: first["id"] in page(pages, query))
     wait_until(lambda: re.search(r"notify_open_alerts [1-9]", page(metrics, "metrics")))
 
 

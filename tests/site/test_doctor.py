@@ -15,7 +15,7 @@ from tests.support.processes import free_port
 from tests.support.runs import RUNS
 
 RUN = RUNS / "recorded" / "cluster-three-fail"
-CHECKS = ["broker", "login", "topics", "clock", "schedd", "event_log", "logs"]
+CHECKS = ["broker", "login", "topics", "workers", "clock", "schedd", "event_log", "logs"]
 
 
 @pytest.fixture
@@ -41,18 +41,21 @@ def statuses(found):
 
 def test_a_new_site_is_left_alone_until_asked(doctor, brokers, prefix):
     status, found = doctor()
-    assert (status, statuses(found)) == (0, "ok ok warning skipped skipped skipped skipped")
+    assert (status, statuses(found)) == (0, "ok ok warning warning skipped skipped skipped skipped")
     assert "--create-topics" in found["topics"]["advice"]
     assert not partition_count(KafkaSettings(brokers), Topics(prefix).clock)
 
     status, found = doctor("--create-topics", RUN, "--timezone", "UTC")
-    assert (status, statuses(found)) == (0, "ok ok ok ok skipped skipped ok")
+    assert (status, statuses(found)) == (0, "ok ok ok warning ok skipped skipped ok")
     assert "1 workflow" in found["logs"]["summary"]
 
 
 def test_the_other_checks_go_on_without_a_broker(doctor):
     status, found = doctor("--brokers", f"127.0.0.1:{free_port()}", RUN / "absent")
-    assert (status, statuses(found)) == (3, "failed skipped skipped skipped skipped skipped failed")
+    assert (status, statuses(found)) == (
+        3,
+        "failed skipped skipped skipped skipped skipped skipped failed",
+    )
     assert "--brokers" in found["broker"]["advice"]
 
 

@@ -46,7 +46,7 @@ def test_the_site_raises_alerts_and_ctrl_c_stops_all_of_it(tmp_path, spawn):
         shown = dict(re.findall(r"^  (\w+) +(.+)$", log.read_text(), re.M))
         kafka = KafkaSettings(shown["Alerts"].split()[-1])
         wait_until(lambda: list(read_topic(kafka, Topics(kafka.prefix).alerts)))
-        assert "condorwatch" in get(shown["Dashboard"])
+        wait_until(lambda: "attention</h1>" in get(shown["Dashboard"]))
 
         port = free_port()
         variables = {"CONDORWATCH_MONITORING_PORT": str(port)}

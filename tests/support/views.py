@@ -1,12 +1,14 @@
 """Logs and workflow records made to order, for the terminal's and the pages' tests."""
 
 import http.client
+import re
 import sys
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.status import Counts, Series, TypeStatus, WorkflowStatus
+from tests.support.processes import wait_until
 
 COMMAND = [sys.executable, "-m", "condorwatch"]
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script> [bold red]&amp;[/] {{ 7*7 }}"
@@ -65,3 +67,13 @@ def fetch(url, path="/", headers=(), method="GET"):
     response.text = response.read().decode()
     connection.close()
     return response
+
+
+def address_of(process):
+    """What `dashboard` or `watch --web` has printed."""
+    return wait_until(lambda: re.search(r"dashboard is at (\S+)\n", process.output))[1]
+
+
+def open_page(address, path="/"):
+    """The text of a page, with the token that is in `address`."""
+    return fetch(address, f"{path}?{urlsplit(address).query}").text

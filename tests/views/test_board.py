@@ -111,9 +111,10 @@ def test_the_site_page_stays_small_with_5000_workflows_and_finds_any_of_them():
     ("unheard", "lag", "flags", "health", "verdict"),
     [
         (0, 0, {}, "live", "All is well"),
-        (0, 3600, {}, "behind", "All is well"),
+        (0, 3600, {}, "behind", "1 source is behind"),
         (600, 0, {"closed": True}, "closed", "All is well"),
         (600, 0, {}, "silent", "1 source is not reporting"),
+        (0, 0, {"expired": True}, "silent", "1 source is not reporting"),
         (0, 0, {"parked": True}, "parked", "1 source is not reporting"),
     ],
 )

@@ -1,6 +1,5 @@
 """The pages in headless Chromium: from Kafka, from `watch --web` and from a saved file."""
 
-import re
 import subprocess
 
 import pytest
@@ -17,9 +16,8 @@ from condorwatch.settings.dashboard import DashboardSettings
 from condorwatch.settings.kafka import KafkaSettings
 from tests.support.alerts import make_alert, revise
 from tests.support.browser import chromium, watched_page
-from tests.support.processes import wait_until
 from tests.support.runs import RUNS
-from tests.support.views import COMMAND, MARKUP, fetch, log_events, make_workflow
+from tests.support.views import COMMAND, MARKUP, address_of, fetch, log_events, make_workflow
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +34,6 @@ def page(browser):
 
 def serve(board):
     return Server(DashboardSettings(port=0), board, Journal(board, 10).story, None).url
-
-
-def address_of(process):
-    return wait_until(lambda: re.search(r"dashboard is at (\S+)\n", process.output))[1]
 
 
 def assert_no_markup(page):

@@ -1,4 +1,4 @@
-"""Checks the broker, the login, the topics, and this machine's clock against Kafka's."""
+"""Checks the broker, the login, the topics, the workers and this machine's clock."""
 
 import re
 import time
@@ -8,10 +8,12 @@ from typing import Any
 
 from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
+from msgspec.structs import replace
 
 from condorwatch.broker import clients, security
 from condorwatch.broker.failures import RefusedError, explained
 from condorwatch.broker.topics import Topics, describe, ensure_topics, topic_configs
+from condorwatch.broker.workers import Workers, find_workers
 from condorwatch.cli.checks.finding import Finding
 from condorwatch.errors import CondorwatchError, InputError, UnreachableError
 from condorwatch.schema.transitions import FUTURE_SLACK_S
@@ -32,7 +34,7 @@ def check_cluster(kafka: KafkaSettings, create_topics: bool) -> Iterator[Finding
             yield Finding("broker", "ok", f"Something answers at {kafka.brokers}.")
         unreached = isinstance(error, UnreachableError) and not isinstance(error, RefusedError)
         yield Finding.of_error("broker" if unreached else "login", error)
-        for check in ("login", "topics", "clock")[0 if unreached else 1 :]:
+        for check in ("login", "topics", "workers", "clock")[0 if unreached else 1 :]:
             yield Finding(check, "skipped", "It needs a connection to Kafka.")
         return
     yield Finding("broker", "ok", f"Kafka at {kafka.brokers} has {plural(len(brokers), 'broker')}.")
@@ -44,7 +46,19 @@ def check_cluster(kafka: KafkaSettings, create_topics: bool) -> Iterator[Finding
             yield from _topics(kafka, admin, len(brokers))
     except CondorwatchError as error:
         yield Finding.of_error("topics", error)
+    yield _workers(kafka)
     yield _clock(kafka)
+
+
+def _workers(kafka: KafkaSettings) -> Finding:
+    state = find_workers(kafka)
+    if state is Workers.RUNNING:
+        return Finding("workers", "ok", "A worker is running.")
+    finding = Finding.of_error("workers", InputError(state.notice(kafka)))
+    # A new site is checked before its first worker starts.
+    return (
+        finding if state is Workers.STOPPED else replace(finding, status="warning", exit_status=0)
+    )
 
 
 def _login(kafka: KafkaSettings) -> Finding:
@@ -67,6 +81,7 @@ def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iter
         raise errors.TopicAuthorizationFailedError(f"{kafka.prefix}.*")
     findings = [
         *_unpaired(Topics(kafka.prefix), found),
+        *_unordered(Topics(kafka.prefix), found),
         *(each for topic in found.values() for each in _misshapen(kafka, admin, topic, brokers)),
     ]
     if missing := set(visible) - set(found) - {Topics(kafka.prefix).clock}:
@@ -85,6 +100,17 @@ def _unpaired(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Find
                 "workers will not start; the count cannot change, so move to a new --prefix."
             )
             yield Finding.of_error("topics", error)
+
+
+def _unordered(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
+    for name in sorted(found.keys() & {topics.alerts, topics.workflows, topics.sources}):
+        if (count := len(found[name]["partitions"])) > 1:
+            summary = f"{name} has {count} partitions, not 1, so its records may come out of order."
+            advice = (
+                "condorwatch allows for that. Your own Kafka clients must go by each alert's "
+                "`revision`, and by each status's Kafka timestamp."
+            )
+            yield Finding("topics", "warning", summary, advice)
 
 
 def _misshapen(

@@ -1,7 +1,11 @@
 """Who may see the pages, and whose workflows."""
 
 import hmac
+import logging
+import os
+import secrets
 import socket
+import tempfile
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
@@ -12,6 +16,9 @@ from condorwatch.errors import InputError
 from condorwatch.settings.dashboard import DashboardSettings, listed
 
 SHORTEST_TOKEN = 16
+TOKEN_FILE = "dashboard-token"
+
+log = logging.getLogger(__name__)
 
 
 class RefusedError(Exception):
@@ -64,7 +71,11 @@ class Access:
                 request.cookies.get(_cookie_name(request), ""),
             )
             if not any(map(self._is_token, offered)):
-                raise RefusedError(401, "These pages need a token: add ?token=… to the address.")
+                raise RefusedError(
+                    401,
+                    "These pages need a token: open the address that was printed at the start, "
+                    "or add ?token=… to this one.",
+                )
         elif self._proxies:
             raise RefusedError(403, "These pages are served only through the site's proxy.")
         return None
@@ -77,6 +88,29 @@ class Access:
     def _is_token(self, offered: str) -> bool:
         given = offered.encode(errors="replace")
         return bool(self._token) and hmac.compare_digest(given, self._token.encode())
+
+
+def default_token(settings: DashboardSettings, state: Path) -> str | None:
+    """For pages on loopback that the settings leave open, and so open to every local user.
+
+    It is made once and kept in the state directory, so that links outlast a restart.
+    """
+    guarded = settings.token is not None or settings.token_file or settings.trusted_proxies
+    if guarded or not _is_loopback(settings.host):
+        return None
+    file = state / TOKEN_FILE
+    with suppress(OSError):
+        if token := file.read_text(encoding="utf-8-sig", errors="replace").strip():
+            return token
+    token = secrets.token_urlsafe(SHORTEST_TOKEN)
+    try:
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=state, delete=False) as draft:  # mode 600
+            draft.write(f"{token}\n")
+        os.replace(draft.name, file)
+    except OSError as error:
+        log.warning("Cannot write %s (%s), so a restart changes the token.", file, error.strerror)
+    return token
 
 
 def _read_token(settings: DashboardSettings) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from condorwatch.consumers.selection import worst_first
+from condorwatch import clock
+from condorwatch.consumers.freshness import Health, WorkersAre, health_of_sources
+from condorwatch.consumers.selection import Version, worst_first
 from condorwatch.consumers.story import causes_of
 from condorwatch.consumers.triage import Problem, by_root
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert
@@ -28,6 +30,20 @@ class View:
     workflows: dict[WorkflowKey, WorkflowStatus]
     sources: list[SourceStatus]
     notices: list[str] = field(default_factory=list)
+    health: dict[str, Health] = field(default_factory=dict)  # by source
+    workers: WorkersAre = "running"
+
+    @cached_property
+    def unaccounted(self) -> bool:
+        """Whether a running workflow may have a problem that is not among the alerts."""
+        return any(
+            self.health.get(workflow.source) == "closed"
+            or any(
+                each.id not in self.alerts for each in workflow.alerts if each.severity != "info"
+            )
+            for workflow in self.workflows.values()
+            if workflow.state == "running"
+        )
 
     @cached_property
     def firing(self) -> list[Alert]:
@@ -93,7 +109,9 @@ class Board:
         self._workflows: dict[WorkflowKey, WorkflowStatus] = {}
         self._finished: OrderedDict[WorkflowKey, None] = OrderedDict()
         self._sources: dict[str, SourceStatus] = {}
+        self._written: dict[str, float] = {}
         self._notices: dict[str, str] = {}
+        self._workers: WorkersAre = "running"
 
     def add_alerts(self, records: Iterable[Alert]) -> None:
         with self._lock:
@@ -104,8 +122,8 @@ class Board:
 
     def _add_alert(self, record: Alert) -> None:
         history = self._histories.setdefault(record.id, [])
-        if history and record.revision <= history[-1].revision and record.time <= history[-1].time:
-            return  # sent again after a crash
+        if history and not Version.of(record).supersedes(Version.of(history[-1])):
+            return
         history.append(record)
         if len(history) > KEPT_RECORDS:
             del history[KEPT_RECORDS // 2]
@@ -129,12 +147,18 @@ class Board:
             self._workflows.pop(key, None)
             self._finished.pop(key, None)
 
-    def put_source(self, name: str, status: SourceStatus | None) -> None:
+    def put_source(self, name: str, status: SourceStatus | None, written: float = 0) -> None:
+        """`written` is when a worker wrote the status, in Unix seconds."""
         with self._lock:
             if status:
-                self._sources[name] = status
+                self._sources[name], self._written[name] = status, written
             else:
                 self._sources.pop(name, None)
+                self._written.pop(name, None)
+
+    def set_workers(self, workers: WorkersAre, notice: str) -> None:
+        with self._lock:
+            self._workers, self._notices["workers"] = workers, notice
 
     def set_notice(self, subject: str, text: str) -> None:
         """Says why the board may be incomplete. An empty text takes that back."""
@@ -152,9 +176,12 @@ class Board:
             workflows = self._workflows.copy()
             sources = [self._sources[name] for name in sorted(self._sources)]
             notices = sorted(set(filter(None, self._notices.values())))
+            workers, written = self._workers, self._written.copy()
+        firing = (alert for alert in alerts.values() if alert.status == "firing")
+        health = health_of_sources(sources, written, firing, workers, clock.now())
         if owner is not None:
             alerts = {name: each for name, each in alerts.items() if each.owner == owner}
             workflows = {key: each for key, each in workflows.items() if each.owner == owner}
-            used = {source for source, _ in workflows}
+            used = {source for source, _ in workflows} | {each.source for each in alerts.values()}
             sources = [each for each in sources if each.source in used]
-        return View(owner, alerts, workflows, sources, notices)
+        return View(owner, alerts, workflows, sources, notices, health, workers)

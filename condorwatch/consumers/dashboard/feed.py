@@ -8,15 +8,18 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from condorwatch.broker.topics import Topics
+from condorwatch.broker.workers import WorkerWatch
 from condorwatch.consumers.dashboard.board import Board
-from condorwatch.consumers.reading import Record, TopicReader
+from condorwatch.consumers.reading import MissingTopicError, Record, TopicReader
+from condorwatch.consumers.statuses import source_status, workers_are
 from condorwatch.errors import CondorwatchError
 from condorwatch.schema.alerts import decode_alert
-from condorwatch.schema.status import SourceStatus, WorkflowStatus
+from condorwatch.schema.status import WorkflowStatus
 from condorwatch.settings.kafka import KafkaSettings
 
 _RETRY_S = 2
 _CHECK_S = 10
+_WORKERS_S = 0.5
 _LOADING = "Still reading the topics, so this page is not complete yet."
 _OUTAGE = "Kafka does not answer, so this page may be out of date."
 
@@ -26,7 +29,7 @@ log = logging.getLogger(__name__)
 class Feed:
     """A thread for each topic. They outlast outages, and wait for topics that are missing."""
 
-    def __init__(self, kafka: KafkaSettings, board: Board) -> None:
+    def __init__(self, kafka: KafkaSettings, board: Board, workers: WorkerWatch) -> None:
         self._kafka = kafka
         self._board = board
         topics = Topics(kafka.prefix)
@@ -35,16 +38,29 @@ class Feed:
             topics.workflows: self._take_workflow,
             topics.sources: self._take_source,
         }
-        self._threads = []
+        self._note_workers(workers)
+        self._threads = [
+            threading.Thread(target=self._follow_workers, args=(workers,), daemon=True)
+        ]
         for topic, take in takers.items():
             board.set_notice(topic, _LOADING)
             thread = threading.Thread(target=self._follow, args=(topic, take), daemon=True)
-            thread.start()
             self._threads.append(thread)
+        for thread in self._threads:
+            thread.start()
 
     @property
     def alive(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
+
+    def _follow_workers(self, workers: WorkerWatch) -> None:
+        while True:
+            time.sleep(_WORKERS_S)
+            self._note_workers(workers)
+
+    def _note_workers(self, workers: WorkerWatch) -> None:
+        state = workers.state
+        self._board.set_workers(workers_are(state), state.notice(self._kafka))
 
     def _follow(self, topic: str, take: Callable[[Record], None]) -> None:
         while True:
@@ -53,8 +69,8 @@ class Feed:
                     self._board.set_notice(topic, _LOADING)
                     _take_all(topic, reader.backlog(), take)
                     while True:
-                        self._board.set_notice(topic, "" if reader.reachable() else _OUTAGE)
-                        next_check = time.monotonic() + _CHECK_S
+                        self._board.set_notice(topic, trouble := _trouble(topic, reader))
+                        next_check = time.monotonic() + (_RETRY_S if trouble else _CHECK_S)
                         while time.monotonic() < next_check:
                             _take_all(topic, reader.poll(), take)
             except CondorwatchError as error:
@@ -72,8 +88,14 @@ class Feed:
             self._board.put_workflows([msgspec.json.decode(record.value, type=WorkflowStatus)])
 
     def _take_source(self, record: Record) -> None:
-        status = msgspec.json.decode(record.value, type=SourceStatus) if record.value else None
-        self._board.put_source((record.key or b"").decode(), status)
+        name = (record.key or b"").decode()
+        self._board.put_source(name, source_status(record), record.timestamp / 1000)
+
+
+def _trouble(topic: str, reader: TopicReader) -> str:
+    if reader.exists() and reader.reachable():
+        return ""
+    return _OUTAGE if reader.exists() else str(MissingTopicError(topic))
 
 
 def _take_all(topic: str, records: Iterable[Record], take: Callable[[Record], None]) -> None:

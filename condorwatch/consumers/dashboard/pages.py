@@ -5,7 +5,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import urlencode
 
 import jinja2
@@ -14,6 +14,7 @@ from markupsafe import Markup
 from condorwatch.consumers.dashboard import charts
 from condorwatch.consumers.dashboard.board import View, workflow_key
 from condorwatch.consumers.dashboard.search import Search, problem_terms, workflow_terms
+from condorwatch.consumers.freshness import Health, why_stale
 from condorwatch.consumers.story import Story
 from condorwatch.consumers.triage import (
     VAGUE_CAUSES,
@@ -23,15 +24,13 @@ from condorwatch.consumers.triage import (
     split_advice,
 )
 from condorwatch.schema.alerts import Alert
-from condorwatch.schema.status import RATE_EVENTS, RATE_WINDOWS, SourceStatus, WorkflowStatus
+from condorwatch.schema.status import RATE_EVENTS, RATE_WINDOWS, WorkflowStatus
 from condorwatch.text import duration, plural, printable
 
 _MOST_MARKS = 100
 _MOST_TYPES = 24
 _MOST_THEMES = 6
-_QUIET_S = 120
-_BEHIND_S = 600
-_HEALTH_ORDER = ("parked", "silent", "behind", "live", "closed")
+_HEALTH_ORDER = get_args(Health)
 
 
 def _as_text(value: object) -> object:
@@ -108,8 +107,8 @@ class Pages:
             problems = [each for each in problems if search.fits(problem_terms(view, each))]
             resolved = [each for each in resolved if search.fits(problem_terms(view, each))]
             workflows = [each for each in workflows if search.fits(workflow_terms(view, each))]
-        silent = {alert.source for alert in view.firing if alert.kind == "source_silent"}
-        sources = [(each, self._health(each, each.source in silent)) for each in view.sources]
+        sources = [(each, view.health[each.source]) for each in view.sources]
+        health = Counter(health for _, health in sources)
         return self._render(
             "site.html",
             search=search,
@@ -118,19 +117,32 @@ class Pages:
             workflows=workflows,
             sources=sorted(sources, key=lambda each: _HEALTH_ORDER.index(each[1])),
             themes=Counter(_theme(problem.root) for problem in view.loud).most_common(_MOST_THEMES),
-            health=Counter(health for _, health in sources),
+            health=health,
+            verdict=self._verdict(health),
             severities=Counter(problem.severity for problem in view.problems),
             states=Counter(workflow.state for workflow in view.ranked),
             owners=sorted({workflow.owner for workflow in view.ranked if workflow.owner}),
         )
 
-    def _health(self, source: SourceStatus, silent: bool) -> str:
-        if source.parked or source.closed:
-            return "parked" if source.parked else "closed"
-        seen = (source.seen or source.clock).timestamp()
-        if silent or self.now.timestamp() - seen > _QUIET_S:
-            return "silent"
-        return "behind" if seen - source.clock.timestamp() > _BEHIND_S else "live"
+    def _verdict(self, health: Counter[Health]) -> str:
+        """All is well only on current data; a saved file speaks of its own logs alone."""
+        view, loud = self.view, len(self.view.loud)
+        if view.workers == "absent":
+            return "No worker is running"
+        if loud:
+            return f"{plural(loud, 'problem')} {'needs' if loud == 1 else 'need'} attention"
+        unheard, behind = health["parked"] + health["silent"], health["behind"]
+        if not self.saved and (count := unheard or behind):
+            state = "not reporting" if unheard else "behind"
+            return f"{plural(count, 'source')} {'is' if count == 1 else 'are'} {state}"
+        if not view.workflows and not view.sources:
+            return "Nothing to show yet"
+        failed = any(workflow.state == "failed" for workflow in view.ranked)
+        doubtful = view.notices or health["unknown"] or (view.unaccounted and not self.saved)
+        return "No open problem is known" if failed or doubtful else "All is well"
+
+    def why_stale(self, alert: Alert) -> str:
+        return "" if self.saved else why_stale(alert, self.view.health)
 
     def workflow(self, workflow: WorkflowStatus) -> str:
         view, key = self.view, (workflow.source, workflow.id)
@@ -152,6 +164,7 @@ class Pages:
             workflow=workflow,
             problems=view.problems_in(workflow),
             resolved=_one_by_one(resolved),
+            health="live" if self.saved else view.health.get(workflow.source, "live"),
             parent=view.workflows.get((workflow.source, workflow.parent or "")),
             children=[each for each in view.ranked if (each.source, each.parent) == key],
             rates=rates,

@@ -38,7 +38,9 @@ class Server:
         board: Board,
         find_story: Callable[[str], Story],
         zone: tzinfo | None,
+        metrics: Callable[[], bytes] | None = None,
     ) -> None:
+        self._metrics = metrics
         self._access = Access(settings)
         self._board = board
         self._stories = Stories(find_story)
@@ -58,6 +60,8 @@ class Server:
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         if request.path == "/healthz":
             return web.Response(text="ok\n")
+        if request.path == "/metrics" and self._metrics:
+            return web.Response(text=self._metrics().decode())
         try:
             self._access.check_host(request)
             view = self._board.view(self._access.owner(request))
