@@ -1,12 +1,15 @@
 """The shipper's reading half: from paths to one stream of attributed transitions."""
 
 import os
+import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Final
 
+from condorwatch import clock
 from condorwatch.errors import InputError
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.attribution.workflows import Workflows
@@ -14,12 +17,15 @@ from condorwatch.producers.descriptions.catalog import Catalog
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.faults import fault
 from condorwatch.producers.files import vouch_for
-from condorwatch.producers.following.finder import Finder, Spot
+from condorwatch.producers.following.finder import NOT_A_LOG, Finder, Spot
 from condorwatch.producers.following.follower import Follower
-from condorwatch.producers.following.guard import run_directly
+from condorwatch.producers.following.guard import HUNG_REASON, Guard
 from condorwatch.producers.following.loglane import LogLane
 from condorwatch.producers.following.logset import LogSet
+from condorwatch.producers.following.losses import UnfinishedLog
 from condorwatch.producers.following.merge import merge, sliced
+from condorwatch.producers.following.named import NamedPath, require_paths
+from condorwatch.producers.following.resuming import EarlierLogs
 from condorwatch.producers.queue.discovery import htcondor_is_here, require_htcondor
 from condorwatch.producers.queue.saved import SavedQueues
 from condorwatch.producers.queue.scout import HISTORY_LOG, Scout
@@ -36,6 +42,7 @@ class Collector:
     """Use either `read_all` or `poll`.
 
     `offsets` has, by log, the highest `Transition.offset` that must not be given again.
+    `unfinished` is what `unfinished_logs` gave before a restart.
     """
 
     def __init__(
@@ -45,6 +52,7 @@ class Collector:
         *,
         at: float | None = None,
         offsets: Mapping[str, int] | None = None,
+        unfinished: Mapping[str, UnfinishedLog] | None = None,
     ) -> None:
         catalog = Catalog()
         workflows = Workflows(catalog, one_schedd=not paths)
@@ -57,13 +65,24 @@ class Collector:
         self._follower: Follower | None = None
         self._saved = SavedQueues(self._context, self._logs)
         self._queue = self._local_queue(settings.discovery, offsets or {})
-        for path in paths:
-            self._finder.add(_named_spot(path))
+        self._guard = Guard.patient()  # for the first search, and for `read_all`
+        folders = []
+        for path, status in require_paths(paths).items():
+            spot = Spot(os.path.abspath(path), pinned=True)
+            spot.named = True
+            folders.append(
+                spot.path if stat.S_ISDIR(status.st_mode) else os.path.dirname(spot.path)
+            )
+            vouch_for(folders[-1])
+            self._finder.add(spot)
+        self._earlier = EarlierLogs(self._logs, unfinished or {}, offsets or {}, folders)
         self._search()
         for path in paths:
-            if why := self._finder.failing.get(os.path.abspath(path)):
+            why = self._finder.failing.get(os.path.abspath(path))
+            if why and why != NOT_A_LOG:
                 raise InputError(f"Cannot read {path}: {why}.")
-        if paths and not (self._has_logs or self._finder.expects_logs()):
+        awaited = self._finder.expects_logs() or self._earlier.unchecked() or self._guard.stuck()
+        if paths and not (self._has_logs or awaited):
             raise self._no_logs()
 
     @property
@@ -86,34 +105,38 @@ class Collector:
         """The ids whose offsets are still worth keeping."""
         return {*self._logs.lanes, HISTORY_LOG}
 
+    def unfinished_logs(self) -> dict[str, UnfinishedLog]:
+        """By id, the logs whose loss the next process must report."""
+        return self._earlier.unchecked() | self._logs.unfinished()
+
     def read_all(self) -> Iterator[list[Transition]]:
         """The logs as they stand, merged by time. It ends with a TICK and CLOSED."""
-        began, queue = time.time(), self._queue
+        began, queue, run = clock.now(), self._queue, self._guard.run
         at = self._at
         if at is not None and abs(at - began) < _NOW_S:
             self._at = None  # the queue is asked later still, and the logs must keep up with it
-        survey = queue.find_all() if isinstance(queue, Scout) else None
+        survey = queue.find_all(run) if isinstance(queue, Scout) else None
         self._search(final=True)
-        if self._paths and not self._has_logs:
+        if self._paths and not (self._has_logs or self._earlier.unchecked()):
             raise self._no_logs()
-        self._context.workflows.read_ancestry()
+        self._earlier.check(run)
+        # If a DAG file hangs, so does its log, which is then reported.
+        Guard.patient().run([NamedPath("")], lambda _: self._context.workflows.read_ancestry())
         lanes = list(self._logs.lanes.values())
         yield from self._read_to_end(lanes)
         told, unfinished = None, any(lane.scope.jobs for lane in lanes)
         if isinstance(queue, Scout) and survey:
             told = queue.conclude(survey)
         elif queue and unfinished and self._at is None and (snapshot := queue.glance()):
-            for lane in lanes:
-                lane.look()
-            yield from self._read_to_end([lane for lane in lanes if lane.unread])
-            told = queue.testify(snapshot)
+            yield from self._read_to_end([lane for lane in run(lanes, LogLane.look) if lane.unread])
+            told = queue.testify(snapshot, run)
         yield from sliced(self._saved.weave(told or [], inf if self._at is None else self._at))
         reached = [lane.reached for lane in self._logs.lanes.values()]
-        clock = max(self._saved.newest, self._logs.newest, *reached) or began
+        newest = max(self._saved.newest, self._logs.newest, *reached) or began
         if told is not None:  # the run is live on this machine
-            yield self._closing(time.time() if self._at is None else self._at)
+            yield self._closing(clock.now() if self._at is None else self._at)
         else:
-            yield self._closing(clock if at is None else at)
+            yield self._closing(newest if at is None else at)
 
     def poll(self) -> Iterator[list[Transition]]:
         """What is new, then a TICK if one is due. It never sleeps."""
@@ -124,6 +147,7 @@ class Collector:
         if self._queue is None or self._queue.ready:
             for transitions in self._follower.poll():
                 yield from sliced(self._saved.weave(transitions))
+            self._earlier.check(self._follower.guard.run)
 
     def close(self) -> None:
         if self._queue:
@@ -143,10 +167,14 @@ class Collector:
         while lanes:
             for lane in lanes:
                 lane.final, lane.until = True, inf if self._at is None else self._at
-            for transitions in merge(lanes, run_directly):
+            for transitions in self._guard.iterate(partial(merge, lanes)):
                 self._context.recent.age()
                 yield from sliced(self._saved.weave(transitions))
-            rotated = [lane for lane in lanes if self._logs.seek_successors(lane)]
+            free = [lane for lane in lanes if not self._guard.holds_up(lane)]
+            for lane in free:
+                if lane.gone:
+                    self._logs.note_loss(lane)
+            rotated = [lane for lane in free if self._logs.seek_successors(lane)]
             lanes = self._search(final=True) if rotated else []
 
     @property
@@ -154,30 +182,30 @@ class Collector:
         return bool(self._logs.lanes or self._logs.snapshots)
 
     def _search(self, final: bool = False) -> list[LogLane]:
-        return self._logs.adopt(self._finder.search(run_directly, [], final), self._at)
+        return self._logs.adopt(self._finder.search(self._guard.run, [], final), self._at)
 
-    def _closing(self, clock: float) -> list[Transition]:
-        failed = [lane for lane in self._logs.lanes.values() if lane.error]
-        unreadable = self._finder.failing | {lane.path: lane.error or "" for lane in failed}
-        faults = [fault(clock, "unreadable", *each) for each in sorted(unreadable.items())]
-        behind = tuple(sorted({each for lane in failed for each in lane.scope.workflow_ids()}))
-        tick = Transition(clock, Event.TICK, behind=behind)
-        return [*self._logs.take_faults(clock), *faults, tick, Transition(clock, Event.CLOSED)]
+    def _hung(self) -> list[str]:
+        """What blocked. Other files of the same device may have been passed over with it."""
+        return sorted({item.path for item in self._guard.stuck()})
+
+    def _closing(self, end: float) -> list[Transition]:
+        lanes = self._logs.lanes.values()
+        failed = [lane for lane in lanes if lane.error]
+        unreadable = self._logs.unreadable(failed)
+        faults = self._logs.take_faults(end, final=True)
+        faults += [fault(end, "unreadable", path, *unreadable[path]) for path in sorted(unreadable)]
+        if hung := self._hung():
+            faults += [fault(end, "hung", path, HUNG_REASON) for path in hung]
+            failed += [lane for lane in lanes if self._guard.holds_up(lane)]
+        behind = self._logs.unvouched().union(*[lane.scope.workflow_ids() for lane in failed])
+        tick = Transition(end, Event.TICK, behind=tuple(sorted(behind)))
+        return [*faults, tick, Transition(end, Event.CLOSED)]
 
     def _no_logs(self) -> InputError:
+        if hung := self._hung():
+            return InputError(f"Cannot read {hung[0]}: its file system does not answer.")
         if self._finder.failing:
             return InputError("Cannot read {}: {}.".format(*min(self._finder.failing.items())))
         return InputError(
             f"Found no HTCondor or DAGMan logs in {', '.join(map(str, self._paths))}."
         )
-
-
-def _named_spot(path: Path) -> Spot:
-    try:
-        os.stat(path)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    spot = Spot(os.path.abspath(path), pinned=True)
-    spot.named = True
-    vouch_for(spot.path if path.is_dir() else os.path.dirname(spot.path))
-    return spot

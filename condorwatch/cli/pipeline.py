@@ -1,5 +1,6 @@
 """From the paths on a command line to a stream of transitions."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -11,9 +12,17 @@ from condorwatch.cli.filters import parse_moment
 from condorwatch.cli.options import Handler
 from condorwatch.cli.progress import ProgressBar
 from condorwatch.producers.collector import Collector
+from condorwatch.producers.following.named import ask_each
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings import Settings
 from condorwatch.text import plural, printable
+
+
+class LogPath(click.Path):
+    """Unlike `click.Path` it does not look at the file, whose file system may have hung."""
+
+    def convert(self, value: str | os.PathLike[str], param: object, ctx: object) -> Path:
+        return Path(value)
 
 
 def log_options(handler: Handler) -> Handler:
@@ -24,9 +33,7 @@ def log_options(handler: Handler) -> Handler:
         help="ISO time, '2h' ago or 'now', at which the clock stands (default: now for a run "
         "that is live on this machine, else its newest stamp).",
     )
-    paths = click.argument(
-        "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
-    )
+    paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=LogPath())
     return paths(at(handler))
 
 
@@ -35,7 +42,7 @@ def read_logs(
 ) -> Iterator[tuple[str, list[Transition]]]:
     """Slices of the logs as they stand, each with its source. Every source ends with CLOSED."""
     clock = None if at is None else parse_moment(at, settings.logs.zone).timestamp()
-    exports = [path for path in paths if is_export(path)]
+    exports = [path for path, exported in ask_each(paths, is_export).items() if exported]
     if exports:
         export = Export(exports, clock)
         with ProgressBar("Reading the export") as bar:

@@ -7,6 +7,7 @@ import click
 from msgspec.structs import replace
 
 from condorwatch.cli.options import KAFKA, with_settings
+from condorwatch.cli.pipeline import LogPath
 from condorwatch.cli.progress import ProgressBar
 from condorwatch.memory import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
@@ -17,7 +18,7 @@ from condorwatch.text import plural
 
 
 @click.command("ship")
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=LogPath())
 @click.option(
     "--once",
     is_flag=True,

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from condorwatch.cli.displays import JsonDisplay, LineDisplay, TableDisplay
 from condorwatch.cli.monitor import Monitor
 from condorwatch.cli.options import json_option, with_settings
+from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.notify.dispatcher import Dispatcher
 from condorwatch.memory import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
@@ -26,7 +27,7 @@ _REFRESH_S = 1
 
 
 @click.command("watch")
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=LogPath())
 @with_settings("timezone", "name", "state_dir")
 @json_option
 @click.option("--web", is_flag=True, help="Also serve the dashboard's pages.")

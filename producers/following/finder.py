@@ -4,16 +4,25 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cache
 from math import inf
 from pathlib import Path
 from typing import Final
 
 from condorwatch.producers.descriptions.catalog import Catalog
 from condorwatch.producers.files import owner_of
+from condorwatch.producers.following.archives import ARCHIVE_SUFFIXES
 from condorwatch.producers.following.guard import Runner
-from condorwatch.producers.following.kinds import DAG_SUFFIXES, family_of, looks_like_log
+from condorwatch.producers.following.kinds import (
+    DAG_SUFFIXES,
+    family_of,
+    has_other_use,
+    looks_like_log,
+    looks_like_stream,
+)
 from condorwatch.producers.following.logfile import (
-    READ_ERRORS,
     LogFile,
     describe,
     relatives,
@@ -21,30 +30,63 @@ from condorwatch.producers.following.logfile import (
 )
 from condorwatch.producers.following.rota import Rota
 
-_LOOKS_A_SECOND: Final = 500
+NOT_A_LOG: Final = "It is named as an event log, but holds no events"
+
 _MISSING_S: Final = 60  # by then its folder has been listed again
 _COARSE_MTIME_S: Final = 2
-_LISTING_SHARE: Final = 0.02  # of one core, for one folder
+_FIRST_EVENT_S: Final = 5  # by then, even a slow file system shows all of a first event
+_LISTING_SHARE: Final = 0.05  # of one core, for one folder
 _UNDECIDED_SIZE: Final = 512  # a smaller file may be the start of a log
 _NO_LOG_SIZE: Final = 2**17
+
+
+class Prospect(Enum):
+    """Each takes its turns apart, so that a crowd of unlikely files delays no likely one."""
+
+    FOLDER = auto()
+    LOG = auto()
+    OTHER = auto()
+    STREAM = auto()
+
+
+_LOOKS_A_SECOND: Final = {
+    Prospect.FOLDER: 2000,
+    Prospect.LOG: 2000,
+    Prospect.OTHER: 500,
+    Prospect.STREAM: 100,
+}
 
 
 class Spot:
     """A path where a log is, or may appear. `examine` leaves what it finds here."""
 
     __slots__ = (
-        "_listed", "_missing_since", "_next_listing", "_seen", "children", "dag", "device",
-        "error", "log", "named", "path", "pinned", "resuming", "rotated", "settled", "since", "uid",
+        "_changed", "_listed", "_missing_since", "_next_listing", "_seen", "children", "dag",
+        "described", "device", "error", "log", "named", "owner", "path", "pinned", "resuming",
+        "rotated", "settled", "since", "uid",
     )  # fmt: skip
 
     def __init__(
-        self, path: str, uid: int | None = None, *, pinned: bool = False, since: float = 0
+        self,
+        path: str,
+        uid: int | None = None,
+        *,
+        pinned: bool = False,
+        since: float = 0,
+        described: bool | None = None,
     ) -> None:
-        """Without a `uid` it is read as its owner. A `pinned` one is awaited while missing."""
+        """Without a `uid` it is read as its owner. A `pinned` one is awaited while missing.
+
+        A `described` one is known to be meant as an event log. By default that is a pinned one
+        with a `uid`, which a submit description or a job ad has named.
+        """
         self.path = path
-        self.uid = uid
+        self.uid = self.owner = uid
         self.pinned = pinned
         self.since = since
+        if described is None:
+            described = pinned and uid is not None and not has_other_use(path)
+        self.described = described
         self.named = False  # by the operator, so it may be a folder or a DAG
         self.dag = False
         self.rotated = False  # it counts only if it was being read before a restart
@@ -58,8 +100,22 @@ class Spot:
         self._listed: dict[str, int] | None = None
         self._next_listing = 0.0
         self._missing_since = inf
+        self._changed = 0, 0.0  # its signature, and when that was first seen
 
-    def examine(self, catalog: Catalog) -> None:
+    @property
+    def undecided(self) -> bool:
+        """Whether it is meant as a log, and has begun with what may yet become an event."""
+        return self.described and self._changed[1] > 0 and self._seen is None and not self.error
+
+    @property
+    def prospect(self) -> Prospect:
+        if self.named or self._listed is not None:
+            return Prospect.FOLDER
+        if not self.pinned and looks_like_stream(self.path):
+            return Prospect.STREAM
+        return Prospect.LOG if self.pinned or looks_like_log(self.path) else Prospect.OTHER
+
+    def examine(self, catalog: Catalog, final: bool) -> None:
         if self.resuming:
             self.resuming = False
             for path in relatives(self.path, self.uid):
@@ -77,54 +133,81 @@ class Spot:
             if self._listed is not None:
                 self._list(status, self._listed)
             else:
-                self._open(status, catalog)
+                self._open(status, catalog, final)
         except (FileNotFoundError, NotADirectoryError):
-            self._missing_since = min(self._missing_since, time.time())
-            self.settled = not self.pinned and time.time() - self._missing_since > _MISSING_S
+            self._missing_since = min(self._missing_since, time.monotonic())
+            self.settled = not self.pinned and time.monotonic() - self._missing_since > _MISSING_S
             self.error = self._seen = None
-        except READ_ERRORS as error:
-            if self.pinned or self._listed is not None or looks_like_log(self.path):
+            self._changed = 0, 0.0
+        except OSError as error:
+            with suppress(OSError):
+                self.owner = os.lstat(self.path).st_uid
+            wanted = self.pinned or self._listed is not None or looks_like_log(self.path)
+            if wanted or self._is_described(catalog):
                 self.error = describe(error)
             else:
                 self.settled = True
 
     def _list(self, status: os.stat_result, before: dict[str, int]) -> None:
-        began, cpu = time.time(), time.thread_time()
+        began, cpu = time.monotonic(), time.thread_time()
         if began < self._next_listing:
             return
-        listed = {}
-        with os.scandir(self.path) as entries:
-            for entry in entries:
-                listed[entry.name] = entry.inode()
-                if before.get(entry.name) == entry.inode():
-                    continue
-                child = Spot(entry.path)
-                child.device = self.device
+        with os.scandir(self.path) as listing:
+            entries = list(listing)
+        self._listed = listed = {entry.name: entry.inode() for entry in entries}
+        new = [entry for entry in entries if before.get(entry.name) != listed[entry.name]]
+        self._next_listing = began + (time.thread_time() - cpu) / _LISTING_SHARE
+        for entry in new:
+            child = Spot(entry.path)
+            # A link may lead to another file system, whose trouble is not this one's.
+            child.device = ("link", self.device) if entry.is_symlink() else self.device
+            with suppress(OSError):
                 if entry.is_dir(follow_symlinks=False):
                     child._listed = {}
-                if child._listed is not None or entry.is_file() or entry.is_symlink():
-                    self.children.append(child)
-        self._listed = listed
-        self._next_listing = began + (time.thread_time() - cpu) / _LISTING_SHARE
+                elif not (entry.is_symlink() or entry.is_file()):
+                    continue
+            self.children.append(child)
         # Another change within the same tick of the file system's clock would not show.
-        if abs(began - status.st_mtime) > _COARSE_MTIME_S:
+        if self._unchanged_for(status, began) > _COARSE_MTIME_S:
             self._seen = signature(status)
 
-    def _open(self, status: os.stat_result, catalog: Catalog) -> None:
-        likely = self.pinned or looks_like_log(self.path)
-        if not (self.pinned or stat.S_ISREG(status.st_mode)):
+    def _unchanged_for(self, status: os.stat_result, now: float) -> float:
+        """By our own clock, since the file system's may be another, or may have been stepped."""
+        if self._changed[0] != signature(status):
+            self._changed = signature(status), now
+        return now - self._changed[1]
+
+    def _open(self, status: os.stat_result, catalog: Catalog, final: bool) -> None:
+        regular = stat.S_ISREG(status.st_mode)
+        if not (self.pinned or regular):
             self.settled = True
             return
-        uid = owner_of(self.path) if self.uid is None else self.uid
-        if status.st_size or not stat.S_ISREG(status.st_mode):
-            self.log = LogFile.identify(self.path, uid, likely)
-        if self.log is None and (self.dag or (self.named and self._is_dag())):
-            self.dag = self.settled = True
-            self.children += _parts_of_dag(self.path, uid, catalog)
-        elif self.log is None:
-            enough = _NO_LOG_SIZE if likely else _UNDECIDED_SIZE
-            self.settled = not self.pinned and status.st_size >= enough
+        if self.pinned or status.st_size:
+            likely = self.pinned or looks_like_log(self.path)
+            self.owner = uid = owner_of(self.path) if self.uid is None else self.uid
+            if status.st_size or not regular:
+                self.log = LogFile.identify(self.path, uid, likely)
+            if self.log is None and (self.dag or (self.named and self._is_dag())):
+                self.dag = self.settled = True
+                self.children += _parts_of_dag(self.path, uid, catalog)
+            elif self.log is None and status.st_size and self._is_described(catalog):
+                young = self._unchanged_for(status, time.monotonic()) < _FIRST_EVENT_S
+                if young and not final and status.st_size < _UNDECIDED_SIZE:
+                    self._seen = None
+                    return
+                self.error = NOT_A_LOG
+            elif self.log is None:
+                enough = _NO_LOG_SIZE if likely else _UNDECIDED_SIZE
+                self.settled = not self.pinned and status.st_size >= enough
         self._seen = signature(status)
+
+    def _is_described(self, catalog: Catalog) -> bool:
+        if not (self.described or has_other_use(self.path)):
+            with suppress(OSError):
+                self.described = self.path.endswith(".nodes.log") or catalog.is_named_as_log(
+                    self.path, owner_of(self.path)
+                )
+        return self.described
 
     def _is_dag(self) -> bool:
         return self.path.lower().endswith(".dag") or any(
@@ -137,14 +220,26 @@ def _parts_of_dag(path: str, uid: int, catalog: Catalog) -> list[Spot]:
     dag = catalog.dag(Path(path), uid)
     logs = [path + suffix for suffix in DAG_SUFFIXES]
     logs.append(os.path.join(os.path.dirname(path), "jobstate.log"))
-    logs += [f"{log}.gz" for log in logs if os.path.exists(f"{log}.gz")]
-    parts = [Spot(log, pinned=True) for log in logs]
-    own_logs = {log for node in dag if (log := dag.describe(node).log)}
-    parts += [Spot(log, uid, pinned=True) for log in sorted(own_logs)]
+    own_logs = sorted({log for node in dag if (log := dag.describe(node).log)})
+    parts = [Spot(log, pinned=True) for log in _with_archives(logs)]
+    parts += [Spot(log, uid, pinned=True) for log in _with_archives(own_logs)]
     for file in dag.subdags.values():
         parts.append(Spot(os.path.abspath(file), uid, pinned=True))
         parts[-1].dag = True
     return parts
+
+
+def _with_archives(logs: list[str]) -> list[str]:
+    @cache
+    def names_in(folder: str) -> set[str]:
+        with suppress(OSError, ValueError):
+            return set(os.listdir(folder))
+        return set()
+
+    archives = (log + suffix for log in logs for suffix in ARCHIVE_SUFFIXES)
+    return logs + [
+        each for each in archives if os.path.basename(each) in names_in(os.path.dirname(each))
+    ]
 
 
 class Finder:
@@ -155,27 +250,35 @@ class Finder:
         self._catalog = catalog
         self._spots: dict[str, Spot] = {}
         self._dags: set[str] = set()
-        self._rota: Rota[Spot] = Rota(_LOOKS_A_SECOND)
+        self._rotas = {prospect: Rota[Spot](rate) for prospect, rate in _LOOKS_A_SECOND.items()}
         self._fresh: list[Spot] = []
         self._torn: list[Spot] = []  # logs whose first event is not whole yet
         self._running = False  # what turns up after the first search is probably about to be used
 
     def add(self, spot: Spot) -> None:
         if known := self._spots.get(spot.path):
+            self._rotas[known.prospect].remove(known)
             known.pinned |= spot.pinned
+            known.described |= spot.described
             known.rotated &= spot.rotated
+            self._rotas[known.prospect].add(known)
         elif not (spot.dag and spot.path in self._dags):  # DAGs can include each other
             spot.resuming = self._resuming and spot.pinned
             self._spots[spot.path] = spot
-            self._rota.add(spot)
+            prospect = spot.prospect
+            self._rotas[prospect].add(spot)
             self._fresh.append(spot)
-            if self._running and (spot.pinned or looks_like_log(spot.path)):
-                self._rota.heat(spot, time.time())
+            if self._running and prospect is Prospect.LOG:
+                self._rotas[prospect].heat(spot, time.monotonic())
 
     def remove(self, path: str) -> None:
         if spot := self._spots.pop(path, None):
-            self._rota.remove(spot)
+            self._rotas[spot.prospect].remove(spot)
             self.failing.pop(path, None)
+
+    def owner_of(self, path: str) -> int | None:
+        """Whose file this is, if it is among those that are `failing`."""
+        return spot.owner if (spot := self._spots.get(path)) else None
 
     def expects_logs(self) -> bool:
         """Whether there is a sign of a run that has not written its logs yet."""
@@ -186,14 +289,14 @@ class Finder:
     def search(self, run: Runner, freed: Iterable[Spot], final: bool) -> list[Spot]:
         """The spots where a log has turned up. Unless `final`, its first event must be whole."""
         found: list[Spot] = []
-        done, due = (
-            list(freed),
-            list(dict.fromkeys(self._fresh + self._torn + self._rota.due(time.time()))),
-        )
+        now = time.monotonic()
+        # What is searched only once has no turns: all that it is waiting for is in `_torn`.
+        turns = [] if final else [spot for rota in self._rotas.values() for spot in rota.due(now)]
+        done, due = list(freed), list(dict.fromkeys(self._fresh + self._torn + turns))
         self._torn = []
         while done or due:
             self._fresh = []
-            for spot in done + run(due, lambda each: each.examine(self._catalog)):
+            for spot in done + run(due, lambda each: each.examine(self._catalog, final)):
                 if self._digest(spot, final):
                     found.append(spot)
             done, due = [], self._fresh
@@ -201,7 +304,7 @@ class Finder:
         return found
 
     def _digest(self, spot: Spot, final: bool) -> bool:
-        if spot not in self._rota:
+        if self._spots.get(spot.path) is not spot:
             return False
         self.has_dags |= spot.dag or spot.path.endswith(".dag")
         if spot.dag:
@@ -210,7 +313,7 @@ class Finder:
         for child in children:
             self.add(child)
         found = spot.log is not None and (final or spot.log.whole)
-        if spot.log and not found:
+        if not found and (spot.log or spot.undecided):
             self._torn.append(spot)
         if found or spot.settled:
             self.remove(spot.path)

@@ -9,7 +9,7 @@ from condorwatch import clock
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.faults import cleared, fault
 from condorwatch.producers.following.finder import Finder, Spot
-from condorwatch.producers.following.guard import Guard
+from condorwatch.producers.following.guard import HUNG_REASON, Guard
 from condorwatch.producers.following.kinds import Kind
 from condorwatch.producers.following.loglane import LogLane
 from condorwatch.producers.following.logset import LogSet
@@ -143,12 +143,12 @@ class Follower:
 
     def _trouble(self, now: float) -> list[Transition]:
         """Reports what has become unreadable or hung, and what no longer is."""
-        reasons = {("unreadable", path): why for path, why in self._finder.failing.items()}
-        reasons |= {("unreadable", lane.path): lane.error or "" for lane in self._failing}
+        unreadable = self._logs.unreadable(self._failing)
+        reasons = {("unreadable", path): why for path, why in unreadable.items()}
         for item, since in self.guard.stuck().items():
             if time.monotonic() - since > _HUNG_S:
-                reasons["hung", item.path] = "Reading it, or its jobs' files, does not return"
-        news = [fault(now, *key, why) for key, why in reasons.items() if key not in self._reported]
+                reasons["hung", item.path] = HUNG_REASON, None
+        news = [fault(now, *key, *why) for key, why in reasons.items() if key not in self._reported]
         news += [cleared(now, *key) for key in sorted(self._reported - reasons.keys())]
         self._reported = set(reasons)
         return news

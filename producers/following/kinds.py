@@ -9,6 +9,7 @@ from condorwatch.producers.daemons.reader import DaemonLogReader
 from condorwatch.producers.dagman.jobstate import JobstateReader
 from condorwatch.producers.dagman.out import DagmanOutReader
 from condorwatch.producers.eventlog.reader import HEADER, EventLogReader
+from condorwatch.producers.following.archives import ARCHIVE_SUFFIXES
 from condorwatch.producers.lines import line_stamps
 from condorwatch.producers.queue import snapshot
 from condorwatch.producers.reader import Reader
@@ -39,7 +40,12 @@ EVENT_ROLES: Final = {
 }
 DAG_SUFFIXES: Final = (".nodes.log", ".dagman.log", ".dagman.out")
 
-_ROTATED: Final = re.compile(r"(?:\.old|\.\d{1,3}|[.-]\d{8}(?:T\d{6})?)?(?:\.gz)?$")
+_ROTATED: Final = re.compile(
+    r"(?:\.old|\.\d{1,3}|[.-]\d{8}(?:T\d{6})?)?"
+    rf"(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))})?$"
+)
+_STREAM: Final = re.compile(r"(?:[./_-]|std)(?:err|out|error|output)(?:[._-]\d+)*(?:\.txt)?$")
+_RUN_FILES: Final = (".sub", ".submit", ".dag", ".sh", ".py", ".metrics", ".lock", ".meta", ".in")
 _GLOBAL: Final = re.compile(rb"Global JobLog: ctime=\d++ (id=\S{1,200}+ sequence=(\d{1,12}) )")
 _AD_EVENT: Final = re.compile(rb'<a n="EventTypeNumber">|"EventTypeNumber": ?\d')
 _AD_STAMP: Final = re.compile(rb'"EventTime"(?:><s>|: ?")([-+:.\dTZ]{1,40})')
@@ -57,6 +63,16 @@ def looks_like_log(path: str) -> bool:
     """Such a file is searched further, watched for longer, and missed if it cannot be read."""
     name = os.path.basename(path).lower()
     return "log" in name or ".dagman.out" in name
+
+
+def looks_like_stream(path: str) -> bool:
+    """Whether it is named like a job's standard output or error, of which a run has very many."""
+    return bool(_STREAM.search(path, path.rfind("/"))) and not path.endswith(".dagman.out")
+
+
+def has_other_use(path: str) -> bool:
+    """Whether its name shows that no submit description has it as its log."""
+    return path.endswith(_RUN_FILES) or looks_like_stream(path)
 
 
 def recognise(head: bytes, family: str) -> Kind | None:
@@ -85,7 +101,7 @@ def dag_of(kind: Kind, head: bytes, family: str) -> str | None:
         return family.rsplit(".", 2)[0]
     if kind is Kind.DAGMAN_OUT:
         named = _DAG_INPUT.search(head)
-        name = os.path.basename(named[1].decode(errors="replace")) if named else None
+        name = os.path.basename(os.fsdecode(named[1])) if named else None
         return os.path.join(folder, name) if name else family
     if kind is Kind.JOBSTATE:
         dags = sorted(name for name in os.listdir(folder) if name.endswith(".dag"))

@@ -1,25 +1,22 @@
 """The bytes of one log, wherever rotation takes them. No descriptor is held between reads."""
 
-import gzip
 import os
-import zlib
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from math import inf
-from typing import IO, Final, Self
+from typing import BinaryIO, Final, Self
 
 from condorwatch.producers.files import list_as, open_as
 from condorwatch.producers.following import kinds
+from condorwatch.producers.following.archives import read_up_to, unpacked
 from condorwatch.producers.following.kinds import MARK_SIZE, Kind
 from condorwatch.producers.stamps import has_year
 
-READ_ERRORS: Final = (OSError, EOFError, zlib.error)
 MAX_RATIO: Final = 500  # logs shrink about 20 times, and a gzip bomb 1,000 times
 
 _HEAD_SIZE: Final = 8192
 _LONG_HEAD_SIZE: Final = 2**17
 _SEARCHED_SIZE: Final = 2**28  # of an archive, for its last stamp
 _SEAM_SIZE: Final = 64
-_GZIP: Final = b"\x1f\x8b"
 
 
 def signature(status: os.stat_result) -> int:
@@ -68,16 +65,16 @@ class LogFile:
         self.zipped = False
         self.position = 0  # in the file as stored
         self._seam = b""  # the bytes before `position`
-        self._unzipping: tuple[IO[bytes], gzip.GzipFile] | None = None
+        self._unzipping: tuple[BinaryIO, BinaryIO] | None = None
 
     @classmethod
     def identify(cls, path: str, uid: int, thorough: bool) -> Self | None:
         """None if the file is no log, or not yet."""
-        with open_as(path, uid) as stored, ExitStack() as stack:
+        with open_as(path, uid) as stored, unpacked(stored) as file:
             status = os.fstat(stored.fileno())
-            zipped = os.pread(stored.fileno(), 2, 0) == _GZIP
-            file = stack.enter_context(gzip.GzipFile(fileobj=stored)) if zipped else stored
-            head = _read_up_to(file, _LONG_HEAD_SIZE if thorough else _HEAD_SIZE)
+            zipped = file is not stored
+            size = _LONG_HEAD_SIZE if thorough else _HEAD_SIZE
+            head = read_up_to(file, size) if zipped else file.read(size)
             family = kinds.family_of(path)
             kind = kinds.recognise(head[:_HEAD_SIZE], family) or (
                 kinds.recognise(head, family) if len(head) > _HEAD_SIZE else None
@@ -92,9 +89,9 @@ class LogFile:
                 if not zipped:
                     tail = os.pread(stored.fileno(), _HEAD_SIZE, max(log.size - _HEAD_SIZE, 0))
                 elif not has_year(stamps[0]):
-                    with suppress(*READ_ERRORS):
+                    with suppress(OSError):
                         while file.tell() < _SEARCHED_SIZE and (
-                            more := _read_up_to(file, _LONG_HEAD_SIZE)
+                            more := read_up_to(file, _LONG_HEAD_SIZE)
                         ):
                             tail = tail[-_HEAD_SIZE:] + more
                 log.first_stamp = stamps[0]
@@ -147,23 +144,12 @@ class LogFile:
             if self.position:
                 raise GoneError  # it has changed since it was read to its end
             stored = open_as(self.path, self.uid)
-            self._unzipping = stored, gzip.GzipFile(fileobj=stored)
+            self._unzipping = stored, unpacked(stored)
         stored_file, file = self._unzipping
-        data = _read_up_to(file, size)
+        data = read_up_to(file, size)
         self.position = stored_file.tell()
         if file.tell() > MAX_RATIO * max(self.position, _HEAD_SIZE):
             raise OSError(f"It unpacks to over {MAX_RATIO} times its size, as no log does")
         if not data:
             self.close()
         return data, not data
-
-
-def _read_up_to(file: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
-    """Of an archive that is cut short, this gives all that it holds before it raises."""
-    if not isinstance(file, gzip.GzipFile):
-        return file.read(size)
-    data = bytearray(file.read1(size))
-    with suppress(EOFError):
-        while len(data) < size and (more := file.read1(size - len(data))):
-            data += more
-    return bytes(data)

@@ -7,11 +7,10 @@ from typing import Final
 
 from condorwatch import clock
 from condorwatch.producers.attribution.scope import Scope
-from condorwatch.producers.faults import fault
+from condorwatch.producers.faults import fault, name_owner
 from condorwatch.producers.following.kinds import EVENT_ROLES, Kind, family_of, reader_for
 from condorwatch.producers.following.lane import Lane
 from condorwatch.producers.following.logfile import (
-    READ_ERRORS,
     GoneError,
     LogFile,
     describe,
@@ -101,7 +100,7 @@ class LogLane(Lane):
         except GoneError:
             self.gone = last = True
             self.absent = not (self.file.zipped or os.path.lexists(path))
-        except READ_ERRORS as error:
+        except OSError as error:
             self.error = describe(error)
             self.file.close()
         if self.gone or self.path != path:
@@ -110,7 +109,10 @@ class LogLane(Lane):
             # Stamps that were written while we watched need no guess at their year or hour.
             self._stamps.expect(self._read_at, began)
         data = self._rest + data
+        damaged = self.reader.damaged
         transitions, used = self.reader.read(data, self._offset, last and at_end)
+        if self.reader.damaged > damaged:
+            name_owner(transitions, self.file.uid)
         self._offset, self._rest = self._offset + used, data[used:]
         _clamp(transitions, self._stamps.present)
         self.unread = not at_end
@@ -122,7 +124,9 @@ class LogLane(Lane):
         if self._stamps.future and not self._future and transitions:
             self._future = True
             reason = "Its stamps lie in the future, so their times are not known"
-            transitions.append(fault(transitions[-1].time, "future_stamps", self.path, reason))
+            transitions.append(
+                fault(transitions[-1].time, "future_stamps", self.path, reason, self.file.uid)
+            )
         return self._hold_back(self._within_bounds(transitions))
 
     def _hold_back(self, transitions: list[Transition]) -> list[Transition]:

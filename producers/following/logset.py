@@ -2,25 +2,27 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from typing import Final
 from weakref import WeakValueDictionary
 
+from condorwatch import clock
 from condorwatch.producers.attribution.logs import DagScope, GlobalScope, JobScope, ManagerScope
 from condorwatch.producers.attribution.scope import Context, Scope
-from condorwatch.producers.faults import cleared, fault
+from condorwatch.producers.faults import fault
 from condorwatch.producers.following.dating import date_logs
 from condorwatch.producers.following.finder import Finder, Spot
 from condorwatch.producers.following.kinds import EVENT_ROLES, Kind
 from condorwatch.producers.following.logfile import LogFile
 from condorwatch.producers.following.loglane import LogLane
+from condorwatch.producers.following.losses import MOURNING_S, Losses, LostLog, UnfinishedLog
 from condorwatch.producers.stamps import Stamps
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import Transition
 
 _SUCCESSOR_S: Final = 5  # how long a log may be absent while it is being replaced
-_MOURNING_S: Final = 3600
+_OF_USERS: Final = frozenset({Kind.NODES, Kind.JOB, Kind.MANAGER})
 
 
 class LogSet:
@@ -33,6 +35,7 @@ class LogSet:
         self.damaged = 0  # in the logs that have gone
         self.site_families: set[str] | None = None  # if set, other files can only be a user's
         self.moved: dict[tuple[str, int | None], str] = {}  # the DAG of a dagman.out and its owner
+        self.losses = Losses()
         self._context = context
         self._finder = finder
         self._zone = zone
@@ -42,7 +45,6 @@ class LogSet:
         self._dags: dict[str, list[LogLane]] = {}
         self._scopes = {kind: WeakValueDictionary[str, Scope]() for kind in Kind}  # by family
         self._departed: dict[str, tuple[LogLane, float]] = {}  # by family
-        self._deleted: set[str] = set()
         self._faults: list[Transition] = []
         # The newest file of each global log that has been read from: its sequence and its id.
         self._sequences: dict[str, tuple[int, str]] = {}
@@ -61,20 +63,25 @@ class LogSet:
                 file.dag = self.moved.get((file.family, file.uid), file.dag)
         files.sort(key=lambda file: (file.kind.value, file.zipped, file.sequence, file.path))
         adopted = []
-        dates = date_logs(files, self._zone, at, time.time())
+        dates = date_logs(files, self._zone, at, clock.now())
         for file, (stamps, end) in zip(files, dates, strict=True):
-            origin = _id_of(file)
+            origin = id_of(file)
             if self._is_known(file, origin) or (
                 found[file].rotated and self._is_past(file, origin)
             ):
                 continue
-            lane = self._revive(origin, file) or self._new_lane(origin, file, found[file], stamps)
+            revived = self._revive(origin, file)
+            lane = revived or self._new_lane(origin, file, found[file], stamps)
+            departed, _ = self._departed.pop(file.family, (None, 0))
+            packed = bool(file.zipped and departed and id_of(departed.file) == origin)
+            # What a rotation of the global log has lost is told by its sequence numbers.
+            same = bool(revived) or packed or file.kind is Kind.GLOBAL
+            self.losses.note_successor(file.family, same)
             self.lanes[lane.id] = self._origins[origin] = self._inodes[lane.inode] = lane
             if file.dag:
                 self._dags.setdefault(file.dag, []).append(lane)
             if file.kind is Kind.GLOBAL:
                 self._check_sequence(lane)
-            self._departed.pop(file.family, None)
             self.newest = max(self.newest, end)
             file.first_stamp = file.last_stamp = b""
             adopted.append(lane)
@@ -88,14 +95,16 @@ class LogSet:
         vacated = lane.take_vacated()
         for path in vacated:
             pinned = lane.pinned and path == lane.file.family
-            self._finder.add(Spot(path, lane.file.uid if lane.pinned else None, pinned=pinned))
+            uid = lane.file.uid if lane.pinned else None
+            described = path == lane.file.family and lane.file.kind in _OF_USERS
+            self._finder.add(Spot(path, uid, pinned=pinned, described=described))
         return bool(vacated)
 
     def remove(self, lane: LogLane) -> None:
         file = lane.file
         file.close()
         self.damaged += lane.reader.damaged
-        del self.lanes[lane.id], self._origins[_id_of(file)]
+        del self.lanes[lane.id], self._origins[id_of(file)]
         if self._inodes.get(lane.inode) is lane:
             del self._inodes[lane.inode]
         if file.dag:
@@ -103,28 +112,42 @@ class LogSet:
             if not self._dags[file.dag]:
                 del self._dags[file.dag]
         if lane.gone and file.path == file.family:
-            self._departed[file.family] = lane, time.time()
+            self._departed[file.family] = lane, time.monotonic()
+            self.note_loss(lane)
 
-    def take_faults(self, now: float) -> list[Transition]:
+    def note_loss(self, lane: LogLane) -> None:
+        """For a log that has gone. It is a loss if it had unfinished jobs, or unread bytes."""
+        file, jobs = lane.file, lane.scope.jobs
+        if file.kind in EVENT_ROLES and not file.zipped and (jobs or file.backlog > 0):
+            self.losses.add(LostLog(lane.id, _unfinished(lane), lane, list(jobs)))
+
+    def unfinished(self) -> dict[str, UnfinishedLog]:
+        """By id, the logs that would be missed if they were gone at the next start."""
+        return self.losses.unreported() | {
+            lane.id: _unfinished(lane)
+            for lane in self.lanes.values()
+            if lane.scope.jobs and lane.file.kind in _OF_USERS and not lane.file.zipped
+        }
+
+    def take_faults(self, now: float, final: bool = False) -> list[Transition]:
+        """`now` is their timestamp. If this is `final`, no log's successor is awaited."""
+        oldest = time.monotonic() - MOURNING_S
+        for family in [family for family, (_, at) in self._departed.items() if at < oldest]:
+            del self._departed[family]
         faults, self._faults = self._faults, []
-        for family, (lane, since) in list(self._departed.items()):
-            unfinished = lane.file.kind in EVENT_ROLES and lane.scope.jobs
-            if now - since > _MOURNING_S:
-                del self._departed[family]
-            elif now - since > _SUCCESSOR_S and unfinished and family not in self._deleted:
-                self._deleted.add(family)
-                faults.append(fault(now, "deleted", family, "It went before its jobs had ended"))
-        for family in sorted(self._deleted - self._departed.keys()):
-            self._deleted.remove(family)
-            faults.append(cleared(now, "deleted", family))
         for each in faults:
             each.time = now
-        return faults
+        return faults + self.losses.take_faults(now, 0 if final else _SUCCESSOR_S)
+
+    def unreadable(self, failing: Iterable[LogLane]) -> dict[str, tuple[str, int | None]]:
+        """By path, the reason and the owner: of these logs, and of what the finder cannot read."""
+        finder = self._finder
+        found = {path: (why, finder.owner_of(path)) for path, why in finder.failing.items()}
+        return found | {lane.path: (lane.error or "", lane.file.uid) for lane in failing}
 
     def unvouched(self) -> set[str]:
         """The workflows whose log was deleted under them."""
-        scopes = [self._departed[each][0].scope for each in self._deleted & self._departed.keys()]
-        return {workflow for scope in scopes for workflow in scope.workflow_ids()}
+        return self.losses.unvouched()
 
     def _may_be(self, file: LogFile) -> bool:
         """A user's file must not pass for the site's, which speak of everybody's jobs."""
@@ -147,7 +170,7 @@ class LogSet:
     def _revive(self, origin: str, file: LogFile) -> LogLane | None:
         """A log that was away for a while, as on a mount that dropped, goes on where it was."""
         lane, _ = self._departed.get(file.family, (None, 0))
-        if lane is None or not lane.absent or file.zipped or _id_of(lane.file) != origin:
+        if lane is None or not lane.absent or file.zipped or id_of(lane.file) != origin:
             return None
         self.damaged -= lane.reader.damaged
         lane.gone, lane.unread = False, True
@@ -165,7 +188,7 @@ class LogSet:
     def _generation(self, file: LogFile, log: str) -> str:
         """A log that was cut short but still starts the same way uses its offsets again."""
         departed = self._departed.get(file.family)
-        if departed and _id_of(departed[0].file) == log:
+        if departed and id_of(departed[0].file) == log:
             return stable_id(departed[0].id, "cut")
         while not file.zipped and (
             self._offsets.get(log, -1) > file.size or stable_id(log, "cut") in self._offsets
@@ -207,7 +230,13 @@ class LogSet:
             self._faults.append(fault(0, "missed_rotation", lane.file.family, reason, count=count))
 
 
-def _id_of(file: LogFile) -> str:
+def _unfinished(lane: LogLane) -> UnfinishedLog:
+    file = lane.file
+    workflows = tuple(sorted(lane.scope.workflow_ids()))
+    return UnfinishedLog(os.fsencode(file.family), file.uid, id_of(file), workflows)
+
+
+def id_of(file: LogFile) -> str:
     if file.kind is Kind.GLOBAL:  # its offsets tell a restarted shipper which file it reached
         return f"{stable_id(file.family)}-{file.sequence}-{stable_id(file.mark)}"
     return stable_id(os.fsencode(file.family), file.mark)

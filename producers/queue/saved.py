@@ -1,6 +1,5 @@
 """Puts what saved `condor_q -json` files show into the stream of a run's logs."""
 
-import gzip
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,8 +9,9 @@ from typing import Final
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.faults import fault
 from condorwatch.producers.files import open_as
+from condorwatch.producers.following.archives import read_up_to, unpacked
 from condorwatch.producers.following.guard import run_directly
-from condorwatch.producers.following.logfile import MAX_RATIO, READ_ERRORS, LogFile
+from condorwatch.producers.following.logfile import MAX_RATIO, LogFile
 from condorwatch.producers.following.logset import LogSet
 from condorwatch.producers.queue.compare import Comparison
 from condorwatch.producers.queue.placement import Adopter, Matcher
@@ -40,7 +40,7 @@ class SavedQueues:
         told = self._admit(until)
         while self._waiting and self._waiting[0][0] <= until:
             file = self._waiting.popleft()[1]
-            with suppress(ValueError, *READ_ERRORS):
+            with suppress(ValueError, OSError):
                 told += self._compare(file, _read(file))
         return list(merge(transitions, told, key=lambda each: each.time)) if told else transitions
 
@@ -51,11 +51,13 @@ class SavedQueues:
         for file in files:
             try:
                 self._waiting.append((_read(file).time, file))
-            except (ValueError, *READ_ERRORS):
+            except (ValueError, OSError):
                 reason = (
                     "It is not whole JSON from condor_q -json, or over 1 GB, so it was left out"
                 )
-                faults.append(fault(min(until, file.mtime), "damaged", file.path, reason, count=1))
+                faults.append(
+                    fault(min(until, file.mtime), "damaged", file.path, reason, file.uid, count=1)
+                )
         if files:
             self._waiting = deque(sorted(self._waiting, key=lambda each: (each[0], each[1].path)))
         return faults
@@ -71,10 +73,9 @@ class SavedQueues:
 
 
 def _read(file: LogFile) -> Snapshot:
-    with open_as(file.path, file.uid) as stored:
-        source = gzip.GzipFile(fileobj=stored) if file.zipped else stored
+    with open_as(file.path, file.uid) as stored, unpacked(stored) as source:
         data = bytearray()
-        while more := source.read(2**20):
+        while more := read_up_to(source, 2**20):
             data += more
             if b"\0" in more or len(data) > min(MAX_SNAPSHOT, MAX_RATIO * stored.tell()):
                 raise ValueError("it is sparse, or past the limit")

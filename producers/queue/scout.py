@@ -10,7 +10,7 @@ from condorwatch import clock
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.following.finder import Finder, Spot
 from condorwatch.producers.following.follower import Follower
-from condorwatch.producers.following.guard import Runner, run_directly
+from condorwatch.producers.following.guard import Runner
 from condorwatch.producers.following.kinds import DAG_SUFFIXES, family_of
 from condorwatch.producers.following.logset import LogSet
 from condorwatch.producers.queue.compare import Comparison, Tracked
@@ -69,12 +69,12 @@ class Scout(Witness):
             self._context.surveyed = max(self._context.surveyed, overdue)
         return super().poll(follower)
 
-    def find_all(self) -> Round:
+    def find_all(self, run: Runner) -> Round:
         """One round, for a reading of the logs as they stand. `conclude` follows that."""
         news = self._hear(2 * self._settings.timeout + _LATE_S)
         self.close()
         news = news or Round(clock.now(), faults={"schedd": "it does not answer"})
-        self._comparison = self._compare(run_directly)
+        self._comparison = self._compare(run)
         deque(self._comparison.learn(news.ads, news.time), 0)
         return news
 

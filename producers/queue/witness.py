@@ -8,7 +8,7 @@ from typing import Final
 from condorwatch.producers.attribution.scope import Context
 from condorwatch.producers.files import user_name
 from condorwatch.producers.following.follower import Follower
-from condorwatch.producers.following.guard import Runner, run_directly
+from condorwatch.producers.following.guard import Runner
 from condorwatch.producers.following.logset import LogSet
 from condorwatch.producers.queue.compare import ATTRIBUTES, Comparison, Tracked
 from condorwatch.producers.queue.discovery import Discovery
@@ -62,9 +62,9 @@ class Witness:
         self.close()
         return news.snapshot if news else None
 
-    def testify(self, snapshot: Snapshot) -> list[Transition] | None:
+    def testify(self, snapshot: Snapshot, run: Runner) -> list[Transition] | None:
         """What it adds to the logs; None if none of their jobs is in the queue."""
-        comparison = self._compare(run_directly)
+        comparison = self._compare(run)
         told = comparison.at_once(snapshot)
         return told if comparison.tracked else None
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from condorwatch.errors import InputError
 from condorwatch.producers.collector import Collector
+from condorwatch.producers.following.named import require_paths
 from condorwatch.producers.shipper.link import Link, Stopped, TopicReplacedError
 from condorwatch.producers.shipper.outbox import Outbox
 from condorwatch.producers.shipper.state import State
@@ -32,7 +32,9 @@ class Shipment:
         with ExitStack() as stack:
             self.state = State(settings.state_path / "ship", source, link.destination)
             stack.callback(self.state.close)
-            self.collector = Collector(paths, settings, offsets=dict(self.state.offsets))
+            self.collector = Collector(
+                paths, settings, offsets=dict(self.state.offsets), unfinished=self.state.unfinished
+            )
             stack.callback(self.collector.close)
             self.outbox = Outbox(link, source)
             stack.callback(self.remember)
@@ -41,17 +43,16 @@ class Shipment:
 
     def remember(self) -> None:
         self.state.advance(self.outbox.take_acknowledged(), self.collector.live_logs)
+        # Until Kafka has taken everything, the report of a lost log may still be on its way.
+        earlier = self.state.unfinished if self.outbox.backlog else {}
+        self.state.note_unfinished({**earlier, **self.collector.unfinished_logs()})
         self.state.save()
 
 
 class Shipper:
     def __init__(self, paths: Sequence[Path], settings: Settings, stop: threading.Event) -> None:
         # The collector needs the offsets, and so Kafka; a mistyped path should not wait for that.
-        for path in paths:
-            try:
-                path.stat()
-            except OSError as error:
-                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        require_paths(paths)
         self.link = Link(settings.kafka, settings.ship.source)
         self.shipment: Shipment | None = None
         self._paths = paths

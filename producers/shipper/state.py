@@ -12,6 +12,7 @@ from typing import Final, Literal, TextIO
 import msgspec
 
 from condorwatch.errors import InputError
+from condorwatch.producers.following.losses import UnfinishedLog
 from condorwatch.schema.ids import stable_id
 
 SCHEMA: Final = 1
@@ -26,6 +27,7 @@ class Saved(msgspec.Struct):
     source: str
     destination: str
     offsets: dict[str, int]  # by log id, the most recently written last
+    unfinished: dict[str, UnfinishedLog] = msgspec.field(default_factory=dict)  # by log id
 
 
 class State:
@@ -35,12 +37,21 @@ class State:
         self.path = folder / f"{stable_id(source, destination)}.json"
         self.failing = False
         self._lock = self._claim(source)
-        self._saved = Saved(SCHEMA, source, destination, self._load())
+        self._saved = self._load() or Saved(SCHEMA, source, destination, {})
         self._changed = False
 
     @property
     def offsets(self) -> Mapping[str, int]:
         return self._saved.offsets
+
+    @property
+    def unfinished(self) -> Mapping[str, UnfinishedLog]:
+        return self._saved.unfinished
+
+    def note_unfinished(self, logs: dict[str, UnfinishedLog]) -> None:
+        if logs != self._saved.unfinished:
+            self._saved = msgspec.structs.replace(self._saved, unfinished=logs)
+            self._changed = True
 
     def earlier_names(self) -> list[str]:
         """If this source is new here: the others that shipped from this directory to its topic."""
@@ -107,14 +118,14 @@ class State:
             log.warning("Cannot lock %s against a second shipper: %s.", lock.name, error.strerror)
         return lock
 
-    def _load(self) -> dict[str, int]:
+    def _load(self) -> Saved | None:
         try:
-            return msgspec.json.decode(self.path.read_bytes(), type=Saved).offsets
+            return msgspec.json.decode(self.path.read_bytes(), type=Saved)
         except FileNotFoundError:
-            return {}
+            return None
         except (OSError, ValueError) as error:
             log.warning("Cannot use %s (%s), so the logs are sent again.", self.path, error)
-            return {}
+            return None
 
     def _warn(self, error: OSError) -> None:
         if not self.failing:
