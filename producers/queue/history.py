@@ -10,6 +10,7 @@ import orjson
 
 from condorwatch.producers.queue.snapshot import Ad, is_job, stamp
 from condorwatch.schema.ids import stable_id
+from condorwatch.text import escaped_source
 
 _BANNER: Final = b"*** "  # the line that closes an ad
 _ROTATED: Final = re.compile(r"\.\d{8}T\d{6}")
@@ -20,7 +21,7 @@ def plain(ad: classad2.ClassAd) -> Ad:
     try:
         listing = ad.printJson()
     except UnicodeDecodeError as error:
-        listing = error.object.decode(errors="replace")
+        listing = escaped_source(error.object)
     converted: Ad = orjson.loads(listing)
     return converted
 
@@ -77,7 +78,7 @@ class History:
 
 def _parse(lines: list[bytes]) -> Ad:
     try:
-        text = b"".join(lines).decode(errors="replace")
+        text = b"".join(lines).decode(errors="backslashreplace")
         return plain(classad2.parseOne(text, classad2.ParserType.Old))
     except (ValueError, classad2.ClassAdException):
         return {}  # torn by a full disk

@@ -14,6 +14,7 @@ from condorwatch.producers.files import user_id
 from condorwatch.producers.following.kinds import DAG_SUFFIXES
 from condorwatch.producers.queue.folded import FoldedDescription
 from condorwatch.producers.queue.snapshot import Ad, integer, job_id, stamp, text
+from condorwatch.text import as_path
 
 ATTRIBUTES: Final = (
     *("ClusterId", "ProcId", "JobStatus", "Owner", "Iwd", "UserLog", "JobUniverse"),
@@ -66,6 +67,7 @@ def _arguments(ad: Ad) -> str:
 
 def _absolute(ad: Ad, name: str | None) -> str | None:
     path = os.path.normpath(os.path.join(text(ad, "Iwd") or "/", name or os.devnull))
+    path = as_path(path)
     return path if path != os.devnull and os.path.isabs(path) and "\0" not in path else None
 
 
@@ -185,4 +187,4 @@ class Matcher(_DagPlacer):
         if self._copied:
             return known
         folder = os.path.realpath(os.path.dirname(path_in(ad, "UserLog") or "/"))
-        return known if folder == os.path.realpath(known.workflow.facts.path) else None
+        return known if folder == os.path.realpath(as_path(known.workflow.facts.path)) else None

@@ -8,6 +8,7 @@ import orjson
 
 from condorwatch import clock
 from condorwatch.schema.transitions import LAST_STAMP
+from condorwatch.text import escaped_source
 
 Ad = dict[str, Any]  # as in `condor_q -json`: an expression is the string "/Expr(...)/"
 
@@ -30,7 +31,7 @@ def recognises(head: bytes) -> bool:
 
 def read_snapshot(data: bytes | bytearray, fallback_time: float) -> Snapshot:
     """Raises `ValueError` if the data is not a list of ads, as when the file is cut short."""
-    listed = orjson.loads(data.decode("utf-8-sig", errors="replace"))
+    listed = orjson.loads(escaped_source(data))
     ads = [ad for ad in listed if is_job(ad)] if isinstance(listed, list) else []
     if not ads:
         raise ValueError("it is not a list of job ads")

@@ -40,5 +40,5 @@ def test_damage_costs_only_its_own_ad(tmp_path):
     file.write_bytes(record(1, err=b"caf\xe9") + torn + record(3, err=b"x" * 10**6) + record(4))
     ads = list(History(file, ATTRIBUTES, since=0).read())
     assert {1, 3, 4} <= {ad["ClusterId"] for ad in ads}
-    assert ads[0]["Err"] == "caf\ufffd"
+    assert ads[0]["Err"] == r"caf\xe9"
     assert not any("Environment" in ad for ad in ads)
