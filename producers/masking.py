@@ -15,14 +15,16 @@ MASK = "***"
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authz|signature|cookie|jwt"
     r"|(?:api|access|account|private|secret|session|license|auth|encryption)[ _.-]?key(?:_?id)?"
-    r"|[_-](?:pass|pw|key|auth|pat)|\bsig|\bpw|claim_?ids?|capability)"
+    r"|[_-](?:pass|pw|key|auth|pat)|[?&;]sig|\bpw|claim_?ids?|capability)"
 )
-_VALUE = r"""(?:"[^"]*"?|'[^']*'?|[^\s"',;&]+)"""
+_VALUE = r"""(?:\{[^{}\s"':]*\}|"[^"]*"?|'[^']*'?|[^\s"',;&]+)"""
 _PASSWORD = r"pass(?:word|wd|phrase|code)"
 _URL_REST = r"""[^\s"'<>|)]*[^\s"'<>|):,.]"""
 # A match of one of these patterns is no secret if the pattern in `_HARMLESS` is found in it.
 _URL_LOGIN = r"(\b[A-Za-z][\w+.-]*://)(?:[^\s/:]*:\S*|[^\s/]+)(@[^\s@]*)"
-_BARE_LOGIN = r"""((?:^|[\s"'=(]|:thin:|:oci:)[A-Za-z][\w$#.-]*[/:])(?:"[^"]+"|[^\s/"']+)(@\S+)"""
+_BARE_LOGIN = (
+    r"""((?:^|[\s"'=(])(?:jdbc:\w+:\w+:)?[A-Za-z][\w$#.-]*[/:])(?:"[^"]+"|[^\s/"'][^\s"']*)(@\S+)"""
+)
 _AFTER_PASSWORD = (
     rf"(?i)(\b(?:(?:with|using|and|bad|wrong|invalid|incorrect) (?:the )?{_PASSWORD}"
     rf"|identified by|login \S+ password) +){_VALUE}"
@@ -34,20 +36,25 @@ _PROSE = (
     r"|required|requires|needs|must|option|flag|expired|incorrect|invalid|missing|empty|too|yes|no)"
 )
 _ENDS_IN_PROSE = rf"(?i)[ :]{_PROSE}[.:)]*$"
+_EXTENSION = (
+    r"\.(?:txt|log|out|err|[ct]sv|json|ya?ml|xml|cfg|conf|ini|par|png|dat|root|gz|h5|py|sh|fa|fasta"
+    r"|bam|vcf|top|pdb)"
+)
 _HARMLESS = {
     # An image's digest, or a port and then a path with an at sign in it.
-    _URL_LOGIN: r"@sha\d+:|^(?:https?|x?roots?|davs?|gsiftp|osdf|pelican)://[^/:@]+:\d+/[^:]*$",
+    _URL_LOGIN: r"@sha\d+:|^(?:https?|x?roots?|davs?|gsiftp|osdf|pelican)://[^/:@]*(?:\.[^/:@]*|localhost):\d+/",
     # A digest, a version, a file, a Kerberos principal, a mail address or a slot.
     _BARE_LOGIN: (
         r"@(?:sha\d+:|(?:v?\d+(?:\.\d+){0,2}|main|master|latest)\W*$"
-        r"|\S*\.(?:txt|log|out|err|csv|json|png|dat|root|gz|h5|py|sh)\W*$)"
-        r"|^\W?(?:host|krbtgt|HTTP|afs|nfs|condor)/|mailto:|[/:]slot[\d_]+@"
+        rf"|\S*{_EXTENSION}\W*$)"
+        r"|^\W?(?:host|krbtgt|HTTP|afs|nfs|condor)/|mailto:|[/:]slot[\d_]+@|://.*@"
     ),
     _AFTER_PASSWORD: _ENDS_IN_PROSE,
     _LABELLED: _ENDS_IN_PROSE,
     # A port, a count, another option, a path, a file or a placeholder in a usage message.
     _P_OPTION: (
-        r"""-p\W+?(?:\d{1,5}(?::\d+)?|\w[\w/-]*\.[a-z]{1,5}|[a-z]+/[a-z/]*|[A-Z_]+\])\W*$"""
+        r"""-p[ ='",]+(?:\d{1,5}(?::\d+)?|[a-z]+/[a-z/]*|[A-Z_]+\]|\$\{?[A-Z_]+"""
+        rf"|[\w./-]+{_EXTENSION})\W*$"
         rf"""|-p[ ='",]+(?:--?[a-z]|\.{{0,2}}/|~/|<)|{_ENDS_IN_PROSE[4:]}"""
     ),
 }
@@ -96,6 +103,13 @@ _SECRETS = (
     r"(\b(?:redis-cli\b.*? -a|ldap[a-z]+\b.*? -w|(?:sqlcmd|bcp|zip|unzip)\b.*? -P) +)\S+",
     r"(\s-pass(?:in|out)? +pass:|\bsmbclient\b.*? -U ?[^\s%]+%)\S+",
     _P_OPTION,
+    r"(\s-p)[A-Za-z]{3,}[\d!@#$%]\S*",  # with no digit it is a long option, such as -pool
+    r"(\b(?:sqlplus|sqlldr|expdp|impdp)(?: +-\w+)* +\w+/)[^\s@]+",
+    r"(\blftp\b.*? -u +[^\s,]+,)\S+",
+    r"""(?i)(auth ?=? ?\(["'][^"']*["'], *)(?:"[^"]*"|'[^']*')""",
+    r"(\bBasic )(?:[A-Za-z0-9+/]{4}){2,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)",
+    rf"(?i)(\b{_PASSWORD} +)[^\s(]*[\d!@#$%]\S*",
+    r"(?i)(\b(?:with|using) (?:token|secret) +)\w*\d\S{0,4}[A-Za-z]\S*",
     r"()\beyJ[\w-]{6,}(?:\.[\w-]*){0,4}",  # a JSON Web Token
     r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     r"()\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|[sr]k_live_|sk-|AIza|ya29\.|pypi-|npm_"
@@ -127,8 +141,8 @@ def excerpt(text: str) -> str:
 
 
 def name_excerpt(name: str) -> str:
-    """The same for what is known to be the name of a file or a job type, which may look random."""
-    return _shortened(masked(name) if "://" in name else _masked_by_context(name))
+    """The same for what is known to be the name of a file, a job or a type, and may look random."""
+    return _shortened(_masked_by_context(name))
 
 
 def _shortened(line: str) -> str:

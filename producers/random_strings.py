@@ -22,15 +22,17 @@ _UNBROKEN: Final = re.compile(rf"[A-Za-z0-9]{{{MIN_LENGTH},}}")
 _EXTENSION: Final = re.compile(r"\.[a-z][a-z0-9]{0,7}\.*$")
 _DIRECTORY: Final = re.compile(r"(?:^|/)(?:[a-z]{3,}|\.\.?|~)/|_")
 _UUID: Final = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_HEX_KEY: Final = re.compile(r"(?:[A-Za-z]{1,8}[_-]?)?(?=\d*[a-fA-F])[0-9a-fA-F]{32,}")
+_HEX_KEY: Final = re.compile(r"(?:[A-Za-z]{1,8}[_-]?(?:v\d_)?)?(?=\d*[a-fA-F])[0-9a-fA-F]{32,}")
+_WEB_KEY: Final = re.compile(rf"(?<=/)(?:{_UUID.pattern}|[0-9a-f]{{32,}})(?![^/])")
 _HEX: Final = re.compile(r"[0-9a-fA-F]{12,}")
 _SYMBOL: Final = re.compile(r"_+Z[A-Z\d]")  # as a C++ compiler spells it
 _WEB_ADDRESS: Final = re.compile(r"(?:https?:|url: |\b(?:GET|POST|PUT) )\S*$")
-# In a line with these words, a hexadecimal string is a digest or a file's name.
+# In a line with these words, a hexadecimal string is a digest.
 _OF_DIGESTS: Final = re.compile(
-    r"(?i)\b(?:sha-?\d*(?:sum)?|md5(?:sum)?|checksums?|digest|hash(?:es)?|commit|revision|ref"
-    r"|container|image|layer|blob|object|no such file|request ?id)\b"
+    r"(?i)\b(?:sha-?\d*(?:sum)?|md5(?:sum)?|checksums?|digest|hash(?:es)?|commit|revision|ref|tree"
+    r"|container|image|layer|blob|request ?id)\b"
 )
+_NO_FILE: Final = "No such file or directory"
 _LOOK_BACK: Final = 100  # characters, to the start of a web address that has a port
 
 
@@ -47,9 +49,11 @@ def hide_random_strings(line: str, mask: str) -> str:
         word, start = found[0], found.start()
         if "/" in word and _WEB_ADDRESS.search(line, max(start - _LOOK_BACK, 0), start):
             folder, slash, name = word.rpartition("/")
-            name = name if _EXTENSION.search(name) else _PART.sub(hide_part, name)
-            return _PART.sub(hide_part, folder) + slash + name
-        if _EXTENSION.search(word) or _SYMBOL.match(word):
+            if _EXTENSION.search(name):
+                return _PART.sub(hide_part, folder) + slash + name
+            # The address of a service, not of a file, where a hash or a UUID is often the key.
+            return _PART.sub(hide_part, word if of_digests else _WEB_KEY.sub(mask, word))
+        if _EXTENSION.search(word) or _is_missing_file(found) or _SYMBOL.match(word):
             return word
         if "/" in word:  # Base64 has slashes too
             key = word.rstrip(".")
@@ -63,6 +67,12 @@ def hide_random_strings(line: str, mask: str) -> str:
         return line
     of_digests = _OF_DIGESTS.search(line) is not None
     return _WORD.sub(hide, line)
+
+
+def _is_missing_file(found: re.Match[str]) -> bool:
+    before = found.string[max(found.start() - _LOOK_BACK, 0) : found.start()]
+    after = found.string[found.end() : found.end() + _LOOK_BACK]
+    return before.endswith(f"{_NO_FILE}: '") or after.lstrip("'").startswith(f": {_NO_FILE}")
 
 
 def _is_random(text: str) -> bool:

@@ -8,7 +8,7 @@ from condorwatch.producers.attribution.jobs import KnownJob, Queued, RecentJobs
 from condorwatch.producers.attribution.workflows import DagWorkflow, Workflows
 from condorwatch.producers.descriptions.catalog import Catalog, Description
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
-from condorwatch.producers.masking import excerpt
+from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.schema.transitions import Diagnosis, Event, Transition, WorkflowFacts
 
 REDECLARE_S: Final = 1800
@@ -148,7 +148,9 @@ class Scope:
         if transition.reason:
             transition.reason = excerpt(transition.reason)
         if detail := transition.detail:  # a grid resource is often a URL
-            detail |= {key: excerpt(each) for key, each in detail.items() if isinstance(each, str)}
+            detail |= {
+                key: name_excerpt(each) for key, each in detail.items() if isinstance(each, str)
+            }
 
     def _as_manager(self, transition: Transition, known: KnownJob) -> bool:
         """Turns an event of DAGMan's own job into its workflow's; False if that needs none."""

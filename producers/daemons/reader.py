@@ -7,7 +7,7 @@ from typing import Final
 from condorwatch.producers.daemons.rules import RULES, Rule
 from condorwatch.producers.dagman.out import DagmanOutReader
 from condorwatch.producers.lines import DEBUG_HEADER, WORD, LineReader, LineTable, Row, stamped
-from condorwatch.producers.masking import excerpt
+from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.producers.stamps import Stamps
 from condorwatch.schema.transitions import Detail, Diagnosis, Event, Role
 
@@ -110,7 +110,9 @@ class DaemonLogReader(LineReader):
             self._linked[job] = None
             if len(self._linked) > _REMEMBERED_JOBS:
                 self._linked = dict.fromkeys(list(self._linked)[_REMEMBERED_JOBS // 2 :])
-            self._emit(Event.ROUTED).detail = {name: excerpt(each) for name, each in found.items()}
+            self._emit(Event.ROUTED).detail = {
+                name: name_excerpt(each) for name, each in found.items()
+            }
 
     def _starting(self, daemon: str) -> None:
         self._daemon, self._job = daemon, None

@@ -214,6 +214,8 @@ class Diagnoser:
 
     def _safe(self, diagnosis: Diagnosis) -> Diagnosis:
         line, subject = diagnosis.line, diagnosis.subject
+        if subject and "://" in subject:
+            subject = masked(subject)
         if line and subject and subject in line and name_excerpt(subject) not in masked(line):
             subject = None  # only the words around it show that it is a secret
         if not self._excerpts:
