@@ -206,6 +206,7 @@ class Engine:
             # Or the workflow's old life could expire just after its new one is declared.
             if workflow := self._store.workflows.get(event.about.id):
                 self._deadlines.fire_own(workflow, event.time)
+                self._store.note_owner(workflow.owner)
             source.refused.pop(event.about.id, None)
             if self._lifecycle.declare(event.about, event.time, source.clock) is None:
                 source.refused[event.about.id] = None

@@ -87,14 +87,14 @@ class Jobs:
                 workflow.nodes[event.node] = job_id
             if not job.submitted:
                 job.submitted = min(event.time, job.staging_in or job.since)
-                workflow.windows.add(SUBMITS, event.time)
+                workflow.windows.add(SUBMITS, event.time + workflow.lead)
             return
         if event.time > workflow.moved + REUSED_ID_S and event.role not in SECOND_HAND:
             workflow.finished.discard(job_id)
         if job := self._admit(workflow, event, job_id):
             job.submitted = event.time
             job.changes = _SUBMIT
-            workflow.windows.add(SUBMITS, event.time)
+            workflow.windows.add(SUBMITS, event.time + workflow.lead)
             for hook in self._hooks.submitted:
                 hook(workflow, job)
 
@@ -200,7 +200,7 @@ class Jobs:
         if job.state != RUNNING:
             self._run(workflow, job, event.time)
         job.since = event.time
-        workflow.windows.add(STARTS, event.time)
+        workflow.windows.add(STARTS, event.time + workflow.lead)
 
     def _grid_submitted(self, workflow: Workflow, event: Transition) -> None:
         workflow.moved = workflow.now
@@ -248,7 +248,7 @@ class Jobs:
             job.hold = event.diagnosis
             job.note_cause(event.diagnosis)
             if job.state != HELD and event.event == Event.HELD:
-                workflow.windows.add(HOLDS, event.time)
+                workflow.windows.add(HOLDS, event.time + workflow.lead)
             self._interrupt(workflow, job, event, HELD)
 
     def _released(self, workflow: Workflow, event: Transition) -> None:
@@ -292,9 +292,9 @@ class Jobs:
         job.cpu = event.cpu
         self._enter(workflow, job, event.event, job.ended)
         if job.state == SUCCEEDED:
-            workflow.windows.add(SUCCESSES, event.time)
+            workflow.windows.add(SUCCESSES, event.time + workflow.lead)
         elif job.state == FAILED:
-            workflow.windows.add(FAILURES, event.time)
+            workflow.windows.add(FAILURES, event.time + workflow.lead)
         last_of_node = True
         if (node := job.node) is not None:
             if workflow.siblings.get(node):

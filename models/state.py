@@ -62,6 +62,7 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
     causes: tuple[str, ...] = ()
     hold: Diagnosis | None = None
     failure: Transition | None = None  # while a POST script may still overrule it
+    post_due: float = 0.0  # when that script's time is up
 
     @property
     def cluster(self) -> str:
@@ -163,3 +164,4 @@ class Workflow(Struct):
     memory: dict[str, Remembered] = {}
     folded: dict[str, Problem] = {}  # the members of shared alerts
     sighted: float = 0.0  # when the queue last showed one of its jobs
+    lead: float = 0.0  # of its clock over the timestamps, since the source's clock was set back

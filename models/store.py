@@ -47,6 +47,10 @@ class Store:
         self._deleted: list[str] = []
         self._changed_owners: set[str] = set()
 
+    def note_owner(self, name: str) -> None:
+        """Has the owner stored, even if none of the changed workflows is theirs any more."""
+        self._changed_owners.add(name)
+
     def forget(self, workflow: Workflow) -> None:
         self._changed_owners.add(workflow.owner)
         if (name := f"workflow/{workflow.id}") in self._stored:
@@ -135,6 +139,7 @@ def _load_jobs(workflow: Workflow, parts: Mapping[str, bytes]) -> None:
             job.staging_in, job.staging_out = job.staging_in or 0.0, job.staging_out or 0.0
             job.started, job.ended = job.started or 0.0, job.ended or 0.0
             job.limit, job.score = job.limit or 0.0, job.score or 0.0
+            job.post_due = 0.0  # only a job that has ended has one
             if job.since in (job.submitted, job.started):
                 job.since = job.started if job.since == job.started else job.submitted
             workflow.jobs[job.id] = job

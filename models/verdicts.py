@@ -53,8 +53,8 @@ class Verdicts:
         if job.facts.post and job.node:
             workflow.awaiting_post.setdefault(job.node, []).append(job)
         if job.state == FAILED and job.facts.post and job.node:
-            job.failure = event
-            self._deadlines.add(workflow, workflow.now + POST_PATIENCE_S, "post", job.node)
+            job.failure, job.post_due = event, workflow.now + POST_PATIENCE_S
+            self._deadlines.add(workflow, job.post_due, "post", job.node)
         elif job.state == FAILED:
             self._fail(workflow, job, event)
         elif diagnosis is None:
@@ -84,7 +84,7 @@ class Verdicts:
 
     def _stop_waiting(self, workflow: Workflow, node: str, due_by: float = NEVER) -> None:
         for job in workflow.awaiting_post.get(node, ()):
-            if job.failure and job.ended + POST_PATIENCE_S <= due_by:
+            if job.failure and (job.post_due or job.ended + POST_PATIENCE_S) <= due_by:
                 self._fail(workflow, job, job.failure)
                 job.failure = None
 

@@ -67,3 +67,19 @@ def test_open_alerts_get_the_late_owner_and_keep_them():
         ("alice", "resolved"),
     ]
     assert len({each.id for each in records}) == 1
+
+
+def test_what_the_former_owner_learned_is_stored(run):
+    for n in range(10):
+        run.job(f"n{n}", n, 60)
+    run.job("last", 0)
+    run.dag(at=100, managed=False, owner="bob")
+    run.dag("next", at=200)
+    run.job("long", 200, workflow="next")
+    events, settings = run.transitions(until=2000), DetectionSettings()
+    cut = next(index for index, each in enumerate(events) if each.time >= EPOCH + 200)
+    engine = Engine("ap1", settings)
+    records = engine.process(events[:cut])
+    records += Engine.restore("ap1", settings, engine.dump_changes()).process(events[cut:])
+    assert records == Engine("ap1", settings).process(events)
+    assert ("job_slow", "alice") in {(each.kind, each.owner) for each in records}

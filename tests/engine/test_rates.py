@@ -91,3 +91,15 @@ def test_a_submission_that_is_logged_after_the_start_counts(run):
     engine = Engine("ap1", SETTINGS)
     engine.process(run.transitions())
     assert engine.take_statuses()[0].rates["submitted"]["1m"] == 1
+
+
+def test_rates_go_on_after_the_clock_is_set_back(run):
+    run.job("a", 0)
+    engine = Engine("ap1", SETTINGS)
+    engine.process(run.transitions(until=1000)[:-1])
+    for second in range(400, 600):
+        engine.process([Transition(EPOCH + second, "tick")])
+        if second % 2:
+            engine.process([Transition(EPOCH + second, "submitted", job=f"{second}.1", workflow="w")])
+    # The workflow's clock runs a tenth slower, until the source's has caught up.
+    assert 30 <= engine.take_statuses()[0].rates["submitted"]["1m"] <= 34
