@@ -24,12 +24,16 @@ def follow_tick(store: Store, deadlines: Deadlines, time: float) -> list[str]:
         for workflow in workflows.values():
             if not workflow.behind:
                 workflow.now = max(workflow.now, before)
+                workflow.lead = workflow.now - time
         return source.ahead
-    source.ahead = [key for key in source.ahead if key in workflows and workflows[key].now > time]
+    moved = [key for key in source.ahead if key in workflows]
+    for key in moved:
+        workflows[key].lead = max(workflows[key].now - time, 0.0)
+    source.ahead = [key for key in moved if workflows[key].lead]
     passed = PACE * min(max(time - before, 0), LONGEST_TICK_GAP_S)
     for key in source.ahead:
         if (workflow := workflows.get(key)) and not workflow.behind:
             until = workflow.now + passed
             deadlines.fire_own(workflow, until)
-            workflow.now = until
-    return [key for key in source.ahead if key in workflows]
+            workflow.now, workflow.lead = until, until - time
+    return [key for key in moved if key in workflows]

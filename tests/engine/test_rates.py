@@ -100,6 +100,8 @@ def test_rates_go_on_after_the_clock_is_set_back(run):
     for second in range(400, 600):
         engine.process([Transition(EPOCH + second, "tick")])
         if second % 2:
-            engine.process([Transition(EPOCH + second, "submitted", job=f"{second}.1", workflow="w")])
+            engine.process(
+                [Transition(EPOCH + second, "submitted", job=f"{second}.1", workflow="w")]
+            )
     # The workflow's clock runs a tenth slower, until the source's has caught up.
     assert 30 <= engine.take_statuses()[0].rates["submitted"]["1m"] <= 34
