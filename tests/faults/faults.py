@@ -1,6 +1,7 @@
 """The faults. Each leaves its processes running again. Those of different lanes overlap."""
 
 import os
+import resource
 import shutil
 import signal
 import time
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from kafka.errors import KafkaError
 
 from condorwatch.broker import clients
+from condorwatch.broker.topics import ensure_topics
 from condorwatch.errors import CondorwatchError
 from condorwatch.schema.transitions import Event, Transition, encode_batch
 from tests.faults.rigged import ARM_DEATH, ARM_FREEZE
@@ -105,6 +107,50 @@ def compact_changelog_after_crash(rig, chance):
 
     rig.wait(compacted)
     rig.start_worker()
+
+
+def remake_alerts_topic(rig, chance):
+    """The workers stand still meanwhile, so that the trial knows every record that is deleted."""
+    deployment = rig.deployment
+
+    with rig.brokers_in_use:
+        for worker in rig.workers:
+            worker.send_signal(signal.SIGSTOP)
+        time.sleep(1)  # for the records that were under way
+        rig.deleted_alerts += deployment.alert_records()
+        with clients.admin(deployment.kafka) as admin:
+            admin.delete_topics([deployment.topics.alerts])
+        time.sleep(1)
+        ensure_topics(deployment.kafka, deployment.topics.alerts)
+    for worker in rig.workers:
+        worker.send_signal(signal.SIGCONT)
+    time.sleep(5)
+
+
+def fill_notifier_disk(rig, chance):
+    """With a file size limit of 0, every write to a file fails, as it does on a full disk."""
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(rig.notifier.pid, resource.RLIMIT_FSIZE, (0, unlimited))
+    time.sleep(chance.uniform(10, 20))
+    assert rig.notifier.poll() is None, rig.notifier.output
+    resource.prlimit(rig.notifier.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+
+
+def _step_clock(rig, chance, node, ahead):
+    """The shipper and the timestamps in the node's logs see the step alike."""
+    rig.wait(lambda: "Shipping as" in rig.shippers[node.name].output)
+    time.sleep(chance.uniform(1, 3))
+    node.clock.set(ahead)
+    time.sleep(chance.uniform(3, 8))
+    node.clock.set(0)
+
+
+def step_clock_ahead(rig, chance, node):
+    _step_clock(rig, chance, node, chance.choice([240, 7200, 60 * 86400]))
+
+
+def step_clock_back(rig, chance, node):
+    _step_clock(rig, chance, node, -chance.choice([600, 7200]))
 
 
 @contextmanager
@@ -225,12 +271,13 @@ def submit_200_000_jobs(rig, chance):
 
 @contextmanager
 def _brokers_down(rig, *ports):
-    rig.broker_faults += 1
-    rig.cluster.kill(*ports)
-    yield
-    rig.cluster.start(*ports)
-    time.sleep(15 if len(rig.cluster.ports) > 1 else 0)  # for the copies to catch up
-    rig.broker_faults += 1
+    with rig.brokers_in_use:
+        rig.broker_faults += 1
+        rig.cluster.kill(*ports)
+        yield
+        rig.cluster.start(*ports)
+        time.sleep(15 if len(rig.cluster.ports) > 1 else 0)  # for the copies to catch up
+        rig.broker_faults += 1
 
 
 def stop_all_brokers(rig, chance, seconds):
@@ -253,6 +300,7 @@ OF_WORKERS = [
     add_worker,
     stop_worker,
     compact_changelog_after_crash,
+    remake_alerts_topic,
 ]
 OF_SHIPPERS = [
     kill_shipper,
@@ -263,5 +311,7 @@ OF_SHIPPERS = [
     truncate_log,
     replace_log,
     delete_log,
+    step_clock_ahead,
+    step_clock_back,
 ]
 OF_RECORDS = [send_junk, send_wrong_types, send_stamp_of_2099, send_newer_schema]

@@ -13,6 +13,7 @@ from condorwatch.schema.transitions import decode_batch
 from tests.faults.workload import Node
 from tests.support.deployment import Deployment, partitions_of
 from tests.support.processes import Spawner, wait_until
+from tests.support.receivers import WebServer
 
 BROKER_OPTIONS = ("--set", "log.cleaner.backoff.ms=500")
 PATIENCE_S = 600  # any wait may span an outage
@@ -26,7 +27,10 @@ class Rig:
         self.deployment = Deployment(cluster.brokers, f"faults-{seed}", self.spawn)
         self.nodes = [Node(f"ap{number}", root, seed) for number in range(sources)]
         self.shippers, self.workers = {}, []
+        self.webhook, self.notifier = WebServer(), None
+        self.deleted_alerts = []  # the records that the alerts topic had when it was deleted
         self.broker_faults = 0  # rises when one begins, and again when it ends
+        self.brokers_in_use = threading.Lock()  # a topic cannot be made anew during an outage
         self.takeovers = []  # seconds from a worker's death until its work had been checkpointed
         self._jobs_a_step = max(1, jobs_a_second // (10 * sources))
         self._ending = threading.Event()
@@ -44,6 +48,10 @@ class Rig:
             self.start_shipper(node)
         self.start_worker()
         self.start_worker()
+        self.webhook.__enter__()
+        receiver = {"CONDORWATCH_NOTIFY_WEBHOOK": self.webhook.url, "CONDORWATCH_NOTIFY_WAIT": "1"}
+        unhurried = {"CONDORWATCH_NOTIFY_DIGEST_WINDOW": "5", "CONDORWATCH_NOTIFY_FLAP_WAIT": "5"}
+        self.notifier = self.spawn("notify", *self.deployment.options, env=receiver | unhurried)
         for thread in self._threads:
             thread.start()
         return self
@@ -55,13 +63,15 @@ class Rig:
         for thread in self._threads:
             thread.join()
         self.deployment.close()
+        self.webhook.__exit__()
 
     def state_of(self, node):
         return self.root / "state" / node.name
 
     def start_shipper(self, node, *options):
         arguments = ["--name", node.name, "--state-dir", self.state_of(node), "--timezone", "UTC"]
-        shipper = self.spawn("ship", node.folder, *arguments, *self.deployment.options, *options)
+        arguments += [*self.deployment.options, *options]
+        shipper = self.spawn("ship", node.folder, *arguments, env=node.clock.env)
         self.shippers[node.name] = shipper
         return shipper
 
@@ -78,6 +88,10 @@ class Rig:
 
     def wait(self, predicate):
         return wait_until(predicate, PATIENCE_S, interval=0.2)
+
+    def alert_records(self):
+        """All that the alerts topic has ever had, without exact repeats."""
+        return list(dict.fromkeys([*self.deleted_alerts, *self.deployment.alert_records()]))
 
     def is_shipped(self, node):
         """Whether the topic shows each job in the state that the logs do."""

@@ -27,6 +27,7 @@ def lanes_of(rig, count, chance):
         shuffled(faults.OF_WORKERS, of_workers, chance),
         [step for each in [faults.submit_200_000_jobs, *records] for step in (pause(25), each)],
         [step for each in brokers for step in (pause(70), each)],
+        [step for _ in range(of_brokers * 2) for step in (pause(40), faults.fill_notifier_disk)],
         *shipper_lanes(rig.nodes, count - of_workers - of_records - of_brokers, chance),
     ]
 

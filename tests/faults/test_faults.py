@@ -20,6 +20,7 @@ def test_nothing_is_lost(tmp_path):
         faults.kill_worker_in_mid_checkpoint,
         faults.freeze_worker_in_mid_checkpoint,
         faults.stop_worker,
+        faults.remake_alerts_topic,
         faults.compact_changelog_after_crash,
     ]
     with (
@@ -30,6 +31,7 @@ def test_nothing_is_lost(tmp_path):
             shuffled(of_workers, len(of_workers), chance),
             [faults.submit_200_000_jobs, *shuffled(faults.OF_RECORDS, 8, chance)],
             [pause(20), partial(faults.stop_all_brokers, seconds=3)],
+            [pause(5), faults.fill_notifier_disk],
             *shipper_lanes(rig.nodes, len(faults.OF_SHIPPERS), chance),
         ]
         inflict(rig, lanes, SEED)

@@ -12,7 +12,9 @@ from functools import partial
 import msgspec
 
 from condorwatch.models.observer import Observer
+from condorwatch.schema.alerts import decode_alert, encode_alert
 from tests.faults import faults
+from tests.support.deployment import SITE_KINDS
 
 
 def pause(seconds):
@@ -75,9 +77,13 @@ def verify(rig):
     for topic in (deployment.topics.transitions, deployment.topics.alerts):  # for a post-mortem
         (rig.root / topic).write_bytes(b"\n".join(each.value for each in deployment.read(topic)))
     _, expected = deployment.undisturbed(lambda source: fates.setdefault(source, Fates()))
-    live, alerts = deployment.live(), deployment.alerts()
+    alerts, live = list(map(decode_alert, rig.alert_records())), {}
+    for alert in alerts:
+        if alert.kind not in SITE_KINDS:
+            live.setdefault(alert.source, []).append(encode_alert(alert))
     assert live == expected, "the alerts differ from those of engines that were never disturbed"
-    assert not deployment.alerts("source_silent"), "a source was taken for silent"
+    assert all(each.kind != "source_silent" for each in alerts), "a source was taken for silent"
+    _verify_open_alerts(rig, alerts)
     parked = {source for source, status in deployment.sources().items() if status.parked}
     assert all(source.startswith("upgraded") for source in parked), f"parked: {parked}"
 
@@ -104,8 +110,21 @@ def verify(rig):
     return {
         "jobs": sum(len(node.truth) for node in rig.nodes),
         "alert records": len(alerts),
-        "exact repeats": len(deployment.read(deployment.topics.alerts)) - len(alerts),
+        "alerts notified": len(rig.webhook.alerts),
     }
+
+
+def _verify_open_alerts(rig, alerts):
+    """Each is on the topic as it is now, and the receiver has heard of each warning once."""
+    newest = {each.id: each for each in sorted(alerts, key=lambda each: each.revision)}
+    firing = [each for each in newest.values() if each.status == "firing"]
+    visible = {(each.id, each.revision) for each in rig.deployment.alerts()}
+    assert not [each for each in firing if (each.id, each.revision) not in visible]
+
+    warnings = {each.id for each in firing if each.severity != "info"}
+    rig.wait(lambda: warnings <= {each["id"] for each in rig.webhook.alerts})
+    heard = Counter((each["id"], each["revision"]) for each in rig.webhook.alerts)
+    assert max(heard.values()) == 1, f"sent twice: {heard.most_common(3)}"
 
 
 def _some(jobs):

@@ -6,21 +6,26 @@ import time
 from itertools import count
 
 from tests.support import render
+from tests.support.clock import SteppedClock
 
 DAG_NODES = 400
 CLUSTER_JOBS = 50
+NO_NODE = "    DAG Node: \n"
 
 
 class Node:
     """One DAG after another, and plain clusters that share a log.
 
-    All is written twice: to `folder`, which faults damage, and to `pristine`.
+    All is written twice: to `folder`, which faults damage and whose timestamps follow `clock`,
+    and to `pristine`.
     """
 
     def __init__(self, name, root, seed):
         self.name = name
         self.folder, self.pristine = root / "logs" / name, root / "pristine" / name
         self.shared_log = self.folder / "plain" / "jobs.log"
+        (root / "clocks" / name).mkdir(parents=True)
+        self.clock = SteppedClock(root / "clocks" / name)
         self.truth = {}  # each job's state, by its id
         self.writing = threading.Lock()
         self._chance = random.Random(f"{seed} {name}")
@@ -61,9 +66,11 @@ class Node:
         host, exit_code = f"wn{chance.randrange(20)}", int(chance.random() < 0.06)
 
         def write(event, state):
-            text = event(self._job(cluster, node, host, exit_code))[1]
-            text = text.replace(".000.000", f".{process:03}.000", 1).replace("    DAG Node: \n", "")
-            self._append(log, text)
+            def text(ahead):
+                whole = event(self._job(cluster, node, host, exit_code, ahead))[1]
+                return whole.replace(".000.000", f".{process:03}.000", 1).replace(NO_NODE, "")
+
+            self._append(log, text(self.clock.ahead), text(0))
             self.truth[f"{cluster}.{process}"] = state
 
         write(render.submitted, "idle")
@@ -76,15 +83,15 @@ class Node:
         yield from [True] * chance.randint(5, 20)
         write(render.terminated, "failed" if exit_code else "succeeded")
 
-    def _job(self, cluster, node="", host="wn1", exit_code=0):
-        now = int(time.time())
+    def _job(self, cluster, node="", host="wn1", exit_code=0, ahead=0):
+        now = int(time.time() + ahead)
         return render.Job(cluster, node, "align", now, now, now, host, exit_code=exit_code)
 
-    def _append(self, name, text):
-        for path in (self.folder / name, self.pristine / name):
+    def _append(self, name, text, pristine=None):
+        for path, each in ((self.folder / name, text), (self.pristine / name, pristine or text)):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a") as file:
-                file.write(text)
+                file.write(each)
 
 
 def _event(code, text):
