@@ -21,10 +21,10 @@ def follow_tick(store: Store, deadlines: Deadlines, time: float) -> list[str]:
     if time < before - LEAST_STEP_S:
         source.clock = time
         source.ahead = sorted(workflows)
-        for workflow in workflows.values():
-            if not workflow.behind:
-                workflow.now = max(workflow.now, before)
-                workflow.lead = workflow.now - time
+        for each in workflows.values():
+            if not each.behind:
+                each.now = max(each.now, before)
+                each.lead = each.now - time
         return source.ahead
     moved = [key for key in source.ahead if key in workflows]
     for key in moved:
