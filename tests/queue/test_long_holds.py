@@ -1,0 +1,23 @@
+"""What the queue tells of a job that stays held, or whose ad is from before a step of the clock."""
+
+from condorwatch.schema.transitions import Event
+from tests.queue.test_saved import ad, alone
+from tests.support.lines import NOON
+
+HELD = {"status": 5, "HoldReasonCode": 13, "HoldReason": "Transfer input files failure"}
+
+
+def test_a_hold_is_confirmed_hourly(tmp_path):
+    times = [10, 3000, 3700, 4000, 100 * 86400]
+    told = alone(tmp_path, *[ad(time=each, EnteredCurrentStatus=NOON, **HELD) for each in times])
+    _, hold, *confirmations = told
+    assert hold.event == Event.HELD
+    assert [each.time - NOON for each in confirmations] == [3700, 100 * 86400]
+    for each in confirmations:
+        assert (each.event, each.job, each.detail) == (Event.OBSERVED, "7.0", {"held": True})
+        assert (each.code, each.diagnosis) == (13, hold.diagnosis)
+
+
+def test_a_hold_with_a_timestamp_from_the_future_is_told_once(tmp_path):
+    ads = [ad(time=each, EnteredCurrentStatus=NOON + 600, **HELD) for each in (5, 10, 15)]
+    assert [each.event for each in alone(tmp_path, *ads)] == [Event.SUBMITTED, Event.HELD]
