@@ -143,8 +143,8 @@ class LogLane(Lane):
     def _within_bounds(self, transitions: list[Transition]) -> list[Transition]:
         if self._since:
             transitions = [each for each in transitions if each.time >= self._since]
-            if transitions:
-                self._since = 0
+            if transitions or not (self.unread or self.error):
+                self._since = 0  # what is added later is new, even if the clock is set back
         if self.until < inf:
             transitions = [each for each in transitions if each.time <= self.until]
         return transitions

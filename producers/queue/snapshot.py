@@ -36,7 +36,7 @@ def read_snapshot(data: bytes | bytearray, fallback_time: float) -> Snapshot:
     if not ads:
         raise ValueError("it is not a list of job ads")
     time = max([stamp(ad, "ServerTime") for ad in ads], default=0)
-    return Snapshot(time or fallback_time, ads)
+    return Snapshot(min(time or fallback_time, clock.now()), ads)
 
 
 def is_job(ad: object) -> bool:

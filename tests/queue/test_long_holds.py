@@ -1,5 +1,7 @@
 """What the queue tells of a job that stays held, or whose ad is from before a step of the clock."""
 
+import time
+
 from condorwatch.schema.transitions import Event
 from tests.queue.test_saved import ad, alone
 from tests.support.lines import NOON
@@ -21,3 +23,8 @@ def test_a_hold_is_confirmed_hourly(tmp_path):
 def test_a_hold_with_a_timestamp_from_the_future_is_told_once(tmp_path):
     ads = [ad(time=each, EnteredCurrentStatus=NOON + 600, **HELD) for each in (5, 10, 15)]
     assert [each.event for each in alone(tmp_path, *ads)] == [Event.SUBMITTED, Event.HELD]
+
+
+def test_a_listing_from_the_future_does_not_move_the_clock_past_the_present(tmp_path):
+    told = alone(tmp_path, ad(time=time.time() + 240 - NOON, EnteredCurrentStatus=NOON, **HELD))
+    assert time.time() - 60 < told[-1].time <= time.time()
