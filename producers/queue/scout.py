@@ -44,8 +44,9 @@ class Scout(Witness):
         self._finder = finder
         self._marked = offsets.get(HISTORY_LOG, 0)
         now = clock.now()
-        resuming = 0 < self._marked <= now  # a later mark is from before the clock was set back
-        self._since = self._marked - HISTORY_OVERLAP_S if resuming else now - settings.look_back
+        self._since: float = self._marked - HISTORY_OVERLAP_S
+        if not 0 < self._since <= now:  # a first start, or the clock has been set back
+            self._since = now - settings.look_back
         self._users: Counter[str] = Counter()  # how many tracked jobs name each log
         self._site: set[str] = set()
         logs.site_families = self._site
