@@ -53,6 +53,16 @@ def test_added_partitions_reopen_nothing_and_lose_no_history(kafka, run):
     assert "has 6 partitions" in run("doctor").stdout
 
 
+def test_whichever_partition_is_read_first_the_higher_revision_wins(kafka, run):
+    publish(kafka)
+    add_partitions(kafka, 2)
+    with clients.producer(kafka) as producer:
+        for number, alert in enumerate([*ALERTS[:2], *reversed(ENDS[:2])]):
+            topic = Topics(kafka.prefix).alerts
+            producer.send(topic, encode_alert(alert), partition=number % 2).get(60)
+    assert printed(run("alerts", "--open", "--json").stdout) == []
+
+
 def test_a_group_that_restarts_is_not_given_an_older_revision(kafka):
     def read():
         options = {"prefix": kafka.prefix, "group": kafka.prefix, "follow": False}

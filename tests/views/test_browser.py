@@ -46,7 +46,7 @@ def test_a_hold_goes_from_a_log_through_kafka_to_every_page(page, spawn, brokers
     dashboard = spawn("dashboard", *kafka, "--port", 0)
     page.goto(address_of(dashboard))
     expect(page.locator("h1")).to_have_text("Nothing to show yet")
-    expect(page.locator(".notice").first).to_contain_text("There is no topic")
+    expect(page.locator("#notices")).to_contain_text("There is no topic")
 
     log = log_events(tmp_path / "jobs.log", "submitted", "started")
     spawn("worker", *kafka)
