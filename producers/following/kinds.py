@@ -45,7 +45,11 @@ _ROTATED: Final = re.compile(
     rf"(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))})?$"
 )
 _STREAM: Final = re.compile(r"(?:[./_-]|std)(?:err|out|error|output)(?:[._-]\d+)*(?:\.txt)?$")
-_RUN_FILES: Final = (".sub", ".submit", ".dag", ".sh", ".py", ".metrics", ".lock", ".meta", ".in")
+# To ask whether a submit file names one of these as its log would cost more than to read the logs.
+_SCRIPTS_AND_DATA: Final = (
+    ".sub", ".submit", ".dag", ".metrics", ".lock", ".meta", ".in", ".sh", ".py", ".R", ".md",
+    ".yml", ".yaml", ".csv", ".tsv", ".png", ".pdf", ".root", ".h5", ".npy", ".tar", ".tar.gz",
+)  # fmt: skip
 _GLOBAL: Final = re.compile(rb"Global JobLog: ctime=\d++ (id=\S{1,200}+ sequence=(\d{1,12}) )")
 _AD_EVENT: Final = re.compile(rb'<a n="EventTypeNumber">|"EventTypeNumber": ?\d')
 _AD_STAMP: Final = re.compile(rb'"EventTime"(?:><s>|: ?")([-+:.\dTZ]{1,40})')
@@ -55,13 +59,15 @@ _DAG_INPUT: Final = re.compile(rb"DAG Input file is ([^\r\n]{1,1000})")
 
 def family_of(path: str) -> str:
     """The name under which a log was written, before it was rotated or compressed."""
+    if path.endswith(".log"):  # as most do, and the search is slow
+        return path
     folder, name = os.path.split(path)
     return os.path.join(folder, _ROTATED.sub("", name, count=1))
 
 
 def looks_like_log(path: str) -> bool:
     """Such a file is searched further, watched for longer, and missed if it cannot be read."""
-    name = os.path.basename(path).lower()
+    name = path.rpartition("/")[2].lower()
     return "log" in name or ".dagman.out" in name
 
 
@@ -72,7 +78,7 @@ def looks_like_stream(path: str) -> bool:
 
 def has_other_use(path: str) -> bool:
     """Whether its name shows that no submit description has it as its log."""
-    return path.endswith(_RUN_FILES) or looks_like_stream(path)
+    return path.endswith(_SCRIPTS_AND_DATA) or looks_like_stream(path)
 
 
 def recognise(head: bytes, family: str) -> Kind | None:
