@@ -172,7 +172,7 @@ def test_an_outage_is_waited_out_in_bounded_memory(prefix, tmp_path, spawn):
     with cluster:
         site.catch_up()
         (state,) = wait_until(lambda: list(site.state.glob("ship/*.json")))
-        offsets = json.loads(state.read_bytes())["offsets"]
+        offsets = wait_until(lambda: json.loads(state.read_bytes())["offsets"])
         cluster.kill()
         site.submit(20_000)
         wait_until(lambda: fetch(shipper, "healthz")[0] == 503)
