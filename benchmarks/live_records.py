@@ -15,7 +15,7 @@ from benchmarks.worker import (
 )
 from condorwatch.broker import clients
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.shipper.link import PACKED_FROM
+from condorwatch.producers.shipper.connection import PACKED_FROM
 from condorwatch.schema.transitions import Event, Transition, encode_batch
 from condorwatch.settings import Settings
 

@@ -11,9 +11,9 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.measure import megabytes
-from condorwatch.consumers.reading import TopicReader
-from condorwatch.memory import collect_rarely
-from condorwatch.models.intake import Intake
+from condorwatch.broker.reader import TopicReader
+from condorwatch.gc_tuning import collect_rarely
+from condorwatch.models.isolation import IsolatedEngine
 from condorwatch.schema.alerts import decode_alert
 from condorwatch.schema.transitions import LAST_STAMP, encode_batch
 from condorwatch.settings.detection import DetectionSettings
@@ -70,7 +70,7 @@ def engine_seconds(records):
     collect_rarely()
     began = time.process_time()
     for source, values in records.items():
-        intake = Intake(source, DetectionSettings())
+        intake = IsolatedEngine(source, DetectionSettings())
         for value in values:
             intake.feed(value, LAST_STAMP)
     return time.process_time() - began

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 __all__ = ["Alert", "subscribe"]
 
 if TYPE_CHECKING:
-    from condorwatch.consumers.subscribe import subscribe
+    from condorwatch.consumers.alerts.subscribe import subscribe
     from condorwatch.schema.alerts import Alert
 else:
-    _HOMES = {"Alert": "schema.alerts", "subscribe": "consumers.subscribe"}
+    _HOMES = {"Alert": "schema.alerts", "subscribe": "consumers.alerts.subscribe"}
 
     # Every command imports this package, and few of them need a Kafka client.
     def __getattr__(name: str) -> object:

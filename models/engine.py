@@ -8,18 +8,18 @@ from typing import Final, Self
 import msgspec
 from msgspec.structs import replace
 
-from condorwatch.models.alerting import Alerting
-from condorwatch.models.deadlines import Deadlines
-from condorwatch.models.detector import Context, Detector
+from condorwatch.models.alerts.lifecycle import Alerting
 from condorwatch.models.detectors import DETECTORS
-from condorwatch.models.hooks import Hooks
-from condorwatch.models.jobs import Handler
-from condorwatch.models.lifecycle import Lifecycle
+from condorwatch.models.detectors.base import Detector, EngineContext
+from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.observer import Observer
-from condorwatch.models.state import Workflow
-from condorwatch.models.status import summarise
-from condorwatch.models.step_back import follow_tick
-from condorwatch.models.store import Pack, Store
+from condorwatch.models.state.store import Pack, Store
+from condorwatch.models.state.structs import Workflow
+from condorwatch.models.state.timers import Timers
+from condorwatch.models.tracking.jobs import Handler
+from condorwatch.models.tracking.status import summarise
+from condorwatch.models.tracking.step_back import follow_tick
+from condorwatch.models.tracking.workflows import Lifecycle
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
@@ -57,11 +57,13 @@ class Engine:
         # Workflows that have left, until `take_statuses` has given their last word.
         self.parting: deque[Workflow] = deque(maxlen=MOST_PARTING)
         observer = observer or Observer()
-        self._deadlines = Deadlines(store.workflows, self._touched)
+        self._deadlines = Timers(store.workflows, self._touched)
         self._alerting = Alerting(
             source, engine_tag(settings), store.owners, self._deadlines, observer, self._on_limit
         )
-        context = Context(settings, store.workflows, store.owners, self._deadlines, self._alerting)
+        context = EngineContext(
+            settings, store.workflows, store.owners, self._deadlines, self._alerting
+        )
         detectors = [make(context) for make in DETECTORS]
         self._hooks = Hooks(detectors)
         lasting = {detector.name for detector in detectors if detector.lasting}

@@ -1,6 +1,6 @@
 """A way to see more than the alerts, for `jobs` and `explain`."""
 
-from condorwatch.models.state import Job, Workflow
+from condorwatch.models.state.structs import Job, Workflow
 from condorwatch.schema.alerts import JobRef
 
 

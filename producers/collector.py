@@ -11,25 +11,25 @@ from typing import Final
 
 from condorwatch import clock
 from condorwatch.errors import InputError
-from condorwatch.producers.attribution.scope import Context
-from condorwatch.producers.attribution.workflows import Workflows
-from condorwatch.producers.descriptions.catalog import Catalog
+from condorwatch.producers.access.open import vouch_for
+from condorwatch.producers.attribution.attributor import AttributionState
+from condorwatch.producers.attribution.workflows import KnownWorkflows
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.faults import fault
-from condorwatch.producers.files import vouch_for
-from condorwatch.producers.following.finder import NOT_A_LOG, Finder, Spot
-from condorwatch.producers.following.follower import Follower
-from condorwatch.producers.following.guard import HUNG_REASON, Guard
-from condorwatch.producers.following.loglane import LogLane
-from condorwatch.producers.following.logset import LogSet
-from condorwatch.producers.following.losses import UnfinishedLog
-from condorwatch.producers.following.merge import merge, sliced
-from condorwatch.producers.following.named import NamedPath, require_paths
-from condorwatch.producers.following.resuming import EarlierLogs
-from condorwatch.producers.queue.discovery import htcondor_is_here, require_htcondor
-from condorwatch.producers.queue.saved import SavedQueues
-from condorwatch.producers.queue.scout import HISTORY_LOG, Scout
-from condorwatch.producers.queue.witness import Witness
+from condorwatch.producers.schedd.client import htcondor_is_here, require_htcondor
+from condorwatch.producers.schedd.log_discovery import HISTORY_LOG, LogDiscovery
+from condorwatch.producers.schedd.poller import ScheddPoller
+from condorwatch.producers.schedd.saved_listing import SavedQueues
+from condorwatch.producers.submit.catalog import Catalog
+from condorwatch.producers.tail.finder import NOT_A_LOG, Finder, WatchedPath
+from condorwatch.producers.tail.follower import Follower
+from condorwatch.producers.tail.hang_timeout import HUNG_REASON, HangTimeout
+from condorwatch.producers.tail.log_stream import LogStream
+from condorwatch.producers.tail.losses import UnfinishedLog
+from condorwatch.producers.tail.merge import merge, sliced
+from condorwatch.producers.tail.named import NamedPath, require_paths
+from condorwatch.producers.tail.open_logs import OpenLogs
+from condorwatch.producers.tail.resuming import EarlierLogs
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings import Settings
 from condorwatch.settings.discovery import DiscoverySettings
@@ -55,20 +55,20 @@ class Collector:
         unfinished: Mapping[str, UnfinishedLog] | None = None,
     ) -> None:
         catalog = Catalog()
-        workflows = Workflows(catalog, one_schedd=not paths)
+        workflows = KnownWorkflows(catalog, one_schedd=not paths)
         self._paths = paths
         self._at = at
         self._progress, self._progress_due = (0, 0), 0.0
-        self._context = Context(catalog, Diagnoser(settings.diagnosis), workflows)
+        self._context = AttributionState(catalog, Diagnoser(settings.diagnosis), workflows)
         self._finder = Finder(catalog, resuming=bool(offsets))
-        self._logs = LogSet(self._context, self._finder, settings.logs.zone, dict(offsets or {}))
+        self._logs = OpenLogs(self._context, self._finder, settings.logs.zone, dict(offsets or {}))
         self._follower: Follower | None = None
         self._saved = SavedQueues(self._context, self._logs)
         self._queue = self._local_queue(settings.discovery, offsets or {})
-        self._guard = Guard.patient()  # for the first search, and for `read_all`
+        self._guard = HangTimeout.patient()  # for the first search, and for `read_all`
         folders = []
         for path, status in require_paths(paths).items():
-            spot = Spot(os.path.abspath(path), pinned=True)
+            spot = WatchedPath(os.path.abspath(path), pinned=True)
             spot.named = True
             folders.append(
                 spot.path if stat.S_ISDIR(status.st_mode) else os.path.dirname(spot.path)
@@ -115,20 +115,24 @@ class Collector:
         at = self._at
         if at is not None and abs(at - began) < _NOW_S:
             self._at = None  # the queue is asked later still, and the logs must keep up with it
-        survey = queue.find_all(run) if isinstance(queue, Scout) else None
+        survey = queue.find_all(run) if isinstance(queue, LogDiscovery) else None
         self._search(final=True)
         if self._paths and not (self._has_logs or self._earlier.unchecked()):
             raise self._no_logs()
         self._earlier.check(run)
         # If a DAG file hangs, so does its log, which is then reported.
-        Guard.patient().run([NamedPath("")], lambda _: self._context.workflows.read_ancestry())
+        HangTimeout.patient().run(
+            [NamedPath("")], lambda _: self._context.workflows.read_ancestry()
+        )
         lanes = list(self._logs.lanes.values())
         yield from self._read_to_end(lanes)
         told, unfinished = None, any(lane.scope.jobs for lane in lanes)
-        if isinstance(queue, Scout) and survey:
+        if isinstance(queue, LogDiscovery) and survey:
             told = queue.conclude(survey)
         elif queue and unfinished and self._at is None and (snapshot := queue.glance()):
-            yield from self._read_to_end([lane for lane in run(lanes, LogLane.look) if lane.unread])
+            yield from self._read_to_end(
+                [lane for lane in run(lanes, LogStream.look) if lane.unread]
+            )
             told = queue.testify(snapshot, run)
         yield from sliced(self._saved.weave(told or [], inf if self._at is None else self._at))
         reached = [lane.reached for lane in self._logs.lanes.values()]
@@ -157,13 +161,13 @@ class Collector:
 
     def _local_queue(
         self, settings: DiscoverySettings, offsets: Mapping[str, int]
-    ) -> Witness | None:
+    ) -> ScheddPoller | None:
         if self._paths:
-            return Witness(self._context, self._logs, settings) if htcondor_is_here() else None
+            return ScheddPoller(self._context, self._logs, settings) if htcondor_is_here() else None
         require_htcondor()
-        return Scout(self._context, self._logs, settings, self._finder, offsets)
+        return LogDiscovery(self._context, self._logs, settings, self._finder, offsets)
 
-    def _read_to_end(self, lanes: list[LogLane]) -> Iterator[list[Transition]]:
+    def _read_to_end(self, lanes: list[LogStream]) -> Iterator[list[Transition]]:
         while lanes:
             for lane in lanes:
                 lane.final, lane.until = True, inf if self._at is None else self._at
@@ -181,7 +185,7 @@ class Collector:
     def _has_logs(self) -> bool:
         return bool(self._logs.lanes or self._logs.snapshots)
 
-    def _search(self, final: bool = False) -> list[LogLane]:
+    def _search(self, final: bool = False) -> list[LogStream]:
         return self._logs.adopt(self._finder.search(self._guard.run, [], final), self._at)
 
     def _hung(self) -> list[str]:

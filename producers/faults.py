@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Final
 
-from condorwatch.producers.files import user_name
+from condorwatch.producers.access.open import user_name
 from condorwatch.producers.masking import excerpt
 from condorwatch.schema.transitions import Detail, Event, Transition
 from condorwatch.text import as_text

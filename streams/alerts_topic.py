@@ -12,11 +12,11 @@ from kafka.errors import KafkaError
 
 from condorwatch import clock
 from condorwatch.broker.clients import admin
-from condorwatch.broker.failures import RefusedError
+from condorwatch.broker.errors import RefusedError
 from condorwatch.broker.topics import Topics, describe, ensure_topics
 from condorwatch.errors import CondorwatchError
 from condorwatch.settings.kafka import KafkaSettings
-from condorwatch.streams.machine import Edition
+from condorwatch.streams.processor import Edition
 
 log = logging.getLogger(__name__)
 

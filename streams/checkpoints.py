@@ -29,7 +29,7 @@ Segment = dict[str, bytes]  # its pieces, by key and in order
 pack: Final = zstandard.ZstdCompressor(level=1, write_checksum=True).compress  # for one thread
 
 
-class Shape(Struct, frozen=True):
+class TopicIdentity(Struct, frozen=True):
     """Of the input topic. Offsets hold only for this id, and sources stay only at this count."""
 
     id: str
@@ -38,7 +38,7 @@ class Shape(Struct, frozen=True):
 
 class Manifest(Struct):
     schema: int
-    topic: Shape
+    topic: TopicIdentity
     offset: int  # of the first input record that the state does not include
     segments: list[list[str]]  # the keys of their pieces, oldest segment first
 
@@ -103,10 +103,10 @@ def newest_checkpoint(entries: Mapping[str, bytes]) -> Checkpoint | None:
     return None
 
 
-class Ledger:
+class CheckpointWriter:
     """Plans the writes of a partition's owner."""
 
-    def __init__(self, partition: int, topic: Shape, segments: list[Segment]) -> None:
+    def __init__(self, partition: int, topic: TopicIdentity, segments: list[Segment]) -> None:
         self._partition = partition
         self._topic = topic
         self._segments = segments

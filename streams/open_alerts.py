@@ -8,7 +8,7 @@ import msgspec
 
 from condorwatch.schema.alerts import Alert, decode_alert, encode_alert
 from condorwatch.streams.checkpoints import Parts, Stored, pack
-from condorwatch.streams.machine import Edition
+from condorwatch.streams.processor import Edition
 
 FOLDER: Final = "open.1"  # the number is the format of its parts
 EDITION_PART: Final = "edition"

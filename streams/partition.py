@@ -11,17 +11,17 @@ from faust.types import TP
 
 from condorwatch.errors import InputError
 from condorwatch.settings.worker import WorkerSettings
-from condorwatch.streams import driver
+from condorwatch.streams import faust_patches
 from condorwatch.streams.checkpoints import (
     Checkpoint,
-    Ledger,
+    CheckpointWriter,
     Parts,
-    Shape,
+    TopicIdentity,
     entries_of,
     newest_checkpoint,
 )
-from condorwatch.streams.machine import Edition, Machine, Missed, Record
-from condorwatch.streams.outbox import Outbox
+from condorwatch.streams.processor import Edition, InputRecord, Missed, PartitionProcessor
+from condorwatch.streams.publisher import Publisher
 from condorwatch.streams.watchdog import StalledError, Watchdog
 
 log = logging.getLogger(__name__)
@@ -33,13 +33,13 @@ STARVED_TIMES: Final = 10
 
 
 @dataclass
-class Feed:
+class InputTopic:
     """An input topic, with the table and the kind of machine that belong to it."""
 
     topic: str
-    shape: Shape
+    shape: TopicIdentity
     table: Any
-    machine: Callable[[], Machine]
+    machine: Callable[[], PartitionProcessor]
     edition: Callable[[], Edition | None]
     receiving: bool = False  # its agent is busy with a record
 
@@ -62,7 +62,12 @@ class Partition:
     """Keeps its own position. Faust may repeat or drop records, and neither changes the result."""
 
     def __init__(
-        self, feed: Feed, number: int, outbox: Outbox, watchdog: Watchdog, settings: WorkerSettings
+        self,
+        feed: InputTopic,
+        number: int,
+        outbox: Publisher,
+        watchdog: Watchdog,
+        settings: WorkerSettings,
     ) -> None:
         self.name = f"{feed.topic}:{number}"
         self.where = TP(feed.topic, number)
@@ -75,7 +80,7 @@ class Partition:
         self._app = feed.table.app
         self._outbox = outbox
         self._watchdog = watchdog
-        self._ledger = Ledger(number, feed.shape, [])
+        self._ledger = CheckpointWriter(number, feed.shape, [])
         self._earlier_terms: list[str] | None = None  # their keys, if a new term is to begin
         self._saved: int | None = 0  # the position of the last checkpoint
         self._saved_at = self._moved_at = time.monotonic()
@@ -105,7 +110,7 @@ class Partition:
             self.opened.set()
             self._watchdog.forget(self.name)
 
-    async def receive(self, records: list[Record]) -> None:
+    async def receive(self, records: list[InputRecord]) -> None:
         await self.opened.wait()
         self._starved = 0
         for record in records:
@@ -153,7 +158,7 @@ class Partition:
             await self._store(writes.pieces)
             await self._store(writes.manifest)  # the checkpoint exists from here on
             await self._store(writes.deletions)
-            await driver.commit(self._app, self.where, offset)
+            await faust_patches.commit(self._app, self.where, offset)
 
             self._saved, self._saved_at = offset, time.monotonic()
             self._checkpoints.done(self.checkpoint_pause)
@@ -174,7 +179,7 @@ class Partition:
                 self.position = checkpoint.manifest.offset
             else:  # the engines count once what they have already seen
                 log.warning("%s was replaced or cut, so it is read from its start.", self.name)
-            self._ledger = Ledger(self.where.partition, now, checkpoint.segments)
+            self._ledger = CheckpointWriter(self.where.partition, now, checkpoint.segments)
             await asyncio.to_thread(self.machine.restore, checkpoint.parts(), self.position)
             await self.machine.resume(lambda start: self._read(start, self.position))
             self._saved = None  # a parked source may have moved, and earlier terms are to go
@@ -188,9 +193,9 @@ class Partition:
         changelog = TP(self._feed.table.changelog_topic_name, self.where.partition)
         if not checkpoint and (await self._app.consumer.highwaters(changelog))[changelog]:
             # A rebalance that interrupts Faust's recovery can leave holes in the table.
-            async for record in driver.read_range(self._app, changelog, 0):
+            async for record in faust_patches.read_range(self._app, changelog, 0):
                 self._watchdog.progress(self.name)
-                if isinstance(record, Record) and record.key:
+                if isinstance(record, InputRecord) and record.key:
                     entries.pop(record.key.decode(), None)
                     if record.value:
                         entries[record.key.decode()] = record.value
@@ -237,13 +242,13 @@ class Partition:
                     await self._outbox.room()
             self.position = max(self.position, end)
 
-    async def _read(self, start: int, end: int) -> AsyncGenerator[Record | Missed, None]:
-        async for item in driver.read_range(self._app, self.where, start, end):
+    async def _read(self, start: int, end: int) -> AsyncGenerator[InputRecord | Missed, None]:
+        async for item in faust_patches.read_range(self._app, self.where, start, end):
             self._watchdog.progress(self.name)
             await asyncio.sleep(0)
             yield item
 
-    def _apply(self, record: Record) -> None:
+    def _apply(self, record: InputRecord) -> None:
         self.machine.feed(record)
         self.position = record.offset + 1
         self._moved_at = time.monotonic()

@@ -11,18 +11,18 @@ from faust.exceptions import ProducerSendError
 from prometheus_client import REGISTRY
 
 from condorwatch.broker.clients import admin
-from condorwatch.broker.failures import RefusedError, explained
+from condorwatch.broker.errors import RefusedError, explained
 from condorwatch.broker.topics import Topics, describe, ensure_topics
 from condorwatch.errors import CondorwatchError, UnreachableError
-from condorwatch.memory import collect_rarely
+from condorwatch.gc_tuning import collect_rarely
 from condorwatch.monitoring.endpoint import serve
 from condorwatch.settings import Settings
 from condorwatch.settings.kafka import KafkaSettings
-from condorwatch.streams.checkpoints import Shape
+from condorwatch.streams.app import Worker
+from condorwatch.streams.checkpoints import TopicIdentity
 from condorwatch.streams.metrics import WorkerMetrics
 from condorwatch.streams.partition import partitions_changed
 from condorwatch.streams.watchdog import StalledError, Watchdog, was_restarted
-from condorwatch.streams.worker import Worker
 from condorwatch.text import printable
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Service:
             return self._outage or "starting"
         return self._watchdog.stalled(UNHEALTHY_SHARE)
 
-    def _first_contact(self) -> dict[str, Shape]:
+    def _first_contact(self) -> dict[str, TopicIdentity]:
         """An outage ends a worker only now, when the likely cause is a wrong address."""
         for _ in range(FIRST_TRIES - 1):
             try:
@@ -64,7 +64,7 @@ class Service:
                 self._stop.wait(RETRY_S)
         return _prepare_topics(self._settings.kafka)
 
-    def _wait_for_kafka(self) -> dict[str, Shape] | None:
+    def _wait_for_kafka(self) -> dict[str, TopicIdentity] | None:
         while not self._stop.is_set():
             try:
                 shapes = _prepare_topics(self._settings.kafka)
@@ -78,7 +78,7 @@ class Service:
                 return shapes
         return None
 
-    async def _work(self, shapes: dict[str, Shape]) -> NoReturn:
+    async def _work(self, shapes: dict[str, TopicIdentity]) -> NoReturn:
         """Never unwinds: Faust's threads and tasks can take minutes to end when Kafka is away."""
         self._worker = Worker(self._settings, shapes, self._watchdog)
         REGISTRY.register(WorkerMetrics(self._worker.partitions))
@@ -106,13 +106,13 @@ class Service:
         os._exit(0)
 
 
-def _prepare_topics(kafka: KafkaSettings) -> dict[str, Shape]:
+def _prepare_topics(kafka: KafkaSettings) -> dict[str, TopicIdentity]:
     topics = Topics(kafka.prefix)
     names = [topics.transitions, topics.checkpoints, topics.site, topics.site_checkpoints]
     ensure_topics(kafka, *names, topics.alerts, topics.workflows, topics.sources)
     with explained(kafka), admin(kafka) as client:
         shapes = {
-            name: Shape(str(topic["topic_id"]), len(topic["partitions"]))
+            name: TopicIdentity(str(topic["topic_id"]), len(topic["partitions"]))
             for name, topic in describe(client, names).items()
         }
     if len(shapes) < len(names):

@@ -9,7 +9,7 @@ from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
 from condorwatch.broker import security
-from condorwatch.broker.failures import RefusedError, explain_connecting
+from condorwatch.broker.errors import RefusedError, explain_connecting
 from condorwatch.settings.kafka import KafkaSettings
 
 

@@ -1,7 +1,7 @@
 """Ends a source by a record in its own stream, so that a replay ends it at the same point."""
 
 from condorwatch.broker import clients
-from condorwatch.broker.failures import explained
+from condorwatch.broker.errors import explained
 from condorwatch.broker.topics import Topics
 from condorwatch.settings.kafka import KafkaSettings
 

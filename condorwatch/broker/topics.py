@@ -6,7 +6,7 @@ from typing import Any
 from kafka import KafkaAdminClient, errors
 
 from condorwatch.broker.clients import admin
-from condorwatch.broker.failures import RefusedError, explained
+from condorwatch.broker.errors import RefusedError, explained
 from condorwatch.errors import InputError
 from condorwatch.settings.kafka import KafkaSettings
 

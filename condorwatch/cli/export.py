@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from condorwatch.errors import InputError
-from condorwatch.producers.files import open_as, owner_of, vouch_for
+from condorwatch.producers.access.open import open_as, owner_of, vouch_for
 from condorwatch.schema.transitions import (
     BadRecordError,
     Event,

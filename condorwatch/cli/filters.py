@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from condorwatch.cli.options import Handler
-from condorwatch.consumers.selection import Filter
+from condorwatch.consumers.alerts.filters import Filter
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import SEVERITY_RANK
 from condorwatch.schema.transitions import LAST_STAMP

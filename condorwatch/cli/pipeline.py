@@ -10,9 +10,9 @@ import click
 from condorwatch.cli.export import Export, is_export
 from condorwatch.cli.filters import parse_moment
 from condorwatch.cli.options import Handler
-from condorwatch.cli.progress import ProgressBar
+from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.following.named import ask_each
+from condorwatch.producers.tail.named import ask_each
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings import Settings
 from condorwatch.text import plural, printable

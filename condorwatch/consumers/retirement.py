@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from condorwatch import clock
 from condorwatch.broker.ending import send_ending
+from condorwatch.broker.reader import Record, TopicReader
 from condorwatch.broker.topics import Topics
-from condorwatch.consumers.reading import Record, TopicReader
 from condorwatch.errors import InputError
 from condorwatch.schema.status import SourceStatus
 from condorwatch.schema.transitions import Event, Transition, encode_batch

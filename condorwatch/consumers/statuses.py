@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import msgspec
 
+from condorwatch.broker.reader import MissingTopicError, Record, read_topic
 from condorwatch.broker.topics import Topics
 from condorwatch.broker.workers import Workers
 from condorwatch.consumers.freshness import WorkersAre
-from condorwatch.consumers.reading import MissingTopicError, Record, read_topic
 from condorwatch.schema.status import SourceStatus
 from condorwatch.settings.kafka import KafkaSettings
 

@@ -4,9 +4,9 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.detector import Detector, recall
-from condorwatch.models.state import Problem, Workflow
-from condorwatch.models.wording import add_example
+from condorwatch.models.alerts.wording import add_example
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.state.structs import Problem, Workflow
 from condorwatch.schema.alerts import SEVERITY_RANK, Severity
 from condorwatch.schema.transitions import Detail, Diagnosis, Event, Transition
 from condorwatch.text import plural

@@ -5,9 +5,9 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.detector import NodeDetector, recall
-from condorwatch.models.state import Job, Problem, Workflow
-from condorwatch.models.wording import add_example, group_key, subject
+from condorwatch.models.alerts.wording import add_example, group_key, subject
+from condorwatch.models.detectors.base import NodeDetector, recall
+from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition
 
 MOST_FILES: Final = 10_000

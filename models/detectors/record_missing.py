@@ -1,8 +1,8 @@
 """A job that should have left a Kickstart invocation record left none."""
 
-from condorwatch.models.detector import NodeDetector
-from condorwatch.models.state import Job, Problem, Workflow
-from condorwatch.models.wording import group_key, subject
+from condorwatch.models.alerts.wording import group_key, subject
+from condorwatch.models.detectors.base import NodeDetector
+from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis
 
 

@@ -1,7 +1,7 @@
 """A grid resource is down."""
 
-from condorwatch.models.detector import Detector
-from condorwatch.models.state import Job, Problem, Workflow
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import plural
 

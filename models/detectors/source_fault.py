@@ -1,8 +1,8 @@
 """A log cannot be read, or events were missed."""
 
-from condorwatch.models.alerting import Quota
-from condorwatch.models.detector import Detector
-from condorwatch.models.state import Problem, Workflow
+from condorwatch.models.alerts.lifecycle import Quota
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.structs import Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Transition
 

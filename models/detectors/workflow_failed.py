@@ -3,10 +3,10 @@
 from itertools import islice
 from posixpath import join
 
-from condorwatch.models.alerting import Words
-from condorwatch.models.detector import Detector
-from condorwatch.models.state import FAILED, HALTED, REMOVED, Problem, Workflow
-from condorwatch.models.wording import MOST_EXAMPLES, loud_alerts
+from condorwatch.models.alerts.lifecycle import Words
+from condorwatch.models.alerts.wording import MOST_EXAMPLES, loud_alerts
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.structs import FAILED, HALTED, REMOVED, Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Role, Transition
 from condorwatch.text import plural, shell_path

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from condorwatch.models.alerting import Words
-from condorwatch.models.detector import Detector
-from condorwatch.models.detectors.failure_shift import recent_failures
-from condorwatch.models.state import Job, Problem, Trouble, Workflow
-from condorwatch.models.wording import loud_alerts
+from condorwatch.models.alerts.lifecycle import Words
+from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.rate_shift.failures import recent_failures
+from condorwatch.models.state.structs import Job, NodeFailures, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 
 LEAST_FAILURES: Final = 5
@@ -20,7 +20,7 @@ class WorkflowFailing(Detector):
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         self._judge(workflow)
 
-    def on_recovered(self, workflow: Workflow, trouble: Trouble) -> None:
+    def on_recovered(self, workflow: Workflow, trouble: NodeFailures) -> None:
         self.on_pulse(workflow)
 
     def on_pulse(self, workflow: Workflow) -> None:

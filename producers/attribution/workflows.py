@@ -8,9 +8,9 @@ from weakref import WeakSet, WeakValueDictionary
 
 from msgspec.structs import replace
 
-from condorwatch.producers.descriptions.catalog import Catalog, Dag, dag_workflow_id
-from condorwatch.producers.files import user_name
-from condorwatch.producers.stamps import DAY_S
+from condorwatch.producers.access.open import user_name
+from condorwatch.producers.formats.timestamps import DAY_S
+from condorwatch.producers.submit.catalog import Catalog, Dag, dag_workflow_id
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import WorkflowFacts
 from condorwatch.text import as_text
@@ -19,7 +19,7 @@ _ONE_SUBMISSION_S: Final = 60
 _KEPT_PARENTS: Final = 50_000
 
 
-class Workflow:
+class KnownWorkflow:
     __slots__ = ("__weakref__", "facts", "id")
 
     def __init__(self, facts: WorkflowFacts) -> None:
@@ -33,7 +33,7 @@ class Workflow:
             self.facts = facts
 
 
-class DagWorkflow(Workflow):
+class DagWorkflow(KnownWorkflow):
     __slots__ = ("file", "neighbours", "parsed", "problems", "reported", "uid")
 
     def __init__(
@@ -49,7 +49,7 @@ class DagWorkflow(Workflow):
         self.reported: tuple[str, ...] = ()
 
 
-class Cluster(Workflow):
+class ClusterWorkflow(KnownWorkflow):
     __slots__ = ("first_job", "last_submit", "submitted")
 
     def __init__(self, facts: WorkflowFacts, job: str, time: float) -> None:
@@ -65,14 +65,14 @@ class Cluster(Workflow):
         return gap > _ONE_SUBMISSION_S and job.endswith(".0")
 
 
-class Workflows:
+class KnownWorkflows:
     def __init__(self, catalog: Catalog, one_schedd: bool) -> None:
         """With `one_schedd`, a cluster's number means the same in every folder."""
         self._catalog = catalog
         self._one_schedd = one_schedd
         self._dags: WeakValueDictionary[str, DagWorkflow] = WeakValueDictionary()
         self._folders: WeakValueDictionary[str, WeakSet[DagWorkflow]] = WeakValueDictionary()
-        self._clusters: WeakValueDictionary[object, Cluster] = WeakValueDictionary()
+        self._clusters: WeakValueDictionary[object, ClusterWorkflow] = WeakValueDictionary()
         self._parents: dict[str, str] = {}
 
     def dag(self, file: str, uid: int | None, name: str | None = None) -> DagWorkflow:
@@ -110,7 +110,7 @@ class Workflows:
             self.read(workflow)
             workflow.parsed = None
 
-    def adopt(self, parent: Workflow, child_id: str) -> None:
+    def adopt(self, parent: KnownWorkflow, child_id: str) -> None:
         if child_id == parent.id:
             return
         self._parents[child_id] = parent.id
@@ -119,7 +119,9 @@ class Workflows:
         if child := self._dags.get(child_id):
             child.learn(parent=parent.id)
 
-    def cluster(self, job: str, time: float, folder: str, uid: int | None, new: bool) -> Cluster:
+    def cluster(
+        self, job: str, time: float, folder: str, uid: int | None, new: bool
+    ) -> ClusterWorkflow:
         """The plain cluster of a job that was first seen, or if `new` submitted, at `time`."""
         number = job.partition(".")[0]
         key = number if self._one_schedd else (folder, number)
@@ -143,7 +145,9 @@ class Workflows:
                     workflow_id, alias = stable_id(workflow_id, int(time)), workflow_id
             name, path = f"cluster {number}", as_text(folder)
             facts = WorkflowFacts(workflow_id, name, path, owner, cluster=int(number), alias=alias)
-            cluster = self._clusters[key] = self._clusters[number] = Cluster(facts, job, time)
+            cluster = self._clusters[key] = self._clusters[number] = ClusterWorkflow(
+                facts, job, time
+            )
         elif owner and not cluster.facts.owner:
             cluster.learn(owner=owner, path=as_text(folder))
         cluster.last_submit = time

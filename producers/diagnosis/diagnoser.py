@@ -4,15 +4,19 @@ import os
 
 from msgspec.structs import replace
 
-from condorwatch.producers.descriptions.description import Description
-from condorwatch.producers.diagnosis.declared import DeclaredOutputs
-from condorwatch.producers.diagnosis.failures import from_finding, judge_failure, or_out_of_memory
-from condorwatch.producers.diagnosis.outputs import Outputs
-from condorwatch.producers.diagnosis.reasons import Reasons, is_by_dagman, is_expected
-from condorwatch.producers.diagnosis.rules import Rule, Weight
-from condorwatch.producers.diagnosis.streams import Streams
+from condorwatch.caches import Recent
+from condorwatch.producers.diagnosis.declared_outputs import DeclaredOutputs
+from condorwatch.producers.diagnosis.error_line import Outputs
+from condorwatch.producers.diagnosis.exit_status import (
+    from_finding,
+    judge_failure,
+    or_out_of_memory,
+)
+from condorwatch.producers.diagnosis.hold_reason import Reasons, is_by_dagman, is_expected
+from condorwatch.producers.diagnosis.job_output import JobOutput
+from condorwatch.producers.diagnosis.rules.table import Rule, Weight
 from condorwatch.producers.masking import excerpt, masked, name_excerpt
-from condorwatch.producers.recent import Recent
+from condorwatch.producers.submit.description import Description
 from condorwatch.schema.transitions import Diagnosis, Event, Role, Transition
 from condorwatch.settings.diagnosis import DiagnosisSettings
 from condorwatch.text import as_text
@@ -117,9 +121,9 @@ class Diagnoser:
             tries.unstarted = None
         return tries
 
-    def _streams(self, t: Transition, description: Description, live: bool) -> Streams:
+    def _streams(self, t: Transition, description: Description, live: bool) -> JobOutput:
         retry = max(self._tries_of(t).retry, 0)
-        return Streams(description.files(t.job, retry), t.job, retry, live)
+        return JobOutput(description.files(t.job, retry), t.job, retry, live)
 
     def _failure(self, t: Transition, description: Description | None, live: bool) -> Diagnosis:
         streams = self._streams(t, description, live) if description else None
@@ -247,7 +251,7 @@ def _cluster(job: str | None) -> int:
     return int(number) if number.isascii() and number.isdigit() else -1
 
 
-def _owes_record(streams: Streams) -> bool:
+def _owes_record(streams: JobOutput) -> bool:
     """A file that is not there shows nothing: it may not have been copied with the run."""
     files = streams.files
     if streams.output is None and files.output != (os.devnull,):

@@ -2,7 +2,7 @@
 
 import re
 
-from condorwatch.producers.diagnosis.rules import Finding, Rule, Weight
+from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, Weight
 
 MAX_EPILOGUE = 4096
 
@@ -24,13 +24,13 @@ _OVERRUN = Rule(
 )
 
 
-def wall_time_overrun(text: str) -> Finding | None:
+def wall_time_overrun(text: str) -> RuleMatch | None:
     """A PBS epilogue does not say that it killed the job: only its two times show that."""
     tail = text[-MAX_EPILOGUE:]
     limit = _LIMIT.search(tail) if "alltime" in tail else None
     used = limit and _USED.search(tail)
     if limit and used and 0 < _seconds(limit[1]) <= _seconds(used[1]):
-        return Finding(_OVERRUN, f"walltime used {used[1]}, limit {limit[1]}", limit[1])
+        return RuleMatch(_OVERRUN, f"walltime used {used[1]}, limit {limit[1]}", limit[1])
     return None
 
 

@@ -29,7 +29,7 @@ _XML_MISSING = re.compile(rf'<statcall error="{ENOENT}" id="final"(?: lfn="([^"]
 _NOT_OUTPUTS = ("executable", "stdin", "stdout", "stderr", "metadata")
 
 
-class Record(NamedTuple):
+class KickstartRecord(NamedTuple):
     job: str | None  # HTCondor's id, where Kickstart knew it
     exit_code: int | None
     signal: int | None
@@ -72,7 +72,7 @@ class Record(NamedTuple):
         return ("\n" + found[1]).replace("\n        ", "\n") if found else ""
 
 
-def records(text: str) -> Iterator[Record]:
+def records(text: str) -> Iterator[KickstartRecord]:
     """A clustered job leaves many. One that was cut before its status is none."""
     text = text.replace("\r\n", "\n")
     starts = [found.start() for found in _START.finditer("\n" + text)][-MAX_RECORDS:]
@@ -85,4 +85,6 @@ def records(text: str) -> Iterator[Record]:
             outcome = dict([next(bad, statuses[0])])
             job = _JOB_ID.search(record)
             values = map(outcome.get, ("regular", "signalled", "failure"))
-            yield Record(job[1] if job else None, next(values), next(values), next(values), record)
+            yield KickstartRecord(
+                job[1] if job else None, next(values), next(values), next(values), record
+            )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from condorwatch.producers.shipper.loop import Shipper
+from condorwatch.producers.shipper.shipper import Shipper
 
 
 class ShipperMetrics(Collector):

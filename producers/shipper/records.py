@@ -22,12 +22,12 @@ MAX_TRANSITIONS = 4000
 MAX_BYTES = 900_000  # before compression, and below Kafka's default limit
 
 
-class Record(NamedTuple):
+class EncodedBatch(NamedTuple):
     value: bytes
     transitions: list[Transition]
 
 
-def cut(source: str, transitions: list[Transition]) -> Iterator[Record]:
+def cut(source: str, transitions: list[Transition]) -> Iterator[EncodedBatch]:
     """The engine skips a bad record whole, so one odd event must not spoil the others."""
     try:
         value = _encode(source, transitions)
@@ -35,7 +35,7 @@ def cut(source: str, transitions: list[Transition]) -> Iterator[Record]:
         transitions = [_acceptable(source, each) for each in transitions]
         value = encode_batch(source, transitions)
     if len(value) <= MAX_BYTES:
-        yield Record(value, transitions)
+        yield EncodedBatch(value, transitions)
     elif half := len(transitions) // 2:
         yield from cut(source, transitions[:half])
         yield from cut(source, transitions[half:])

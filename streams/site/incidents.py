@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
-from condorwatch.streams.site.reports import Sighting, Subject
+from condorwatch.streams.site.reports import AlertSummary, Subject
 from condorwatch.text import plural
 
 SOURCE: Final = "site"
@@ -28,7 +28,7 @@ _CAUSES: Final = {
 
 
 class Known(Struct):
-    sighting: Sighting
+    sighting: AlertSummary
     heard: float  # by the site's clock
     first_heard: float = 0
 
@@ -49,7 +49,7 @@ class Incidents:
         self._now, self._swept, self._alerts = state.now, state.swept, state.alerts
         self._firing = dict(state.firing)
         self._changed = set(state.changed)
-        self._members: dict[Subject, dict[str, Sighting]] = {}
+        self._members: dict[Subject, dict[str, AlertSummary]] = {}
         for known in state.alerts.values():
             self._join(known.sighting)
         self.dirty = False
@@ -61,7 +61,7 @@ class Incidents:
     def open_alerts(self) -> list[Alert]:
         return list(self._firing.values())
 
-    def see(self, sighting: Sighting) -> None:
+    def see(self, sighting: AlertSummary) -> None:
         """A repeat of the newest revision counts too, as word that the alert is still open."""
         if known := self._alerts.get(sighting.id):
             if sighting.revision < known.sighting.revision:
@@ -96,11 +96,11 @@ class Incidents:
             if now - known.heard > (EXPIRY_S if known.sighting.subject else REPEATS_S):
                 self._leave(self._alerts.pop(key).sighting)
 
-    def _join(self, sighting: Sighting) -> None:
+    def _join(self, sighting: AlertSummary) -> None:
         if sighting.subject:
             self._members.setdefault(sighting.subject, {})[sighting.id] = sighting
 
-    def _leave(self, sighting: Sighting) -> None:
+    def _leave(self, sighting: AlertSummary) -> None:
         if subject := sighting.subject:
             del self._members[subject][sighting.id]
             if not self._members[subject]:
@@ -139,11 +139,11 @@ class Incidents:
             evidence=before.evidence | {"resolution": "it no longer affects several"},
         )
 
-    def _is_the_hosts_fault(self, sighting: Sighting) -> bool:
+    def _is_the_hosts_fault(self, sighting: AlertSummary) -> bool:
         hosts = [Subject("host", name) for name in sighting.hosts]
         return bool(hosts) and all(host in self._members for host in hosts)
 
-    def _alert(self, subject: Subject, members: list[Sighting], before: Alert | None) -> Alert:
+    def _alert(self, subject: Subject, members: list[AlertSummary], before: Alert | None) -> Alert:
         sources = sorted({each.source for each in members})
         owners = sorted({owner for each in members for owner in each.owners})
         who = plural(len(sources), "source")
@@ -175,7 +175,7 @@ class Incidents:
         )
 
 
-def _under_one_name(members: list[Sighting], alerts: dict[str, Known]) -> list[Sighting]:
+def _under_one_name(members: list[AlertSummary], alerts: dict[str, Known]) -> list[AlertSummary]:
     """Sources that show the same job are one access point, as after it was renamed.
 
     The newest name stands for it, and a job that both show counts once.

@@ -25,7 +25,7 @@ class Subject(Struct, frozen=True, order=True):
     cause: str = ""
 
 
-class Roll(Struct, tag=True):
+class SourceHeartbeats(Struct, tag="Roll"):
     """A worker has read all that the broker had for these sources at `time`, by its wall clock."""
 
     schema: int
@@ -34,7 +34,7 @@ class Roll(Struct, tag=True):
     retired: list[str] = []
 
 
-class Sighting(Struct, tag=True):
+class AlertSummary(Struct, tag="Sighting"):
     """A record of an alert that may be part of an incident."""
 
     schema: int
@@ -49,7 +49,7 @@ class Sighting(Struct, tag=True):
     listed: list[str] = []  # ids for its listed jobs, which do not depend on the source's name
 
 
-def sighting_of(alert: Alert) -> Sighting | None:
+def sighting_of(alert: Alert) -> AlertSummary | None:
     subject = _subject(alert) if alert.kind in _KINDS else None
     if not subject:
         return None
@@ -57,7 +57,7 @@ def sighting_of(alert: Alert) -> Sighting | None:
     counts &= not (alert.kind in _JOB_KINDS and alert.evidence.get("caused_by"))
     owners = [alert.owner] if alert.owner else alert.evidence.get("owners", [])
     directory = alert.workflow and alert.workflow.path
-    return Sighting(
+    return AlertSummary(
         SCHEMA,
         alert.id,
         alert.revision,
@@ -89,10 +89,12 @@ def _subject(alert: Alert) -> Subject | None:
     return None
 
 
-_decoder: msgspec.json.Decoder[Roll | Sighting] = msgspec.json.Decoder(Roll | Sighting)
+_decoder: msgspec.json.Decoder[SourceHeartbeats | AlertSummary] = msgspec.json.Decoder(
+    SourceHeartbeats | AlertSummary
+)
 
 
-def decode_report(value: bytes) -> Roll | Sighting:
+def decode_report(value: bytes) -> SourceHeartbeats | AlertSummary:
     """Raises `ValueError` if the value is not a report that this release can read."""
     report = _decoder.decode(value)
     if report.schema != SCHEMA:

@@ -10,7 +10,7 @@ from condorwatch.models.engine import RESOLUTIONS
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import Event
-from condorwatch.streams.site.reports import Roll
+from condorwatch.streams.site.reports import SourceHeartbeats
 from condorwatch.text import duration
 
 EXPIRY_S: Final = 7 * 86400
@@ -22,7 +22,7 @@ def roll_interval(silent_after: float) -> float:
     return min(5, silent_after / 4)
 
 
-class Listening(Struct):
+class SourceSilence(Struct):
     seen: float
     checked: float
     quiet: float = 0  # seconds in which we listened and heard nothing
@@ -37,12 +37,12 @@ class Silence:
     """
 
     def __init__(self, silent_after: float, engine: str) -> None:
-        self.sources: dict[str, Listening] = {}
+        self.sources: dict[str, SourceSilence] = {}
         self._silent_after = silent_after
         self._longest_step = 2 * max(1, roll_interval(silent_after))
         self._engine = engine
 
-    def hear(self, roll: Roll) -> list[Alert]:
+    def hear(self, roll: SourceHeartbeats) -> list[Alert]:
         retired = [self.sources.pop(source) for source in roll.retired if source in self.sources]
         alerts = [_resolved(each.alert, roll.time, RESOLUTIONS[Event.RETIRED]) for each in retired]
         alerts += [self._hear(source, seen, roll.time) for source, seen in roll.seen.items()]
@@ -61,7 +61,7 @@ class Silence:
         if not known or seen != known.seen:
             self.sources.pop(source, None)
             if seen is not None:
-                self.sources[source] = Listening(seen, now)
+                self.sources[source] = SourceSilence(seen, now)
             return _resolved(known.alert, now, "it reports again") if known else None
 
         known.quiet += min(max(0, now - known.checked), self._longest_step)
@@ -75,7 +75,7 @@ class Silence:
             return expired
         return None
 
-    def _alert(self, source: str, known: Listening) -> Alert:
+    def _alert(self, source: str, known: SourceSilence) -> Alert:
         last = to_datetime(known.seen).strftime("%Y-%m-%dT%H:%M:%SZ")
         return Alert(
             id=stable_id("source_silent", source, known.seen),

@@ -20,10 +20,10 @@ from kafka.admin import (
 )
 
 from condorwatch.broker import clients
-from condorwatch.broker.failures import RefusedError
+from condorwatch.broker.errors import RefusedError
+from condorwatch.broker.reader import read_topic
 from condorwatch.broker.topics import Topics, ensure_topics, topic_configs
 from condorwatch.broker.workers import Workers, find_workers, worker_group
-from condorwatch.consumers.reading import read_topic
 from condorwatch.schema.transitions import decode_batch
 from condorwatch.settings.kafka import KafkaSettings
 from tests.support.kafka import Cluster

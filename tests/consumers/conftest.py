@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from condorwatch.broker import clients
+from condorwatch.broker.reader import read_topic
 from condorwatch.broker.topics import Topics, ensure_topics
 from condorwatch.cli.main import main
-from condorwatch.consumers.reading import read_topic
 from condorwatch.schema.transitions import (
     Diagnosis,
     JobFacts,

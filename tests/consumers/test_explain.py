@@ -7,8 +7,8 @@ from msgspec.structs import replace
 import condorwatch
 from condorwatch.broker import clients
 from condorwatch.broker.topics import Topics, ensure_topics
-from condorwatch.consumers.explain import explain
-from condorwatch.consumers.story import MAX_STEPS, tell
+from condorwatch.consumers.explain.fetch import explain
+from condorwatch.consumers.explain.timeline import MAX_STEPS, tell
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import JobRef
 from condorwatch.schema.transitions import Transition, encode_batch

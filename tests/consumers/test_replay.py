@@ -10,10 +10,10 @@ from kafka import TopicPartition
 from msgspec.structs import replace
 
 from condorwatch.broker import clients
+from condorwatch.broker.reader import read_topic
 from condorwatch.broker.topics import Topics, ensure_topics
 from condorwatch.cli.main import main
-from condorwatch.consumers.comparison import compare, lives
-from condorwatch.consumers.reading import read_topic
+from condorwatch.consumers.replay.diff import compare, lives
 from condorwatch.schema.alerts import JobRef
 from tests.support.alerts import make_alert, revise
 

@@ -8,7 +8,7 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
 from condorwatch.broker import clients
-from condorwatch.consumers.reading import TopicReader
+from condorwatch.broker.reader import TopicReader
 from condorwatch.schema.transitions import decode_batch
 from tests.faults.workload import Node
 from tests.support.deployment import Deployment, partitions_of

@@ -12,10 +12,10 @@ from condorwatch.schema.alerts import decode_alert, encode_alert
 from condorwatch.schema.transitions import decode_batch
 from condorwatch.settings import Settings
 from condorwatch.streams.checkpoints import newest_checkpoint
-from condorwatch.streams.machine import Record
-from condorwatch.streams.site.machine import Site
-from condorwatch.streams.site.reports import SCHEMA, Roll, decode_report
-from condorwatch.streams.sources import Sources
+from condorwatch.streams.engines import SourceEngines
+from condorwatch.streams.processor import InputRecord
+from condorwatch.streams.site.processor import SiteProcessor
+from condorwatch.streams.site.reports import SCHEMA, SourceHeartbeats, decode_report
 from tests.stored.write import SENT_AT, TOPICS
 
 RELEASES = sorted(each.parent for each in Path(__file__).parent.glob("*/transitions.jsonl.gz"))
@@ -58,14 +58,14 @@ def test_records_lose_no_field(release, name, rewrite):
 def finish(release, start=None):
     """The last word on each workflow and each warning, from a checkpoint or from the start."""
     sent = []
-    machine = Sources(Settings(), lambda *record: sent.append(record))
+    machine = SourceEngines(Settings(), lambda *record: sent.append(record))
     if start:
         machine.restore(start.parts(), start.manifest.offset)
     for offset, value in enumerate(lines(release, "transitions")):
         if offset == checkpoint(release, "checkpoint").manifest.offset:
             sent.clear()
         if not start or offset >= start.manifest.offset:
-            machine.feed(Record(offset, json.loads(value)["source"].encode(), value, SENT_AT))
+            machine.feed(InputRecord(offset, json.loads(value)["source"].encode(), value, SENT_AT))
     machine.send_statuses()
     assert not any(status.parked for status in machine.statuses())
     last = {(topic, key): json.loads(value) for topic, key, value in sent}
@@ -90,10 +90,14 @@ def test_a_checkpoint_keeps_its_jobs_its_alerts_and_what_was_learned(release):
 
 def test_the_site_agents_checkpoint_keeps_its_alerts(release):
     sent, stored = [], checkpoint(release, "site-checkpoint")
-    site = Site(Settings(), lambda _, __, value: sent.append(decode_alert(value)))
+    site = SiteProcessor(Settings(), lambda _, __, value: sent.append(decode_alert(value)))
     site.restore(stored.parts(), stored.manifest.offset)
     later = SENT_AT + 30 * 86400
-    site.feed(Record(0, b"site", msgspec.json.encode(Roll(SCHEMA, later, {"ap1": later})), later))
+    site.feed(
+        InputRecord(
+            0, b"site", msgspec.json.encode(SourceHeartbeats(SCHEMA, later, {"ap1": later})), later
+        )
+    )
     before = [
         each
         for each in map(decode_alert, lines(release, "alerts"))

@@ -17,11 +17,11 @@ from condorwatch.producers.collector import Collector
 from condorwatch.schema.transitions import encode_batch
 from condorwatch.settings import Settings
 from condorwatch.settings.logs import LogSettings
-from condorwatch.streams.checkpoints import Ledger, Shape
-from condorwatch.streams.machine import Record
-from condorwatch.streams.site.machine import Site
-from condorwatch.streams.site.reports import SCHEMA, Roll
-from condorwatch.streams.sources import Sources
+from condorwatch.streams.checkpoints import CheckpointWriter, TopicIdentity
+from condorwatch.streams.engines import SourceEngines
+from condorwatch.streams.processor import InputRecord
+from condorwatch.streams.site.processor import SiteProcessor
+from condorwatch.streams.site.reports import SCHEMA, SourceHeartbeats
 from condorwatch.version import VERSION
 from tests.support.runs import RUNS
 
@@ -43,7 +43,9 @@ def batches(source, run):
 
 
 def checkpoint(machine, offset):
-    writes = Ledger(0, Shape("sample", 1), []).plan(offset, machine.dump_changes(offset))
+    writes = CheckpointWriter(0, TopicIdentity("sample", 1), []).plan(
+        offset, machine.dump_changes(offset)
+    )
     entries = writes.pieces | writes.manifest
     return [
         json.dumps([key, base64.b64encode(value).decode()]).encode()
@@ -53,21 +55,25 @@ def checkpoint(machine, offset):
 
 def main():
     sent = []
-    machines = [kind(Settings(), lambda *record: sent.append(record)) for kind in (Sources, Site)]
+    machines = [
+        kind(Settings(), lambda *record: sent.append(record))
+        for kind in (SourceEngines, SiteProcessor)
+    ]
     turns = zip(*(list(batches(*each)) for each in SOURCES.items()), strict=True)
     values = [value for turn in turns for value in turn]
     files = {"transitions": values}
     for offset, value in enumerate(values):
         if offset == len(values) // 2:
             files["checkpoint"] = checkpoint(machines[0], offset)
-        machines[0].feed(Record(offset, json.loads(value)["source"].encode(), value, SENT_AT))
+        machines[0].feed(InputRecord(offset, json.loads(value)["source"].encode(), value, SENT_AT))
 
     reports = [value for topic, _, value in sent if topic == TOPICS.site]
     reports += [
-        msgspec.json.encode(Roll(SCHEMA, SENT_AT + 5 * n, {"ap1": SENT_AT})) for n in range(30)
+        msgspec.json.encode(SourceHeartbeats(SCHEMA, SENT_AT + 5 * n, {"ap1": SENT_AT}))
+        for n in range(30)
     ]
     for offset, value in enumerate(reports):
-        machines[1].feed(Record(offset, b"site", value, SENT_AT))
+        machines[1].feed(InputRecord(offset, b"site", value, SENT_AT))
     files |= {"site": reports, "site-checkpoint": checkpoint(machines[1], len(reports))}
     files["alerts"] = [value for topic, _, value in sent if topic == TOPICS.alerts]
 

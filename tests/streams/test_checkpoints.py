@@ -3,9 +3,15 @@ import random
 import pytest
 
 from condorwatch.errors import InputError
-from condorwatch.streams.checkpoints import PIECE_BYTES, Ledger, Shape, newest_checkpoint, pack
+from condorwatch.streams.checkpoints import (
+    PIECE_BYTES,
+    CheckpointWriter,
+    TopicIdentity,
+    newest_checkpoint,
+    pack,
+)
 
-SHAPE = Shape("topic", 4)
+SHAPE = TopicIdentity("topic", 4)
 
 
 def packed(parts):
@@ -26,7 +32,7 @@ def apply(table, entries):
 
 def take_over(table):
     found = newest_checkpoint(table)
-    ledger = Ledger(0, SHAPE, found.segments if found else [])
+    ledger = CheckpointWriter(0, SHAPE, found.segments if found else [])
     ledger.begin_term(table)
     return ledger, found.manifest.offset if found else 0
 
@@ -66,7 +72,7 @@ def test_a_checkpoint_survives_kills_and_owners_that_write_on_after_being_replac
 
 
 def test_a_large_state_is_cut_into_pieces_and_not_written_again_while_it_rests():
-    table, ledger = {}, Ledger(0, SHAPE, [])
+    table, ledger = {}, CheckpointWriter(0, SHAPE, [])
     large = random.Random(1).randbytes(3 * PIECE_BYTES)
     apply(table, steps(ledger.plan(1, {"large": pack(large)})))
     assert max(map(len, table.values())) == PIECE_BYTES
@@ -81,7 +87,7 @@ def test_a_large_state_is_cut_into_pieces_and_not_written_again_while_it_rests()
 
 
 def test_a_new_owner_clears_away_what_earlier_ones_left():
-    table, ledger = {"0/dead/7-0/0": b"half a checkpoint"}, Ledger(0, SHAPE, [])
+    table, ledger = {"0/dead/7-0/0": b"half a checkpoint"}, CheckpointWriter(0, SHAPE, [])
     apply(table, steps(ledger.plan(1, packed({"a": b"1", "b": b"2"}))))
     before = set(table)
     apply(table, steps(take_over(table)[0].plan(2, {"b": None})))

@@ -5,8 +5,8 @@ import json
 from kafka import TopicPartition
 
 from condorwatch.broker import clients
+from condorwatch.broker.reader import MissingTopicError
 from condorwatch.broker.topics import describe
-from condorwatch.consumers.reading import MissingTopicError
 from condorwatch.schema.alerts import decode_alert
 from tests.support.processes import wait_until
 from tests.support.streams import Script

@@ -6,11 +6,11 @@ from condorwatch.schema.alerts import JobRef, WorkflowRef, decode_alert
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings import Settings
 from condorwatch.streams.absence import LISTEN_S, Absence
-from condorwatch.streams.machine import Edition
-from condorwatch.streams.site.machine import Site
-from condorwatch.streams.sources import Sources
+from condorwatch.streams.engines import SourceEngines
+from condorwatch.streams.processor import Edition
+from condorwatch.streams.site.processor import SiteProcessor
 from tests.stored.test_stored import RELEASES, checkpoint, lines
-from tests.streams import test_site, test_sources
+from tests.streams import test_engines, test_site
 from tests.support.streams import START, Script
 
 MONDAY, TUESDAY, REMADE = Edition("a", 0, 1), Edition("a", 0, 2), Edition("b", 0, 2)
@@ -32,7 +32,7 @@ def script():
 @pytest.fixture
 def bench(script):
     """One alert is open, and a second failure in it has not been sent yet."""
-    bench = test_sources.Bench()
+    bench = test_engines.Bench()
     bench.machine.repeat_alerts(MONDAY)
     bench.feed("a", script.start(1), script.run(1, cause="exit_code"))
     bench.feed("a", script.run(1, cause="exit_code"))
@@ -132,7 +132,7 @@ def test_an_incident_lasts_while_its_alerts_are_repeated():
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_the_open_alerts_of_each_releases_checkpoints_are_repeated(release):
     sent = []
-    for make, name in ((Sources, "checkpoint"), (Site, "site-checkpoint")):
+    for make, name in ((SourceEngines, "checkpoint"), (SiteProcessor, "site-checkpoint")):
         machine = make(Settings(), lambda *record: sent.append(record))
         stored = checkpoint(release, name)
         machine.restore(stored.parts(), stored.manifest.offset)

@@ -5,9 +5,9 @@ import pytest
 
 from condorwatch.schema.alerts import Alert, decode_alert, to_datetime
 from condorwatch.settings import Settings
-from condorwatch.streams.machine import Record
-from condorwatch.streams.site.machine import Site
-from condorwatch.streams.site.reports import SCHEMA, Roll, sighting_of
+from condorwatch.streams.processor import InputRecord
+from condorwatch.streams.site.processor import SiteProcessor
+from condorwatch.streams.site.reports import SCHEMA, SourceHeartbeats, sighting_of
 from tests.support.streams import stored
 
 START = 1_767_600_000.0
@@ -20,18 +20,20 @@ class Bench:
         self._start()
 
     def _start(self):
-        self._site = Site(Settings(), lambda _, __, value: self.alerts.append(decode_alert(value)))
+        self._site = SiteProcessor(
+            Settings(), lambda _, __, value: self.alerts.append(decode_alert(value))
+        )
         self._site.restore(stored(self._parts), 0)
 
     def feed(self, value):
-        self._site.feed(Record(0, b"site", value, self.now))
+        self._site.feed(InputRecord(0, b"site", value, self.now))
         if self._restarting:
             self._parts |= self._site.dump_changes(0)
             self._start()
 
     def roll(self, after=5, **seen):
         self.now += after
-        self.feed(msgspec.json.encode(Roll(SCHEMA, self.now, seen)))
+        self.feed(msgspec.json.encode(SourceHeartbeats(SCHEMA, self.now, seen)))
 
     def listen(self, seconds, alive=(), **quiet):
         for _ in range(seconds // 5):
@@ -198,5 +200,5 @@ def test_an_incident_of_sources_that_are_gone_expires(site):
 
 def test_a_bad_report_is_skipped(site, caplog):
     site.feed(b"junk")
-    site.feed(msgspec.json.encode(Roll(SCHEMA + 1, START, {})))
+    site.feed(msgspec.json.encode(SourceHeartbeats(SCHEMA + 1, START, {})))
     assert caplog.text.count("Skipped record") == 2

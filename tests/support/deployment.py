@@ -10,9 +10,9 @@ from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from condorwatch.broker import clients
+from condorwatch.broker.reader import read_topic
 from condorwatch.broker.topics import Topics, ensure_topics
-from condorwatch.consumers.reading import read_topic
-from condorwatch.models.intake import Intake
+from condorwatch.models.isolation import IsolatedEngine
 from condorwatch.schema.alerts import decode_alert, encode_alert
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
 from condorwatch.schema.transitions import encode_batch
@@ -94,7 +94,7 @@ class Deployment:
         for each in self.read(self.topics.transitions):
             source = (each.key or b"").decode(errors="replace")
             if source not in intakes:
-                intakes[source] = Intake(source, DetectionSettings(), observer(source))
+                intakes[source] = IsolatedEngine(source, DetectionSettings(), observer(source))
             for alert in intakes[source].feed(each.value, each.timestamp / 1000):
                 records[source].append(encode_alert(alert))
         return intakes, dict(records)

@@ -3,7 +3,7 @@
 import random
 from datetime import UTC
 
-from condorwatch.producers.stamps import Stamps
+from condorwatch.producers.formats.timestamps import TimestampParser
 
 NOON = 1_772_452_800  # 2026-03-02 12:00:00, UTC
 
@@ -20,7 +20,7 @@ def stamped(text, header="{} "):
 
 
 def read(kind, data, cuts=(), **options):
-    reader = kind(str(options.get("name", "log")), Stamps(UTC, 2e9), **options)
+    reader = kind(str(options.get("name", "log")), TimestampParser(UTC, 2e9), **options)
     found, start = [], 0
     for end in [*sorted(cuts), None]:
         transitions, used = reader.read(data[start:end], start, end is None)

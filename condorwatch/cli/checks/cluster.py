@@ -11,7 +11,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from msgspec.structs import replace
 
 from condorwatch.broker import clients, security
-from condorwatch.broker.failures import RefusedError, explained
+from condorwatch.broker.errors import RefusedError, explained
 from condorwatch.broker.topics import Topics, describe, ensure_topics, topic_configs
 from condorwatch.broker.workers import Workers, find_workers
 from condorwatch.cli.checks.finding import Finding

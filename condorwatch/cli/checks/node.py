@@ -9,8 +9,8 @@ from pathlib import Path
 from condorwatch.cli.checks.finding import Finding
 from condorwatch.errors import CondorwatchError, InputError, UnreachableError
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.queue.discovery import Discovery, htcondor_is_here
-from condorwatch.producers.queue.news import Request, Round
+from condorwatch.producers.schedd.client import ScheddClient, htcondor_is_here
+from condorwatch.producers.schedd.messages import QueueResult, Request
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings import Settings
 from condorwatch.text import plural
@@ -56,9 +56,9 @@ def _schedd(settings: Settings) -> Finding:
         site_logs=False,
         ce_config=settings.discovery.ce_config,
     )
-    with closing(Discovery(request)) as discovery:
+    with closing(ScheddClient(request)) as discovery:
         taken = discovery.take(wait=2 * SCHEDD_PATIENCE_S)
-    news = taken if isinstance(taken, Round) else None
+    news = taken if isinstance(taken, QueueResult) else None
     if news and news.snapshot:
         jobs = plural(len(news.snapshot.ads), "job")
         return Finding("schedd", "ok", f"It answers, and has {jobs} in its queue.")

@@ -21,7 +21,7 @@ TOKEN_FILE = "dashboard-token"
 log = logging.getLogger(__name__)
 
 
-class RefusedError(Exception):
+class AccessDeniedError(Exception):
     def __init__(self, status: int, text: str) -> None:
         super().__init__(text)
         self.status = status
@@ -52,7 +52,9 @@ class Access:
             host = (request.url.host or "").lower().rstrip(".")
         reached = _address(_local_end(request)[0])
         if not (host in self._hosts or _is_loopback(host) or _address(host) == reached):
-            raise RefusedError(421, "To use this host name, add it to dashboard.allowed_hosts.")
+            raise AccessDeniedError(
+                421, "To use this host name, add it to dashboard.allowed_hosts."
+            )
 
     def owner(self, request: web.BaseRequest) -> str | None:
         """The one owner whose workflows this person may see, or None for everybody's."""
@@ -62,7 +64,9 @@ class Access:
         if from_proxy and users:
             # With two, the proxy has added its own to one that the client sent.
             if len(users) > 1 or not users[0]:
-                raise RefusedError(403, f"The proxy must name one user in {self._user_header}.")
+                raise AccessDeniedError(
+                    403, f"The proxy must name one user in {self._user_header}."
+                )
             return None if self._admins & {users[0], "*"} else users[0]
         if self._token:
             offered = (
@@ -71,13 +75,13 @@ class Access:
                 request.cookies.get(_cookie_name(request), ""),
             )
             if not any(map(self._is_token, offered)):
-                raise RefusedError(
+                raise AccessDeniedError(
                     401,
                     "These pages need a token: open the address that was printed at the start, "
                     "or add ?token=… to this one.",
                 )
         elif self._proxies:
-            raise RefusedError(403, "These pages are served only through the site's proxy.")
+            raise AccessDeniedError(403, "These pages are served only through the site's proxy.")
         return None
 
     def remember(self, request: web.BaseRequest, response: web.Response) -> None:

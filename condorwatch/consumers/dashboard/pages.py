@@ -11,18 +11,18 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from condorwatch.consumers.dashboard import charts
-from condorwatch.consumers.dashboard.board import View, workflow_key
-from condorwatch.consumers.dashboard.search import Search, problem_terms, workflow_terms
-from condorwatch.consumers.freshness import Health, why_stale
-from condorwatch.consumers.story import Story
-from condorwatch.consumers.triage import (
+from condorwatch.consumers.alerts.grouping import (
     VAGUE_CAUSES,
-    Problem,
+    AlertGroup,
     cause_in_words,
     has_expired,
     split_advice,
 )
+from condorwatch.consumers.dashboard import charts
+from condorwatch.consumers.dashboard.search import Search, problem_terms, workflow_terms
+from condorwatch.consumers.explain.timeline import Explanation
+from condorwatch.consumers.freshness import Health, why_stale
+from condorwatch.consumers.live_state.snapshot import View, workflow_key
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import RATE_EVENTS, RATE_WINDOWS, WorkflowStatus
 from condorwatch.text import duration, plural, printable
@@ -174,7 +174,7 @@ class Pages:
             more_types=max(0, len(types) - _MOST_TYPES),
         )
 
-    def alert(self, history: list[Alert], story: Story | None, note: str = "") -> str:
+    def alert(self, history: list[Alert], story: Explanation | None, note: str = "") -> str:
         """`note` says why there is no story."""
         visible = self.view.alerts
         related = story.related if story else []
@@ -214,5 +214,5 @@ def _theme(alert: Alert) -> str:
     return alert.kind if alert.cause in VAGUE_CAUSES else str(alert.cause)
 
 
-def _one_by_one(alerts: Iterable[Alert]) -> list[Problem]:
-    return [Problem(alert, [], alert.severity) for alert in alerts]
+def _one_by_one(alerts: Iterable[Alert]) -> list[AlertGroup]:
+    return [AlertGroup(alert, [], alert.severity) for alert in alerts]

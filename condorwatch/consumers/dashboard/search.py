@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
-from condorwatch.consumers.dashboard.board import View, workflow_key
-from condorwatch.consumers.triage import Problem
+from condorwatch.consumers.alerts.grouping import AlertGroup
+from condorwatch.consumers.live_state.snapshot import View, workflow_key
 from condorwatch.schema.status import WorkflowStatus
 
 FACETS = ("severity", "state", "owner", "source")
@@ -63,7 +63,7 @@ class Search:
         return "./?" + urlencode({key: value for key, value in query.items() if value})
 
 
-def problem_terms(view: View, *problems: Problem) -> Terms:
+def problem_terms(view: View, *problems: AlertGroup) -> Terms:
     words: list[str | None] = []
     tags = []
     for root, consequences, severity in problems:

@@ -9,12 +9,12 @@ from datetime import tzinfo
 
 from aiohttp import web
 
-from condorwatch.consumers.dashboard.access import Access, RefusedError
-from condorwatch.consumers.dashboard.board import Board
+from condorwatch.consumers.dashboard.access import Access, AccessDeniedError
+from condorwatch.consumers.dashboard.explanations import Explanations
 from condorwatch.consumers.dashboard.pages import POLICY, Pages
 from condorwatch.consumers.dashboard.search import Search
-from condorwatch.consumers.dashboard.stories import Stories
-from condorwatch.consumers.story import Story
+from condorwatch.consumers.explain.timeline import Explanation
+from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.errors import InputError
 from condorwatch.settings.dashboard import DashboardSettings
 
@@ -35,15 +35,15 @@ class Server:
     def __init__(
         self,
         settings: DashboardSettings,
-        board: Board,
-        find_story: Callable[[str], Story],
+        board: SiteSnapshot,
+        find_story: Callable[[str], Explanation],
         zone: tzinfo | None,
         metrics: Callable[[], bytes] | None = None,
     ) -> None:
         self._metrics = metrics
         self._access = Access(settings)
         self._board = board
-        self._stories = Stories(find_story)
+        self._stories = Explanations(find_story)
         self._zone = zone
         listener = _listen(settings)
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
@@ -66,8 +66,11 @@ class Server:
             self._access.check_host(request)
             view = self._board.view(self._access.owner(request))
             status, text = 200, await self._page(request, Pages(view, self._zone))
-        except RefusedError as refusal:
-            status, text = refusal.status, Pages(Board().view(), self._zone).refusal(str(refusal))
+        except AccessDeniedError as refusal:
+            status, text = (
+                refusal.status,
+                Pages(SiteSnapshot().view(), self._zone).refusal(str(refusal)),
+            )
         response = web.Response(
             status=status, text=text, content_type="text/html", headers=_HEADERS
         )
@@ -77,7 +80,7 @@ class Server:
     async def _page(self, request: web.BaseRequest, pages: Pages) -> str:
         view, query = pages.view, request.query
         if request.method not in ("GET", "HEAD"):
-            raise RefusedError(405, "These pages are read-only.")
+            raise AccessDeniedError(405, "These pages are read-only.")
         if request.path == "/":
             return pages.site(Search.from_query(query))
         key = query.get("source", ""), query.get("id", "")
@@ -89,7 +92,7 @@ class Server:
             return pages.alert(
                 self._board.history(alert.id) or [alert], telling.story, telling.note
             )
-        raise RefusedError(404, "There is no such page, or what it showed is no longer kept.")
+        raise AccessDeniedError(404, "There is no such page, or what it showed is no longer kept.")
 
 
 def _listen(settings: DashboardSettings) -> socket.socket:

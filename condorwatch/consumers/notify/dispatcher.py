@@ -10,7 +10,7 @@ from condorwatch.settings import Settings
 from condorwatch.settings.notify import NotifySettings
 
 if TYPE_CHECKING:
-    from condorwatch.consumers.notify.courier import Courier
+    from condorwatch.consumers.notify.sender import Sender
 
 _FLUSH_S = 20
 _FINISH_S = 5
@@ -74,14 +74,19 @@ class Dispatcher:
                 courier.outbox.ledger.close()
 
 
-def _couriers(settings: Settings, now: Callable[[], float]) -> "list[Courier]":
-    from condorwatch.consumers.notify.courier import Courier
-    from condorwatch.consumers.notify.ledger import Ledger
-    from condorwatch.consumers.notify.outbox import Outbox
+def _couriers(settings: Settings, now: Callable[[], float]) -> "list[Sender]":
+    from condorwatch.consumers.notify.delivery_log import DeliveryLog
+    from condorwatch.consumers.notify.policy import NotificationPolicy
     from condorwatch.consumers.notify.routing import destinations
+    from condorwatch.consumers.notify.sender import Sender
 
     notify, folder = settings.notify, settings.state_path
     return [
-        Courier(Outbox(each, Ledger(folder, each.key, now()), notify), notify, folder, now)
+        Sender(
+            NotificationPolicy(each, DeliveryLog(folder, each.key, now()), notify),
+            notify,
+            folder,
+            now,
+        )
         for each in destinations(notify)
     ]

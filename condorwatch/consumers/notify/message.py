@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from condorwatch.consumers.notify.receiver import NO_WORKER
-from condorwatch.consumers.triage import level_of
+from condorwatch.consumers.alerts.grouping import level_of
+from condorwatch.consumers.notify.receivers.base import NO_WORKER
 from condorwatch.schema.alerts import Alert
 from condorwatch.text import printable
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from condorwatch import clock
 from condorwatch.broker.workers import Workers
 from condorwatch.consumers.notify.dispatcher import Dispatcher
-from condorwatch.consumers.notify.receiver import NO_WORKER
+from condorwatch.consumers.notify.receivers.base import NO_WORKER
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
 from condorwatch.settings.kafka import KafkaSettings

@@ -4,18 +4,18 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from condorwatch.consumers.notify.alertmanager import Alertmanager
-from condorwatch.consumers.notify.messenger import Messenger
-from condorwatch.consumers.notify.receiver import NO_WORKER, Receiver
-from condorwatch.consumers.notify.webhook import Webhook
-from condorwatch.consumers.selection import Filter, names
+from condorwatch.consumers.alerts.filters import Filter, names
+from condorwatch.consumers.notify.receivers.alertmanager import Alertmanager
+from condorwatch.consumers.notify.receivers.apprise import AppriseReceiver
+from condorwatch.consumers.notify.receivers.base import NO_WORKER, Receiver
+from condorwatch.consumers.notify.receivers.webhook import Webhook
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.ids import stable_id
 from condorwatch.settings.notify import NotifySettings, Route
 
 _RECEIVERS: dict[str, Callable[[str, NotifySettings], Receiver]] = {
-    "to": Messenger,
+    "to": AppriseReceiver,
     "webhook": Webhook,
     "alertmanager": Alertmanager,
 }

@@ -12,12 +12,12 @@ from collections.abc import Iterable
 from prometheus_client import REGISTRY, Gauge
 
 from condorwatch import clock
+from condorwatch.broker.reader import MissingTopicError, Record, TopicReader
 from condorwatch.broker.topics import Topics
 from condorwatch.broker.workers import WorkerWatch
+from condorwatch.consumers.alerts.filters import AlertDecoder
 from condorwatch.consumers.notify.dispatcher import Dispatcher
 from condorwatch.consumers.notify.no_worker import NoWorkerAlert
-from condorwatch.consumers.reading import MissingTopicError, Record, TopicReader
-from condorwatch.consumers.selection import AlertDecoder
 from condorwatch.monitoring.endpoint import serve
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings

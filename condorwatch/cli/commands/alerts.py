@@ -1,0 +1,106 @@
+"""`condorwatch alerts`"""
+
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from datetime import datetime
+from threading import Thread
+
+import click
+import orjson
+from msgspec.structs import replace
+
+from condorwatch.cli.filters import filter_options, parse_moment
+from condorwatch.cli.main import EXIT_PIPE_CLOSED
+from condorwatch.cli.options import KAFKA, json_option, with_settings
+from condorwatch.cli.output.report import print_alert, print_json, reader_has_gone
+from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.consumers.freshness import why_stale
+from condorwatch.errors import InputError
+from condorwatch.schema.alerts import Alert
+from condorwatch.settings import Settings
+from condorwatch.settings.kafka import KafkaSettings
+
+
+@click.command()
+@click.option("--follow", "-f", is_flag=True, help="Go on printing records as they come.")
+@click.option("--since", type=parse_moment, metavar="TIME", help="2h, 7d or an ISO time.")
+@click.option("--open", "only_open", is_flag=True, help="Only what is firing now, worst first.")
+@click.option("--group", metavar="NAME", help="Resume where this consumer group stopped.")
+@filter_options
+@json_option
+@with_settings(*KAFKA)
+def command(
+    settings: Settings,
+    wanted: Filter,
+    follow: bool,
+    since: datetime | None,
+    only_open: bool,
+    group: str | None,
+    as_json: bool,
+) -> None:
+    """Print the alerts topic from its start: a record for each change to each alert."""
+    from condorwatch.consumers.alerts.subscribe import Subscription
+
+    if only_open and group:
+        raise InputError("--open reads the whole topic, so it cannot resume with --group.")
+    if follow:
+        _stop_with_reader()
+    if only_open:
+        _print_open(settings.kafka, wanted, since, follow, as_json)
+    elif not _print(Subscription(settings.kafka, wanted, group, since, follow), as_json):
+        _say_none("No alerts.", as_json)
+
+
+def _print_open(
+    kafka: KafkaSettings, wanted: Filter, since: datetime | None, follow: bool, as_json: bool
+) -> None:
+    from condorwatch.broker.workers import find_workers
+    from condorwatch.cli.output.old_data import judge_sources, warn_of_sources, warn_of_workers
+    from condorwatch.consumers.alerts.open import OpenAlerts
+
+    with closing(OpenAlerts(kafka, wanted, since, wait=follow)) as alerts:
+        workers = find_workers(kafka)
+        health, shown = judge_sources(kafka, alerts.unfiltered(), workers), alerts.wanted()
+        _print(
+            ((_marked(alert, why_stale(alert, health)), value) for alert, value in shown), as_json
+        )
+        warn_of_sources(health, [alert for alert, _ in shown], wanted)
+        warn_of_workers(kafka, workers, follow)
+        if follow:
+            _print(alerts.changes(), as_json)
+        elif not shown:
+            _say_none("No open alerts.", as_json)
+
+
+def _marked(alert: Alert, stale: str) -> Alert:
+    return replace(alert, summary=f"{alert.summary} (stale: {stale})") if stale else alert
+
+
+def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool) -> bool:
+    """Returns whether there was any."""
+    printed = False
+    for alert, value in records:
+        printed = True
+        if as_json:
+            print_json([orjson.loads(value)])
+        else:
+            print_alert(alert)
+    return printed
+
+
+def _say_none(text: str, as_json: bool) -> None:
+    if not as_json:
+        click.echo(text)
+
+
+def _stop_with_reader() -> None:
+    """Or `| head` would wait for the next alert, which may be days away."""
+
+    def wait() -> None:
+        if reader_has_gone(wait_ms=None):
+            signal.raise_signal(signal.SIGUSR1)
+
+    signal.signal(signal.SIGUSR1, lambda *_: sys.exit(EXIT_PIPE_CLOSED))
+    Thread(target=wait, daemon=True).start()

@@ -1,0 +1,66 @@
+"""`condorwatch ship`."""
+
+import os
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from condorwatch.cli.options import KAFKA, with_settings
+from condorwatch.cli.output.progress import ProgressBar
+from condorwatch.cli.pipeline import LogPath
+from condorwatch.gc_tuning import collect_rarely
+from condorwatch.monitoring.process import start_logging, stop_event
+from condorwatch.producers.access.users import user_name
+from condorwatch.producers.shipper.shipper import Shipper
+from condorwatch.settings import Settings
+from condorwatch.text import plural
+
+
+@click.command("ship")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=LogPath())
+@click.option(
+    "--once",
+    is_flag=True,
+    help="Stop when caught up, and close the source, whose name is then USER@HOST by default.",
+)
+@with_settings(*KAFKA, "name", "state_dir", "timezone")
+def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
+    """Publish this submit node's transitions to Kafka.
+
+    A PATH is a log, a .dag file or a folder. With none, the shipper asks HTCondor for every
+    workflow on this node that it may read.
+    """
+    start_logging()
+    collect_rarely()
+    if once and not settings.ship.name:
+        # Under the host's name it would close the source of the node's own shipper.
+        name = f"{user_name(os.geteuid())}@{settings.ship.source}"
+        settings = replace(settings, ship=replace(settings.ship, name=name))
+    shipper = Shipper(paths, settings, stop_event())
+    if not once or settings.monitoring.port:
+        _monitor(shipper, settings)
+    if not once:
+        shipper.follow()
+        return
+    with ProgressBar("Shipping logs") as bar:
+        shipment = shipper.ship_once(bar.update)
+    if not shipment:
+        raise KeyboardInterrupt
+    sent = plural(shipment.outbox.sent_transitions, "transition")
+    damaged = shipment.collector.damaged
+    skipped = f", and skipped {plural(damaged, 'damaged event')}" if damaged else ""
+    click.echo(
+        f"Shipped {sent} as {settings.ship.source} to {shipper.link.topic}{skipped}.", err=True
+    )
+
+
+def _monitor(shipper: Shipper, settings: Settings) -> None:
+    # Imported here so that a short `--once` does not pay for them.
+    from prometheus_client import REGISTRY
+
+    from condorwatch.monitoring.endpoint import serve
+    from condorwatch.producers.shipper.metrics import ShipperMetrics
+
+    REGISTRY.register(ShipperMetrics(shipper))
+    serve(settings.monitoring, shipper.problem)

@@ -1,0 +1,183 @@
+"""Alerts for a terminal."""
+
+import os
+import re
+import select
+import shutil
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
+
+import click
+import msgspec
+import orjson
+
+from condorwatch.consumers.alerts.grouping import (
+    VAGUE_CAUSES,
+    AlertGroup,
+    cause_in_words,
+    split_advice,
+)
+from condorwatch.consumers.live_state.snapshot import SiteSnapshot, View
+from condorwatch.schema.alerts import Alert
+from condorwatch.text import plural, printable
+
+COLOURS = {"critical": "red", "warning": "yellow", "info": "blue", "resolved": "green"}
+_EXAMPLES = 4
+_BRIEF_LINES = 10
+_LABEL_WIDTH = 10
+_WIDTH = 100
+# JSON lets these control characters stand for themselves, and some terminals obey them.
+_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
+
+
+def print_json(rows: Iterable[object]) -> None:
+    output = sys.stdout.buffer
+    for row in rows:
+        line = orjson.dumps(msgspec.to_builtins(row), option=orjson.OPT_APPEND_NEWLINE)
+        if not line.isascii():
+            line = _C1_CONTROL.sub(lambda found: b"\\u%04x" % found[1][0], line)
+        output.write(line)
+    output.flush()
+
+
+def reader_has_gone(wait_ms: int | None) -> bool:
+    """Whether standard output is a pipe that was closed at its other end."""
+    poller = select.poll()
+    poller.register(sys.stdout, select.POLLERR)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(wait_ms))
+
+
+def print_alert(alert: Alert, zone: tzinfo | None = None) -> None:
+    """One record as one block."""
+    if alert.status == "resolved":
+        _print([_headline("resolved", _brief(alert)), _where(alert, zone), ""])
+    else:
+        _print([*_block(AlertGroup(alert, [], alert.severity), zone), ""])
+
+
+def print_report(board: SiteSnapshot, zone: tzinfo | None) -> None:
+    """A block for each open problem, a line for each that is over, and then the verdict."""
+    view = board.view()
+    over: list[Alert] = []
+    notes: list[Alert] = []
+    for alert in [each.root for each in view.problems[len(view.loud) :]] + view.over:
+        if loud := [each for each in board.history(alert.id) if each.severity != "info"]:
+            over.append(loud[-1])
+        else:
+            notes.append(alert)
+    for problem in view.loud:
+        _print([*_block(problem, zone), ""])
+    if over:
+        lines = [_headline("resolved", _brief(alert, placed=True)) for alert in over[:_BRIEF_LINES]]
+        _print([*lines, *_rest(over), ""])
+    verdict, aside = click.style("All is well", fg="green", bold=True), _aside(notes)
+    if view.loud or over:
+        verdict = plural(len(view.loud), "open problem") if view.loud else "No open problem"
+        verdict = click.style(verdict, bold=True) + (f", {len(over):,} resolved" if over else "")
+    gap = "\n" if view.loud else " "
+    _print([f"{verdict}{_extent(view)}.{gap}{aside}".rstrip()])
+
+
+def _extent(view: View) -> str:
+    """What was read, so that a verdict on the wrong folder is seen for what it is."""
+    workflows = list(view.workflows.values())
+    if not workflows:
+        return " in these logs (no jobs)"
+    jobs: Counter[str] = Counter()
+    for workflow in workflows:
+        jobs.update(msgspec.structs.asdict(workflow.counts))
+    states = ", ".join(f"{count:,} {state}" for state, count in jobs.items() if count)
+    name = printable(workflows[0].name) if len(workflows) == 1 else f"{len(workflows):,} workflows"
+    return f" in {name} ({f'jobs: {states}' if states else 'no jobs'})"
+
+
+def _aside(notes: Sequence[Alert]) -> str:
+    """The alerts that need nobody, counted. One that is still true is worth its own words."""
+    current = [alert for alert in notes if alert.status == "firing" and alert.kind != "rate_shift"]
+    told = current[:1]
+    kinds = Counter(alert.kind for alert in notes if alert not in told)
+    counted = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    text = "; also ".join(filter(None, [*(alert.summary for alert in told), counted]))
+    return printable(f"For information: {text}.") if text else ""
+
+
+def _block(problem: AlertGroup, zone: tzinfo | None) -> Iterator[str]:
+    alert, consequences, severity = problem
+    yield _headline(severity, alert.summary)
+    yield _where(alert, zone)
+    if alert.permanent is not None or alert.cause not in VAGUE_CAUSES:
+        yield _line("cause", cause_in_words(alert))
+    if alert.jobs:
+        yield _line("jobs", _examples(alert))
+    if line := alert.evidence.get("line"):
+        yield _line("says", str(line))
+        if file := alert.evidence.get("file"):
+            yield _line("in", str(file))
+    for consequence in consequences[:_BRIEF_LINES]:
+        yield _line("led to", consequence.summary)
+    yield from _rest(consequences)
+    advice = split_advice(alert)
+    # A command is never broken into lines, so that it can be copied. Nor is text that may hold one.
+    yield _line("do", advice.before, wrap=bool(advice.command) or ": " not in advice.before)
+    if advice.command:
+        yield " " * _LABEL_WIDTH + click.style(printable(advice.command), fg="cyan")
+    if advice.after:
+        yield _line("", advice.after)
+
+
+def _headline(level: str, text: str) -> str:
+    label = click.style(level.upper().ljust(_LABEL_WIDTH), fg=COLOURS[level], bold=True)
+    return label + click.style(_wrapped(text), bold=level != "resolved")
+
+
+def _line(label: str, text: str, wrap: bool = True) -> str:
+    start = click.style(f"  {label}".ljust(_LABEL_WIDTH), dim=True)
+    return start + (_wrapped(text) if wrap else printable(text))
+
+
+def _wrapped(text: str) -> str:
+    """In a pipe each fact stays on one line, for grep."""
+    if not sys.stdout.isatty():
+        return printable(text)
+    width = max(30, min(_WIDTH, shutil.get_terminal_size().columns - _LABEL_WIDTH))
+    lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+    return ("\n" + " " * _LABEL_WIDTH).join(lines)
+
+
+def _where(alert: Alert, zone: tzinfo | None) -> str:
+    workflow = alert.workflow
+    place = alert.source
+    if workflow:
+        place = f"{workflow.name} in {workflow.path}" if workflow.path else workflow.name
+    since = f"{alert.started.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+    if alert.status == "resolved":
+        since += f", until {alert.time.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+    where = _line("where", place + (f" ({alert.owner})" if alert.owner else ""))
+    return f"{where}\n{_line('since', f'{since} ({alert.kind} {alert.id})')}"
+
+
+def _brief(alert: Alert, placed: bool = False) -> str:
+    place = f"{alert.workflow.name}: " if placed and alert.workflow else ""
+    how = alert.evidence.get("resolution")
+    return place + alert.summary + (f" ({how})" if how else "")
+
+
+def _examples(alert: Alert) -> str:
+    names = [
+        f"{job.node} ({job.job})" if job.node and job.job else job.node or job.job or "?"
+        for job in alert.jobs[:_EXAMPLES]
+    ]
+    rest = alert.count - len(names)
+    return ", ".join(names) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _rest(alerts: Sequence[Alert]) -> Iterator[str]:
+    if len(alerts) > _BRIEF_LINES:
+        yield _line("", f"and {len(alerts) - _BRIEF_LINES:,} more, which --json lists")
+
+
+def _print(lines: Iterable[str]) -> None:
+    click.echo("\n".join(lines), color=False if os.environ.get("NO_COLOR") else None)

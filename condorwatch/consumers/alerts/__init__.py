@@ -1,0 +1,1 @@
+"""Reads, filters and groups the records of the alerts topic."""

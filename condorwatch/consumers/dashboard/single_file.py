@@ -1,0 +1,48 @@
+"""All the pages as one file that needs nothing else."""
+
+from collections.abc import Callable
+from datetime import tzinfo
+
+from markupsafe import Markup
+
+from condorwatch.consumers.dashboard.pages import POLICY, Pages
+from condorwatch.consumers.dashboard.search import FIRST_ROWS, Search
+from condorwatch.consumers.explain.timeline import Explanation
+from condorwatch.consumers.live_state.snapshot import View
+from condorwatch.schema.alerts import Alert
+from condorwatch.schema.ids import stable_id
+
+# Of workflows, and as many of alerts, worst first: the file must stay small enough to mail.
+MOST_PAGES = 100
+
+
+class SavedPages(Pages):
+    saved = True
+    home = "#site"
+
+    def __init__(self, view: View, zone: tzinfo | None) -> None:
+        super().__init__(view, zone)
+        self._workflows = {(each.source, each.id): each for each in view.ranked[:MOST_PAGES]}
+        self._alerts = {alert.id for alert in (view.firing + view.resolved)[:MOST_PAGES]}
+
+    def alert_link(self, alert: Alert) -> str | None:
+        return f"#alert-{alert.id}" if alert.id in self._alerts else None
+
+    def workflow_link(self, key: tuple[str, str] | None) -> str | None:
+        return f"#workflow-{stable_id(key)}" if key in self._workflows else None
+
+    def document(self, find_story: Callable[[str], Explanation]) -> str:
+        sections = {
+            self.workflow_link(key): self.workflow(workflow)
+            for key, workflow in self._workflows.items()
+        }
+        for story in map(find_story, sorted(self._alerts)):
+            sections[self.alert_link(story.alert)] = self.alert(story.records, story)
+        rows = len(self.view.workflows) + len(self.view.alerts) + len(self.view.sources)
+        sections[self.home] = self.site(Search(rows=dict.fromkeys(FIRST_ROWS, rows)))
+        return self._render(
+            "saved.html",
+            sections={link: Markup(html) for link, html in sections.items()},
+            policy=POLICY,
+            most_pages=MOST_PAGES,
+        )

@@ -1,0 +1,1 @@
+"""Gathers the evidence and the timeline behind an alert."""

@@ -1,0 +1,120 @@
+"""Finds what an alert's story needs on the topics, reading as little of them as it can."""
+
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from msgspec.structs import replace
+
+from condorwatch.broker.errors import RefusedError
+from condorwatch.broker.reader import MissingTopicError, Record, read_topic
+from condorwatch.broker.topics import Topics
+from condorwatch.consumers.alerts.filters import AlertDecoder
+from condorwatch.consumers.explain.timeline import (
+    Explanation,
+    linked_ids,
+    listed_jobs,
+    tell,
+    timelines,
+)
+from condorwatch.errors import InputError
+from condorwatch.schema.alerts import Alert
+from condorwatch.schema.transitions import Event, Transition, decode_batch
+from condorwatch.settings import Settings
+from condorwatch.settings.kafka import KafkaSettings
+
+_UNIQUE_LENGTH = 8
+_DAY = 86400
+# How far ahead of the alert to look for its jobs' submission, one after the other.
+_LOOKS_BACK = (_DAY / 4, 7 * _DAY, None)
+
+
+def explain(settings: Settings, alert_id: str) -> Explanation:
+    """`alert_id` may be the start of an id, if only one alert has it."""
+    kafka = settings.kafka
+    own = find_records(kafka, alert_id)
+    alert = own[-1]
+    others = _neighbours(kafka, alert)
+    try:
+        return tell(alert.id, chain(own, others), _transitions(kafka, own))
+    except (MissingTopicError, RefusedError):  # a consumer's login may cover the alerts alone
+        return tell(alert.id, chain(own, others), ())
+
+
+def find_records(kafka: KafkaSettings, alert_id: str) -> list[Alert]:
+    """One alert's records, oldest first."""
+    topic = Topics(kafka.prefix).alerts
+    start = alert_id.strip().lower()
+    key = start.encode(errors="replace")
+    # Most questions are about a recent alert. Only a short start could fit an older one as well.
+    for since in (time.time() - _DAY, None) if len(start) >= _UNIQUE_LENGTH else (None,):
+        records = read_topic(kafka, topic, since=since)
+        found = _decoded(record for record in records if (record.key or b"").startswith(key))
+        if any(alert.revision == 1 for alert in found):
+            break
+    ids = sorted({alert.id for alert in found})
+    if not ids:
+        raise InputError(f"There is no alert {alert_id} on {topic}; `alerts` lists them.")
+    if len(ids) > 1:
+        examples = ", ".join(ids[:3])
+        raise InputError(f"{len(ids):,} alerts start with {alert_id} ({examples}); give more.")
+    return sorted(found, key=lambda alert: alert.revision)
+
+
+def _decoded(records: Iterable[Record]) -> list[Alert]:
+    return list(filter(None, map(AlertDecoder().decode, records)))
+
+
+def _mentioning(records: Iterable[Record], words: Iterable[str | None]) -> Iterator[Record]:
+    """A search of the bytes, which is many times quicker than decoding them."""
+    needles = [f'"{word}"'.encode() for word in words if word]
+    return (each for each in records if any(map((each.value or b"").__contains__, needles)))
+
+
+def _neighbours(kafka: KafkaSettings, alert: Alert) -> list[Alert]:
+    topic, linked = Topics(kafka.prefix).alerts, linked_ids(alert)
+    records = read_topic(kafka, topic, since=alert.started.timestamp() - _DAY)
+    place = alert.workflow.id if alert.workflow else alert.source
+    found = _decoded(_mentioning(records, [alert.id, alert.host, place, *linked]))
+    if older := {each.encode() for each in set(linked) - {other.id for other in found}}:
+        found += _decoded(record for record in read_topic(kafka, topic) if record.key in older)
+    return found
+
+
+def _transitions(kafka: KafkaSettings, history: list[Alert]) -> Iterable[Transition]:
+    alert = replace(history[-1], jobs=listed_jobs(history))
+    if not alert.jobs:
+        return ()
+    for look_back in _LOOKS_BACK:
+        since = None if look_back is None else alert.started.timestamp() - look_back
+        found = list(_of_listed_jobs(kafka, alert, since))
+        if all(
+            line.job is None or (line.steps and line.steps[0].event == Event.SUBMITTED)
+            for line in timelines(history, found)
+        ):
+            break
+    return found
+
+
+def _of_listed_jobs(
+    kafka: KafkaSettings, alert: Alert, since: float | None
+) -> Iterator[Transition]:
+    jobs = {job.job for job in alert.jobs if job.job}
+    nodes = {job.node for job in alert.jobs if job.node}
+    workflow = alert.workflow.id if alert.workflow else None
+    until = alert.time.timestamp() + _DAY if alert.status == "resolved" else None
+    topic = Topics(kafka.prefix).transitions
+    records = read_topic(kafka, topic, since=since, key=alert.source)
+    for record in _mentioning(records, [workflow] if workflow else jobs):
+        try:
+            transitions = decode_batch(record.value or b"", record.timestamp / 1000).transitions
+        except ValueError:
+            continue  # the worker has reported it
+        if until and transitions and transitions[0].time > until:
+            return
+        for each in transitions:
+            if each.job in jobs:
+                yield each
+            elif each.node in nodes and each.workflow == workflow:
+                jobs.update(filter(None, [each.job]))
+                yield each

@@ -1,0 +1,127 @@
+"""What each receiver has been told and is still owed, in an SQLite file."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from condorwatch.consumers.notify.database import Database
+from condorwatch.schema.alerts import Alert
+from condorwatch.schema.ids import stable_id
+
+_KEEP_RESOLVED_S = 86400
+_KEEP_UNSENT_S = 14 * 86400  # or an address that never works would fill the file
+_KEEP_UNSEEN_S = 30 * 86400
+_FIND_OPEN_S = 3600  # for a new process to come upon the open alerts, before any is forgotten
+# Reminders are only for alerts that this process has seen: it would miss the others' end.
+_OWED = "receiver = :receiver AND due <= :until AND (NOT reminder OR seen >= :started)"
+
+
+class Notice(Struct):
+    """One alert, as one receiver stands to it. Times are Unix seconds, by our clock."""
+
+    address: str
+    alert: Alert  # the newest record
+    seen: float = 0  # when it was last offered
+    ended: float | None = None  # when its resolution was
+    told: Alert | None = None  # the last record that was delivered
+    tried: bool = False  # a delivery was begun, and is not known to have arrived
+    peak: int = -1  # the highest rank of severity delivered since it fired
+    muted: int = -1  # the rank up to which it is only a problem that has come back
+    due: float | None = None
+
+
+def problem_of(alert: Alert) -> str:
+    """Stays the same when a problem comes back under a new id."""
+    workflow = alert.workflow and alert.workflow.id
+    return stable_id(alert.source, workflow, alert.kind, alert.cause, alert.host)
+
+
+class DeliveryLog:
+    """One receiver's part of the file. Use it within `transaction`."""
+
+    def __init__(self, folder: Path, receiver: str, now: float) -> None:
+        self._db = Database(folder / "notify.sqlite")
+        self._started = now
+        self._keys = {"receiver": receiver, "started": now}
+        self.transaction = self._db.transaction
+        self.close = self._db.close
+        with self.transaction():
+            self._save("", "INSERT OR IGNORE INTO receivers VALUES (:receiver, :started)")
+            query = "SELECT since FROM receivers WHERE receiver = :receiver"
+            self.since: float = self._run(query).fetchone()[0]
+
+    @property
+    def in_memory(self) -> bool:
+        return self._db.in_memory
+
+    def _run(self, statement: str, **values: object) -> sqlite3.Cursor:
+        return self._db.run(statement, self._keys | values)
+
+    def _save(self, row: str, statement: str, **values: object) -> None:
+        self._db.save(row, statement, self._keys | values)
+
+    def _notices(self, condition: str, **values: object) -> list[Notice]:
+        rows = self._run(f"SELECT notice FROM notices WHERE {condition}", **values)
+        return [msgspec.json.decode(row[0], type=Notice) for row in rows]
+
+    def get(self, alert_id: str) -> Notice | None:
+        return next(iter(self._notices("receiver = :receiver AND id = :id", id=alert_id)), None)
+
+    def put(self, notice: Notice) -> None:
+        self._save(
+            notice.alert.id,
+            "REPLACE INTO notices VALUES"
+            " (:receiver, :id, :address, :problem, :due, :reminder, :seen, :ended, :notice)",
+            id=notice.alert.id,
+            address=notice.address,
+            problem=problem_of(notice.alert),
+            due=notice.due,
+            reminder=notice.told == notice.alert,
+            seen=notice.seen,
+            ended=notice.ended,
+            notice=msgspec.json.encode(notice),
+        )
+
+    def ids(self) -> set[str]:
+        return {row[0] for row in self._run("SELECT id FROM notices WHERE receiver = :receiver")}
+
+    def lately_ended(self, alert: Alert, since: float) -> list[Notice]:
+        """The newest few resolved alerts of the same problem."""
+        return self._notices(
+            "receiver = :receiver AND problem = :problem AND ended >= :since"
+            " ORDER BY ended DESC LIMIT 5",
+            problem=problem_of(alert),
+            since=since,
+        )
+
+    def firing_like(self, alert: Alert) -> list[Notice]:
+        """The open alerts of the same problem."""
+        condition = "receiver = :receiver AND problem = :problem AND ended IS NULL"
+        return self._notices(condition, problem=problem_of(alert))
+
+    def queues(self, until: float) -> list[Any]:
+        """For each address that is owed anything by then: how much, and its first and last due."""
+        columns = "address, count(*), min(due), max(due)"
+        query = f"SELECT {columns} FROM notices WHERE {_OWED} GROUP BY address"
+        return self._run(query, until=until).fetchall()
+
+    def owed(self, address: str, until: float) -> list[Notice]:
+        return self._notices(f"{_OWED} AND address = :address", address=address, until=until)
+
+    def prune(self, now: float) -> None:
+        """An open alert that is followed is never forgotten, or its repeat would be news."""
+        self._run(
+            "UPDATE notices SET seen = :now"
+            " WHERE receiver = :receiver AND ended IS NULL AND seen >= :started",
+            now=now,
+        )
+        self._run(
+            "DELETE FROM notices"
+            " WHERE (due IS NULL AND ended < :resolved) OR ended < :unsent OR seen < :unseen",
+            unsent=now - _KEEP_UNSENT_S,
+            resolved=now - _KEEP_RESOLVED_S,
+            unseen=now - _KEEP_UNSEEN_S if now - self._started >= _FIND_OPEN_S else 0,
+        )

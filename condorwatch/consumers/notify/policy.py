@@ -1,0 +1,163 @@
+"""Decides what one receiver should hear of each alert, and when."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+from condorwatch.consumers.alerts.filters import worst_first
+from condorwatch.consumers.notify.delivery_log import DeliveryLog, Notice
+from condorwatch.consumers.notify.receivers.base import NO_WORKER, Change
+from condorwatch.consumers.notify.routing import Destination
+from condorwatch.schema.alerts import SEVERITY_RANK, Alert
+from condorwatch.settings.notify import NotifySettings
+
+_FLAP_MEMORY_S = 3600
+# A record this late comes from a backlog, and its resolution may be just behind it.
+_LATE_S = 300
+_LATE_WAITS = 6
+_VERY_LATE_S = 6 * 3600
+_NEW_S = 3600  # time enough for the rest of a new site to start, and to read its logs
+_BEFORE_START_S = 3600  # a problem this much older than its receiver comes in a digest
+
+log = logging.getLogger(__name__)
+
+
+class NotificationPolicy:
+    """Compares each alert's newest record with the last one delivered, so a repeat is harmless."""
+
+    def __init__(
+        self, destination: Destination, ledger: DeliveryLog, settings: NotifySettings
+    ) -> None:
+        self.destination = destination
+        self.ledger = ledger
+        self._settings = settings
+        self._mirror = destination.receiver.mirror
+        self._urgent: set[str] = set()  # ids of `no_worker` alerts with news
+
+    @property
+    def has_urgent(self) -> bool:
+        """Whether something must go now, however many messages went lately."""
+        return bool(self._urgent)
+
+    def offer(self, alert: Alert, published: float, now: float) -> None:
+        self.offer_all([(alert, published)], now)
+
+    def offer_all(self, records: Iterable[tuple[Alert, float]], now: float) -> None:
+        """Each comes with the time when it was raised. None is sent before all are known."""
+        with self.ledger.transaction():
+            for alert, published in records:
+                self._note(alert, published, now)
+
+    def _note(self, alert: Alert, published: float, now: float) -> None:
+        notice = self.ledger.get(alert.id)
+        if notice is None:
+            if (notice := self._admit(alert, published)) is None:
+                return
+            self._recall_flaps(notice, now)
+        elif alert.revision > notice.alert.revision or alert.time > notice.alert.time:
+            if notice.ended and alert.status == "firing":
+                self._recall_flaps(notice, now)
+            address = self.destination.receiver.address(alert)
+            if address not in (None, notice.address):  # its true owner has heard nothing yet
+                notice = Notice(address or "", alert)
+            notice.alert = alert
+            notice.ended = now if alert.status == "resolved" else None
+        notice.seen = now
+        settled = notice.told or published < self.ledger.since
+        self._schedule(
+            notice, now, self._wait(0 if settled else published - alert.time.timestamp())
+        )
+
+    def predates_receiver(self, change: Change) -> bool:
+        """Whether it belongs in the digest of what was already open."""
+        before = self.ledger.since - _BEFORE_START_S
+        return change.told is None and change.alert.time.timestamp() < before
+
+    def _wait(self, late: float) -> float:
+        """The longer a backlog, the longer it may take to reach the problem's end."""
+        if late > _VERY_LATE_S:
+            return self._settings.flap_wait
+        return self._settings.wait * (_LATE_WAITS if late > _LATE_S else 1)
+
+    def _admit(self, alert: Alert, published: float) -> Notice | None:
+        # Age is taken when the record was published, so our own downtime makes nothing old. What
+        # a new receiver finds open is news to it at any age.
+        age = published - alert.time.timestamp()
+        backfill = age > self._settings.max_age and published >= self.ledger.since + _NEW_S
+        if alert.status == "resolved" or backfill:
+            return None
+        if not self.destination.wants(alert):
+            return None
+        if (address := self.destination.receiver.address(alert)) is None:
+            if alert.owner:
+                name = self.destination.name
+                log.warning(
+                    "%s cannot tell %.80a of %s: it is not a person's plain user name.",
+                    name,
+                    alert.owner,
+                    alert.id,
+                )
+            return None
+        return Notice(address, alert)
+
+    def _recall_flaps(self, notice: Notice, now: float) -> None:
+        earlier = (
+            [] if self._mirror else self.ledger.lately_ended(notice.alert, now - _FLAP_MEMORY_S)
+        )
+        notice.muted = max((max(each.peak, each.muted) for each in earlier), default=-1)
+
+    def _schedule(self, notice: Notice, now: float, wait: float) -> None:
+        alert = notice.alert
+        self._urgent.discard(alert.id)
+        if self._has_news(notice):
+            if alert.kind == NO_WORKER:
+                self._urgent.add(alert.id)
+                wait = 0
+            elif alert.status == "firing" and SEVERITY_RANK[alert.severity] <= notice.muted:
+                wait = max(wait, self._settings.flap_wait)
+            notice.due = min(notice.due or now + wait, now + wait)
+        elif self._mirror and notice.told and alert.status == "firing":
+            # On a common beat, so that all reminders share a request.
+            beat = now - now % self._settings.resend + self._settings.resend
+            notice.due = min(notice.due or beat, beat)
+        else:
+            notice.due = None
+        self.ledger.put(notice)
+
+    def _has_news(self, notice: Notice) -> bool:
+        alert, told = notice.alert, notice.told
+        if told is None or told.status == "resolved":
+            # What came and went while the receiver was down is still reported, as resolved.
+            return notice.tried or (alert.status == "firing" and self.destination.wants(alert))
+        if self._mirror:
+            return alert != told
+        if alert.status == "resolved":
+            return self._settings.send_resolved
+        return SEVERITY_RANK[alert.severity] > notice.peak
+
+    def take(self, address: str, until: float) -> list[Change]:
+        """What is due by then, worst first. It stays due until it is `delivered`."""
+        with self.ledger.transaction():
+            notices = []
+            for notice in self.ledger.owed(address, until):
+                if self.destination.receiver.address(notice.alert) is None:
+                    notice.due = None  # it was queued for an owner who is no person
+                    self.ledger.put(notice)
+                    continue
+                if not notice.tried:
+                    notice.tried = True
+                    self.ledger.put(notice)
+                notices.append(notice)
+        notices.sort(key=lambda notice: worst_first(notice.alert))
+        return [Change(notice.alert, notice.told) for notice in notices]
+
+    def delivered(self, changes: Sequence[Change], now: float) -> None:
+        with self.ledger.transaction():
+            for alert, told in changes:
+                notice = self.ledger.get(alert.id)
+                if notice is None or not notice.tried:  # it has gone to another owner meanwhile
+                    continue
+                if alert.status == "firing":
+                    peak = notice.peak if told and told.status == "firing" else -1
+                    notice.peak, notice.muted = max(peak, SEVERITY_RANK[alert.severity]), -1
+                notice.told, notice.tried, notice.due = alert, False, None
+                self._schedule(notice, now, self._settings.wait)  # it may have changed meanwhile

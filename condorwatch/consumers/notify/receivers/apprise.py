@@ -1,0 +1,69 @@
+"""Mail and chat, through Apprise."""
+
+import re
+from collections.abc import Sequence
+
+from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
+
+from condorwatch.consumers.notify import message
+from condorwatch.consumers.notify.receivers.base import Change, DeliveryError, Receiver
+from condorwatch.schema.alerts import Alert
+from condorwatch.settings.notify import NotifySettings
+
+_OWNER = "{owner}"
+# Nothing that means anything in a URL or an address.
+_LOGIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+# These accounts stand in for an owner who is not known, as on NFS. No person reads their mail.
+_NO_PERSON = ("nobody", "nfsnobody")
+# No icons from the internet, and no pool of threads that receivers would share.
+_ASSET = AppriseAsset(
+    app_id="condorwatch", app_url="", image_url_mask="", image_url_logo="", async_mode=False
+)
+_TYPES = {"info": NotifyType.INFO, "warning": NotifyType.WARNING, "critical": NotifyType.FAILURE}
+
+
+class AppriseReceiver(Receiver):
+    def __init__(self, url: str, settings: NotifySettings) -> None:
+        self._url = url
+        self._dashboard = settings.dashboard
+        service = self._service("owner")
+        if service is None:
+            raise ValueError("Apprise does not accept this URL (an http:// one goes in `webhook`)")
+        if service.service_name == "E-Mail" and not getattr(service, "targets", None):
+            raise ValueError("it names no valid recipient; add to=NAME@DOMAIN")
+
+    def _service(self, owner: str) -> NotifyBase | None:
+        return Apprise.instantiate(self._url.replace(_OWNER, owner), _ASSET)
+
+    def address(self, alert: Alert) -> str | None:
+        if _OWNER not in self._url:
+            return ""
+        owner = alert.owner or ""
+        return owner if _LOGIN.fullmatch(owner) and owner not in _NO_PERSON else None
+
+    def send(self, address: str, changes: Sequence[Change]) -> None:
+        service = self._service(address)
+        if service is None:
+            raise DeliveryError("the owner's name does not fit into the URL")
+        alerts = [change.alert for change in changes]
+        worst = alerts[0]
+        kind = NotifyType.SUCCESS if worst.status == "resolved" else _TYPES[worst.severity]
+        title, body = self._compose(service, alerts)
+        if not Apprise(service, _ASSET).notify(body, title, kind, body_format=NotifyFormat.TEXT):
+            raise DeliveryError("it refused or did not answer; `apprise -vv -b test URL` says why")
+
+    def _compose(self, service: NotifyBase, alerts: Sequence[Alert]) -> tuple[str, str]:
+        """Apprise escapes markup for most services, but leaves mentions and Markdown to us."""
+        title = message.title(alerts)
+        body = message.body(
+            alerts, self._dashboard, max(140, service.body_maxlen - len(title) - 50)
+        )
+        if service.service_name == "E-Mail":
+            return title, body
+        title, body = message.without_mentions(title), message.without_mentions(body)
+        if service.service_name in ("Mattermost", "Discord"):
+            # The title of a single alert is the first line of its body.
+            heading = f"{title}\n" if len(alerts) > 1 else ""
+            fenced = body.replace("``", "`\u200b`\u200b")
+            return "", f"{heading}```text\n{fenced}\n```"
+        return title, body

@@ -1,0 +1,1 @@
+"""Runs the engine again on stored transitions."""

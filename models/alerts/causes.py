@@ -1,0 +1,133 @@
+"""What each cause means, and what to do about it."""
+
+import signal
+from typing import Any, Final, NamedTuple
+
+from condorwatch.models.alerts.wording import add_example
+from condorwatch.models.state.structs import Job, Problem
+from condorwatch.schema.transitions import Diagnosis, Transition
+
+
+class Cause(NamedTuple):
+    """`{}` is the file, URL or program in question, or else `unnamed`."""
+
+    meaning: str
+    advice: str
+    unnamed: str = ""
+
+
+CAUSES: Final = {
+    "missing_input": Cause(
+        "{} does not exist", "Restore {}, or correct its name in the job", "an input file"
+    ),
+    "missing_output": Cause(
+        "{} was not written",
+        "Read the job's standard error to see why it did not write {}, or correct"
+        " transfer_output_files",
+        "a declared output",
+    ),
+    "missing_executable": Cause(
+        "{} was not found, or cannot be run",
+        "Correct the path of {}, or transfer it or install it on the execute hosts. A script"
+        " also fails so if its #! line is wrong or ends in a Windows line end",
+        "a program or library",
+    ),
+    "out_of_space": Cause(
+        "out of disk space or quota",
+        "Free space where the job writes; if that is its scratch folder, raise request_disk",
+    ),
+    "out_of_memory": Cause(
+        "out of memory", "Raise request_memory, or give each job a smaller piece of work"
+    ),
+    "time_limit": Cause(
+        "a time limit ran out", "Raise the limit, split the work, or make the job checkpoint"
+    ),
+    "proxy_expired": Cause(
+        "the proxy or token has expired or is missing",
+        "Renew it (voms-proxy-init, htgettoken), for longer than the workflow will run",
+    ),
+    "certificate": Cause(
+        "a certificate has expired or is not trusted",
+        "Check the server's certificate, and the CA certificates and revocation lists"
+        " (/etc/grid-security/certificates) on the host that connects",
+    ),
+    "permission": Cause(
+        "access to {} was denied",
+        "Check the owner and mode of {}, and the job's credentials. A program needs chmod +x",
+        "a file",
+    ),
+    "transfer": Cause(
+        "the transfer of {} failed", "Check that the server or host with {} is up", "a file"
+    ),
+    "script": Cause(
+        "its script failed",
+        "Run the script by hand in the DAG's folder; DAGMan does not keep its output",
+    ),
+    "submit": Cause(
+        "it could not be submitted", "Check its submit file (condor_submit -dry-run - FILE)"
+    ),
+    "user": Cause("by a user's command", "If that was not meant, or is no longer needed"),
+    "signal": Cause(
+        "killed by {}",
+        "If it works in a shell, compare what differs under HTCondor: resource limits such as"
+        " open file descriptors and stack size (ulimit -a), the umask, and the environment",
+        "a signal",
+    ),
+    "exit_code": Cause("{}", "Read the job's standard error and output", "it exited with an error"),
+    "other": Cause("{}", "See the reason in the evidence", "HTCondor gave no reason"),
+}
+
+
+def diagnosis_of(event: Transition) -> Diagnosis:
+    if event.diagnosis:
+        return event.diagnosis
+    return Diagnosis("signal" if event.signal else "exit_code" if event.exit_code else "other")
+
+
+def evidence_of(earlier: Problem | None, job: Job, event: Transition) -> dict[str, Any]:
+    """The first job's evidence stands for the group; later ones add to its lists."""
+    diagnosis = diagnosis_of(event)
+    known = earlier.evidence if earlier else {}
+    exit_code = diagnosis.exit_code or event.exit_code
+    evidence = {
+        "subjects": add_example(known, "subjects", diagnosis.subject) or None,
+        "exit_codes": add_example(known, "exit_codes", exit_code or None) or None,
+        "hosts": add_example(known, "hosts", job.host) or None,
+    }
+    if earlier and (known.get("line") or not diagnosis.line):
+        return evidence
+    return evidence | {
+        "type": job.facts.type,
+        "exit_code": exit_code,
+        "signal": diagnosis.signal or event.signal,
+        "reason": event.reason,
+        "line": diagnosis.line,
+        "file": diagnosis.file,
+        "rule_advice": diagnosis.advice,
+    }
+
+
+def explain(problem: Problem) -> tuple[str, str]:
+    """The cause in a few words, and the first thing to do, without a full stop."""
+    evidence = problem.evidence
+    cause = CAUSES.get(problem.cause or "") or Cause(
+        f"{problem.cause}".replace("_", " "), CAUSES["other"].advice
+    )
+    names = evidence.get("subjects") or []
+    name = names[0] + (" (and others)" if len(names) > 1 else "") if names else cause.unnamed
+    if problem.cause == "signal" and evidence.get("signal"):
+        name = _signal_name(evidence["signal"])
+    elif problem.cause == "exit_code" and evidence.get("exit_codes"):
+        name = "exit code " + ", ".join(map(str, evidence["exit_codes"]))
+    elif problem.cause == "other":
+        name = evidence.get("reason") or evidence.get("line") or name
+    definite = name if names else f"the {cause.unnamed.partition(' ')[2]}"
+    advice = evidence.get("rule_advice") or cause.advice.replace("{}", definite)
+    return cause.meaning.replace("{}", name), advice.rstrip(".")
+
+
+def _signal_name(number: int) -> str:
+    """Only the numbers that are the same everywhere, so that every machine writes the same."""
+    same_everywhere = (1, 2, 3, 4, 6, 8, 9, 11, 13, 14, 15, 24, 25)
+    name = f" ({signal.Signals(number).name})" if number in same_everywhere else ""
+    return f"signal {number}{name}"

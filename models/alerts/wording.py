@@ -1,0 +1,67 @@
+"""The words and commands that alerts about jobs share."""
+
+import re
+from itertools import islice
+from shlex import quote
+from typing import Any, Final
+
+from condorwatch.models.state.structs import Job, Problem, Workflow
+from condorwatch.schema.alerts import LISTED_JOBS
+
+MOST_EXAMPLES: Final = 10
+# A host or slot name is a user's text too, and must not pass as an option.
+_SLOT = re.compile(r"(?:([\w.]+)@)?(\w[\w.@-]*)", re.ASCII)
+
+
+def subject(problem: Problem, one: str, many: str) -> str:
+    """Such as "Node align_007 is held" or "412 align jobs are held"."""
+    if len(problem.jobs) == 1:
+        (job,) = problem.jobs.values()
+        return f"Node {job.node} {one}" if job.node else f"Job {job.job} {one}"
+    nodes = {job.node for job in islice(problem.jobs.values(), 100)}
+    if len(nodes) == 1 and None not in nodes and len(problem.jobs) < 100:
+        return f"{len(problem.jobs)} jobs of node {nodes.pop()} {many}"
+    kind = problem.evidence.get("type") or "job"
+    return f"{len(problem.jobs):,} {'' if kind == 'job' else f'{kind} '}jobs {many}"
+
+
+def targets(workflow: Workflow, problem: Problem) -> str:
+    """Arguments that make condor_release, condor_rm or condor_q act on the problem's jobs."""
+    cluster = workflow.facts.cluster
+    if len(problem.jobs) > LISTED_JOBS // 2 and cluster is not None:
+        selection = f"{'DAGManJobId' if workflow.facts.dag else 'ClusterId'} == {cluster}"
+        if code := problem.evidence.get("hold_code"):
+            selection += f" && HoldReasonCode == {int(code)}"
+        return f"-constraint {quote(selection)}"
+    listed = islice(problem.jobs.values(), LISTED_JOBS)
+    return " ".join(quote(job.job) for job in listed if job.job)
+
+
+def fetch_log_command(slot: str) -> str | None:
+    """The one slot of a small machine is named for the machine, and its log has no suffix."""
+    found = _SLOT.fullmatch(slot)
+    if found is None:
+        return None
+    log = f"STARTER.{found[1]}" if found[1] else "STARTER"
+    return f"condor_fetchlog {found[2].rpartition('@')[2]} {log}"
+
+
+def add_example(evidence: dict[str, Any], name: str, value: object) -> list[Any]:
+    """The evidence's list of that name with the value in it, unless the list is full."""
+    values: list[Any] = evidence.get(name) or []
+    if value is None or value in values or len(values) >= MOST_EXAMPLES:
+        return values
+    return [*values, value]
+
+
+def group_key(job: Job, *parts: object) -> str:
+    return "/".join(map(str, (*parts, job.facts.type)))
+
+
+def loud_alerts(workflow: Workflow, *detectors: str) -> list[str]:
+    """The ids of those detectors' open warnings, for a consequence to name as its cause."""
+    return [
+        problem.id
+        for problem in workflow.problems.values()
+        if problem.detector in detectors and not problem.resolution and problem.severity != "info"
+    ][:MOST_EXAMPLES]

@@ -1,0 +1,197 @@
+"""What a detector is. To add one, write its file and list it in `detectors/__init__.py`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from condorwatch.models.alerts import sharing
+from condorwatch.models.alerts.lifecycle import Alerting, Quota, Words
+from condorwatch.models.state.structs import Job, NodeFailures, Owner, Problem, Workflow
+from condorwatch.models.state.timers import Timers
+from condorwatch.schema.alerts import Severity
+from condorwatch.schema.status import WorkflowStatus
+from condorwatch.schema.transitions import Diagnosis, Transition
+from condorwatch.settings.detection import DetectionSettings
+
+Memory = TypeVar("Memory", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True)
+class EngineContext:
+    settings: DetectionSettings
+    workflows: dict[str, Workflow]
+    owners: dict[str, Owner]
+    deadlines: Timers
+    alerting: Alerting
+
+
+def recall(scope: Workflow | Owner, kind: type[Memory]) -> Memory:
+    """A detector's state in that scope, made on first use and stored under the class's name.
+
+    It holds JSON values with finite numbers, structs, and learners that have `to_state()` and
+    the class method `from_state(state)`.
+    """
+    found = scope.memory.get(kind.__name__)
+    if type(found) is not kind:
+        found = scope.memory[kind.__name__] = kind() if found is None else _load(found, kind)
+    return found
+
+
+def _load(text: msgspec.Raw, kind: type[Memory]) -> Memory:
+    return msgspec.json.decode(text, type=kind, dec_hook=_learner)
+
+
+def _learner(kind: Any, state: object) -> object:
+    return kind.from_state(state)
+
+
+class Detector:
+    """Turns changes of state into problems of one kind.
+
+    One instance serves all of a source's workflows, so it keeps its state in `recall`, never on
+    itself. The time is `workflow.now`. Only the hooks that a detector overrides are called.
+    """
+
+    name: ClassVar[str]  # in stored state
+    kind: ClassVar[str]
+    lasting: ClassVar[bool] = False  # its problems outlive their workflow, until they expire
+    events: ClassVar[tuple[str, ...]] = ()  # those that `on_event` is given
+
+    def __init__(self, context: EngineContext) -> None:
+        self.settings = context.settings
+        self.workflows = context.workflows
+        self.owners = context.owners
+        self.site = context.workflows[""]
+        self._deadlines = context.deadlines
+        self._alerting = context.alerting
+
+    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+        """The summary, the advice, and optionally the command that the advice leads up to."""
+        raise NotImplementedError
+
+    def on_submitted(self, workflow: Workflow, job: Job) -> None:
+        """The job is new, and idle."""
+
+    def on_duplicated(self, workflow: Workflow, job: Job, first: Job) -> None:
+        """The job's node already has a live job from another submission."""
+
+    def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
+        """The job stopped waiting: its input transfer or its program began."""
+
+    def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        """The job was evicted or held. Its times still describe the try that is over."""
+
+    def on_released(self, workflow: Workflow, job: Job) -> None:
+        """The job is idle again after a hold."""
+
+    def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        """The job left the queue, from any state; `job.state` says how."""
+
+    def on_ended_again(self, workflow: Workflow, transition: Transition) -> None:
+        """Another log tells of the end of a job that has left."""
+
+    def on_doubted(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
+        """The job exited 0, but left an output or its Kickstart record missing."""
+
+    def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        """The verdict is in, POST script included. `transition` is what shows the failure."""
+
+    def on_recovered(self, workflow: Workflow, trouble: NodeFailures) -> None:
+        """A node that had gone wrong has now succeeded."""
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        """One of `events`, before it changes any state. Another log may repeat it."""
+
+    def on_pulse(self, workflow: Workflow) -> None:
+        """Time has passed in a running workflow: 20 s if it is young and busy, else up to 15 min.
+
+        It can be days if the clock leaps while the workflow is silent past every limit.
+        """
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        """A time given to `schedule` has come. What it was about may be over."""
+
+    def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
+        """`transition` is DAGMan's exit, if that is how we know. It may run again later."""
+
+    def on_limits_changed(self, workflow: Workflow) -> None:
+        """Other `[[detection.limits]]` may apply now: the settings or the owner have changed."""
+
+    def report(self, workflow: Workflow, status: WorkflowStatus) -> None:
+        """Adds to the workflow's status. It must not change anything that an alert depends on."""
+
+    def schedule(self, workflow: Workflow, time: float, key: str = "") -> None:
+        self._deadlines.add(workflow, time, self.name, key)
+
+    def site_at(self, workflow: Workflow) -> Workflow:
+        """The scope of the site's problems, with its clock at this workflow's."""
+        self.site.now = workflow.now
+        return self.site
+
+    def fire(
+        self,
+        workflow: Workflow,
+        key: str = "",
+        *,
+        job: Job | None = None,
+        severity: Severity = "warning",
+        cause: str | None = None,
+        permanent: bool | None = None,
+        host: str | None = None,
+        evidence: dict[str, Any] | None = None,
+        owner: str | None = None,
+        quota: Quota | None = None,
+    ) -> Problem:
+        """Raises the problem, or updates it. Jobs that go wrong alike share a key.
+
+        With a job, the severity can only rise. Evidence must be made of JSON values.
+        A site's problem that one user can bring about needs a `quota` in that user's name.
+        """
+        problem = self._alerting.open(workflow, self.name, key, severity, quota or Quota())
+        problem.cause, problem.permanent, problem.host = cause, permanent, host
+        problem.owner = owner
+        problem.evidence.update(evidence or ())
+        if job is not None and self.kind not in job.alerts:
+            job.alerts += (self.kind,)
+        self._alerting.update(workflow, problem, severity, job)
+        return problem
+
+    def amend(
+        self,
+        workflow: Workflow,
+        problem: Problem,
+        evidence: dict[str, Any],
+        severity: Severity | None = None,
+    ) -> None:
+        problem.evidence.update(evidence)
+        self._alerting.update(workflow, problem, severity or problem.severity, None)
+
+    def firing(self, workflow: Workflow, key: str = "") -> Problem | None:
+        return sharing.open_problem(workflow, self.name, key)
+
+    def all_firing(self, workflow: Workflow) -> list[Problem]:
+        return [
+            member
+            for problem in workflow.problems.values()
+            if problem.detector == self.name and problem.resolution is None
+            for member in sharing.members(workflow, problem)
+        ]
+
+    def resolve(self, workflow: Workflow, why: str, key: str = "") -> None:
+        if problem := self.firing(workflow, key):
+            self._alerting.resolve(workflow, problem, why)
+
+    def leave(self, workflow: Workflow, job_key: str, why: str) -> None:
+        """Takes a job out of this detector's problems. One that is left empty resolves."""
+        for problem in workflow.problems.values():
+            if job_key in problem.jobs and problem.detector == self.name:
+                self._alerting.remove(workflow, problem, job_key, why)
+
+
+class NodeDetector(Detector):
+    """Its problems are with one try of a node, so a later try that succeeds ends them."""
+
+    def on_recovered(self, workflow: Workflow, trouble: NodeFailures) -> None:
+        for job_key in trouble.jobs:
+            self.leave(workflow, job_key, "succeeded on a later try")

@@ -1,0 +1,112 @@
+"""Each job's score, and a host on which jobs keep losing time."""
+
+from shlex import quote
+from typing import Final
+
+from msgspec import Struct, field
+
+from condorwatch.models.alerts.lifecycle import Quota, Words
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.job_groups import identity
+from condorwatch.models.learners.job_score import JobScore
+from condorwatch.models.learners.learner import make_room
+from condorwatch.models.state.structs import SUCCEEDED, Job, Problem, Workflow
+from condorwatch.schema.transitions import Transition
+from condorwatch.text import plural
+
+HIGH_SCORE: Final = 2.6  # about what a host earns on which jobs take 1.7 times as long
+LOW_SCORE: Final = 1.0
+ABOVE_OTHERS: Final = 1.5
+STREAK: Final = 10
+ALL_HOSTS_RATE: Final = 0.02
+MOST_HOSTS: Final = 2000
+QUIET_S: Final = 6 * 3600  # without a job, a host's alert expires
+
+
+class Scores(Struct):
+    model: JobScore = field(default_factory=JobScore)
+    usual: float = 0.0  # lately, on all hosts
+    well_on: str = ""  # the host of the latest job with a low score
+    well_at: float = 0.0
+
+
+class Streak(Struct, array_like=True):
+    jobs: int = 0  # that scored high, one after another
+    latest: float = 0.0
+
+
+class SlowHosts(Struct):
+    streaks: dict[str, Streak] = {}
+
+
+class JobScoring(Detector):
+    name = "host_slow"
+    kind = "host_failing"
+
+    def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        facts = job.facts
+        if not job.started or facts.subdag is not None or facts.service:
+            return
+        scores = recall(self.owners[workflow.owner], Scores)
+        stopped = job.staging_out or job.ended
+        stage_in = job.started - (job.staging_in or job.started)
+        times = stopped - job.started, stage_in, job.ended - stopped, job.cpu
+        whole = job.state == SUCCEEDED and job.starts == 1 and not job.paused
+        work = identity(workflow, job)
+        job.score = score = scores.model.judge(work, facts.type, job.host, times, learn=whole)
+        if not whole:
+            return
+        scores.usual += ALL_HOSTS_RATE * (score - scores.usual)
+        if job.host:
+            streaks = recall(self.site, SlowHosts).streaks
+            if score * self.settings.sensitivity < HIGH_SCORE:
+                if score < LOW_SCORE:
+                    scores.well_on, scores.well_at = job.host, job.ended
+                if streaks.pop(job.host, None):
+                    self.resolve(self.site_at(workflow), "its jobs do well again", job.host)
+            elif score > scores.usual + ABOVE_OTHERS and _others_did_well(scores, job):
+                self._suspect(workflow, job, job.host, scores.usual)
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        streaks = recall(workflow, SlowHosts).streaks
+        streak = streaks.get(key)
+        if streak and workflow.now < streak.latest + QUIET_S:
+            if self.firing(workflow, key):
+                self.schedule(workflow, streak.latest + QUIET_S, key)
+        else:
+            streaks.pop(key, None)
+            self.resolve(workflow, "no job has stood out there lately", key)
+
+    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+        evidence = problem.evidence
+        return (
+            f"{problem.host} is slow: {plural(evidence['jobs_in_a_row'], 'job')} in a row scored"
+            f" high there (now {evidence['score']}, against {evidence['usual_score']} on all"
+            " hosts)",
+            "Its administrator should check its load, disks and network",
+            f"condor_status -long {quote(str(problem.host))}",
+        )
+
+    def _suspect(self, workflow: Workflow, job: Job, host: str, usual: float) -> None:
+        site = self.site_at(workflow)
+        streaks = recall(site, SlowHosts).streaks
+        streak = streaks.pop(host, None) or Streak()
+        make_room(streaks, MOST_HOSTS)
+        streaks[host] = streak
+        streak.jobs += 1
+        streak.latest = site.now
+        # Each doubling is news. The jobs between add nothing.
+        if streak.jobs % STREAK == 0 and (streak.jobs // STREAK).bit_count() == 1:
+            if not self.firing(site, host):
+                self.schedule(site, site.now + QUIET_S, host)
+            evidence = {
+                "jobs_in_a_row": streak.jobs,
+                "score": round(job.score, 1),
+                "usual_score": round(usual, 1),
+            }
+            quota = Quota(workflow.owner)
+            self.fire(site, host, severity="info", host=host, evidence=evidence, quota=quota)
+
+
+def _others_did_well(scores: Scores, job: Job) -> bool:
+    return scores.well_on != job.host and scores.well_at > job.started

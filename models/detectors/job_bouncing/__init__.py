@@ -1,0 +1,1 @@
+"""The detectors of `job_bouncing`: jobs that keep starting again."""

@@ -1,0 +1,50 @@
+"""DAGMan itself keeps dying and being restarted."""
+
+from typing import Final
+
+from msgspec import Struct
+
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.state.structs import Job, Problem, Workflow
+from condorwatch.schema.transitions import Event, JobFacts, Transition
+
+ORDERLY_STOP: Final = 3  # DAGMan's exit code when it is held, or the schedd restarts
+CALM_S: Final = 1800
+
+
+class DagmanCrashes(Struct):
+    by_log: dict[str, int] = {}  # several logs tell of each one
+    last: float = 0.0
+
+
+class DagmanBouncing(Detector):
+    name = "dagman_bouncing"
+    kind = "job_bouncing"
+    events = (Event.WORKFLOW_INTERRUPTED,)
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        if transition.exit_code == ORDERLY_STOP:
+            return
+        crashes = recall(workflow, DagmanCrashes)
+        if workflow.now - crashes.last > CALM_S:
+            crashes.by_log = {}
+        crashes.last = workflow.now
+        crashes.by_log[transition.log] = times = crashes.by_log.get(transition.log, 0) + 1
+        if times >= max(self.settings.bounce_limit, *crashes.by_log.values()):
+            job = Job(transition.job, None, JobFacts(), workflow.now) if transition.job else None
+            evidence = {"times": times, "exit_code": transition.exit_code}
+            line = {"line": transition.reason} if transition.reason else {}
+            self.fire(workflow, job=job, evidence={**evidence, **line})
+
+    def on_pulse(self, workflow: Workflow) -> None:
+        problem = workflow.problems and self.firing(workflow)
+        if problem and workflow.now - problem.changed > CALM_S:
+            self.resolve(workflow, "keeps running now")
+
+    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+        full = " (44: it cannot write its log)" if problem.evidence["exit_code"] == 44 else ""
+        return (
+            f"DAGMan has died and been restarted {problem.evidence['times']} times{full}",
+            f"Read the end of {workflow.facts.name}.dagman.out, and check the disk space and"
+            " quota of the DAG's folder.",
+        )

@@ -1,0 +1,125 @@
+"""A job is started again and again and never finishes, so that it looks merely idle."""
+
+from typing import Final
+
+from msgspec import Struct
+
+from condorwatch.models.alerts.lifecycle import Words
+from condorwatch.models.alerts.wording import add_example, fetch_log_command, group_key, subject
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
+from condorwatch.schema.transitions import Event, Transition
+
+SHORT_TRY_S: Final = 600
+HOLD_FOLLOWS_S: Final = 3  # most holds come just after an eviction
+# What an interruption counts for. Opportunistic pools pre-empt healthy jobs.
+FAULT_WEIGHT, SHORT_WEIGHT, LONG_WEIGHT = 1.0, 0.75, 0.3
+
+
+class Bounces(Struct, omit_defaults=True):
+    times: int = 0
+    weight: float = 0.0
+    last_weight: float = 0.0
+    last: float = 0.0
+    longest_try: float = 0.0
+    slots: list[str] = []
+    error: str | None = None
+    error_at: float = 0.0
+    cause: str | None = None
+    exit_code: int | None = None
+
+
+class BouncingJobs(Struct):
+    jobs: dict[str, Bounces] = {}
+
+
+class JobBouncing(Detector):
+    name = kind = "job_bouncing"
+    events = (Event.ERROR,)
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        if transition.job in workflow.jobs:
+            bounces = recall(workflow, BouncingJobs).jobs.setdefault(transition.job, Bounces())
+            bounces.error, bounces.error_at = transition.reason, workflow.now
+            bounces.slots = add_example({"slots": bounces.slots}, "slots", transition.slot)
+            workflow.jobs[transition.job].interrupted = True
+
+    def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        job.interrupted = True
+        bounces = recall(workflow, BouncingJobs).jobs.setdefault(job.id, Bounces())
+        if job.state == HELD:
+            if workflow.now - bounces.last <= HOLD_FOLLOWS_S and bounces.last_weight:
+                bounces.times -= 1
+                bounces.weight -= bounces.last_weight
+                bounces.last_weight = 0.0
+            self.leave(workflow, job.key, "held")
+            return
+        ran = max(transition.time - job.started, 0.0) if job.started else 0.0
+        ended_itself = transition.exit_code is not None or transition.signal is not None
+        starter_failed = bounces.error and workflow.now - bounces.error_at <= HOLD_FOLLOWS_S
+        if ran > SHORT_TRY_S and not (transition.exit_code or transition.signal):
+            bounces.last_weight = LONG_WEIGHT
+        elif ended_itself or starter_failed or not job.started:
+            bounces.last_weight = FAULT_WEIGHT
+        else:
+            bounces.last_weight = SHORT_WEIGHT
+        bounces.times += 1
+        bounces.weight += bounces.last_weight
+        bounces.last, bounces.longest_try = workflow.now, max(bounces.longest_try, ran)
+        bounces.slots = add_example({"slots": bounces.slots}, "slots", job.slot or job.host)
+        bounces.exit_code = transition.exit_code
+        if not starter_failed:
+            bounces.error = transition.reason or bounces.error
+        if transition.diagnosis:
+            bounces.cause = transition.diagnosis.cause
+            bounces.error = transition.diagnosis.line or bounces.error
+        if bounces.weight >= self.settings.bounce_limit:
+            self.schedule(workflow, workflow.now + HOLD_FOLLOWS_S, job.id)
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        job, bounces = workflow.jobs.get(key), recall(workflow, BouncingJobs).jobs.get(key)
+        if job and bounces and job.state != HELD and bounces.weight >= self.settings.bounce_limit:
+            self._raise(workflow, job, bounces)
+
+    def on_pulse(self, workflow: Workflow) -> None:
+        for problem in self.all_firing(workflow):
+            for key in list(problem.jobs):
+                self._check_calm(workflow, key)
+
+    def _check_calm(self, workflow: Workflow, key: str) -> None:
+        job, bounces = workflow.jobs.get(key), recall(workflow, BouncingJobs).jobs.get(key)
+        ran = workflow.now - job.started if job and job.started else 0
+        if bounces and ran > max(SHORT_TRY_S, 2 * bounces.longest_try):
+            self.leave(workflow, key, "keeps running now")
+
+    def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        if job.interrupted:
+            recall(workflow, BouncingJobs).jobs.pop(job.id, None)
+            self.leave(workflow, job.key, "left the queue")
+
+    def _raise(self, workflow: Workflow, job: Job, bounces: Bounces) -> None:
+        evidence = {
+            "type": job.facts.type,
+            "times": bounces.times,
+            "slots": bounces.slots,
+            "line": bounces.error,
+            "exit_code": bounces.exit_code,
+            "commands": [command for slot in bounces.slots if (command := fetch_log_command(slot))],
+        }
+        self.fire(workflow, group_key(job), job=job, cause=bounces.cause, evidence=evidence)
+
+    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+        evidence = problem.evidence
+        slots = f" on {', '.join(evidence['slots'][:3])}" if evidence["slots"] else ""
+        summary = (
+            f"{subject(problem, 'was', 'were')} started {evidence['times']} times{slots}"
+            " and put back in the queue each time"
+        )
+        if evidence["exit_code"] is not None:
+            return (
+                f"{summary}, after exit code {evidence['exit_code']}",
+                "on_exit_remove or max_retries runs it again whenever it fails. Read its standard"
+                " error and mend the job, or limit its tries.",
+            )
+        advice = "Read the end of the slot's StarterLog, which may need an administrator's rights"
+        return summary, advice, next(iter(evidence["commands"]), None)

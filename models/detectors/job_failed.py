@@ -1,0 +1,127 @@
+"""A job, or its script or submission, failed, or policy removed it."""
+
+from typing import Any, Final
+
+from msgspec import Struct
+
+from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
+from condorwatch.models.alerts.wording import group_key, loud_alerts, subject
+from condorwatch.models.detectors.base import NodeDetector, recall
+from condorwatch.models.detectors.host_failing.failures import accusation
+from condorwatch.models.detectors.output_missing import blame_producer
+from condorwatch.models.state.structs import Job, Problem, Workflow
+from condorwatch.schema.alerts import Severity
+from condorwatch.schema.transitions import Event, Transition
+
+STAGES: Final = {
+    Event.PRE_FAILED: "PRE script",
+    Event.POST_FAILED: "POST script",
+    Event.SUBMIT_FAILED: "submission",
+    Event.REMOVED: "policy",
+    Event.SUCCEEDED: "Kickstart",
+}
+VERBS: Final = {
+    "submission": ("could not be submitted", "could not be submitted"),
+    "policy": ("was removed by policy", "were removed by policy"),
+    "Kickstart": ("failed, though HTCondor saw a success",) * 2,
+}
+
+
+class FailedSubDags(Struct):
+    """Those with no alert of their own yet. A short one's logs may be found after its end."""
+
+    keys: dict[str, str] = {}  # of their nodes' problems, by their ids
+
+
+class JobFailed(NodeDetector):
+    name = kind = "job_failed"
+    lasting = True
+
+    def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        diagnosis = diagnosis_of(transition)
+        stage = STAGES.get(transition.event, "job")
+        key = group_key(job, stage, diagnosis.cause, diagnosis.permanent)
+        evidence = evidence_of(self.firing(workflow, key), job, transition)
+        trouble = workflow.troubles.get(job.node or "")
+        evidence["stage"] = stage
+        evidence["will_retry"] = bool(trouble and 0 < trouble.failures <= job.facts.retries) or None
+        evidence |= blame_producer(workflow, diagnosis)
+        severity: Severity = "warning"
+        inner = self.workflows.get(job.facts.subdag) if job.facts.subdag else None
+        if transition.event == Event.SUBMIT_FAILED and job.node:
+            # A busy schedd often refuses one try, and DAGMan makes several.
+            last_try = transition.detail and transition.detail.get("tries") == 1
+            if workflow.troubles[job.node].submit_failures == 1 and not last_try:
+                severity = "info"
+        elif inner and (link := self._link_to(inner)):
+            evidence |= link
+            severity = "info"
+        elif job.facts.subdag:
+            recall(workflow, FailedSubDags).keys[job.facts.subdag] = key
+        self.fire(
+            workflow,
+            key,
+            job=job,
+            severity=severity,
+            cause=diagnosis.cause,
+            permanent=diagnosis.permanent,
+            evidence=evidence,
+        )
+        parent = self.workflows.get(workflow.facts.parent) if workflow.facts.parent else None
+        if parent and parent.failed:
+            self.schedule(parent, parent.now, workflow.id)
+
+    def _link_to(self, inner: Workflow) -> dict[str, Any] | None:
+        causes = loud_alerts(inner, self.name, "workflow_failed")
+        return {"caused_by": causes, "sub_dag": inner.facts.name} if causes else None
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        """A job has failed in the sub-DAG with that id."""
+        unexplained, inner = recall(workflow, FailedSubDags).keys, self.workflows.get(key)
+        if key in unexplained and inner and (link := self._link_to(inner)):
+            group = unexplained.pop(key)
+            if group not in unexplained.values() and (problem := self.firing(workflow, group)):
+                self.amend(workflow, problem, link, "info")
+
+    def on_pulse(self, workflow: Workflow) -> None:
+        """A host is found out only after its failures, so they are put down to it later."""
+        for problem in self.all_firing(workflow):
+            hosts = problem.evidence.get("hosts") or []
+            accused = accusation(self.site, hosts[0]) if len(hosts) == 1 else None
+            if accused and "failing_host" not in problem.evidence:
+                link = {"failing_host": accused.host, "caused_by": [accused.id]}
+                self.amend(workflow, problem, link)
+            elif len(hosts) > 1 and problem.evidence.get("failing_host"):
+                self.amend(workflow, problem, {"failing_host": None, "caused_by": None})
+
+    def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
+        self.on_pulse(workflow)
+
+    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+        evidence = problem.evidence
+        stage = evidence["stage"]
+        meaning, advice = explain(problem)
+        if problem.cause == "script":
+            signal, exit_code = evidence.get("signal"), evidence.get("exit_code")
+            ending = f"was killed by signal {signal}" if signal else f"exited {exit_code}"
+            meaning = f"the {stage} {ending if signal or exit_code else 'failed'}"
+            if evidence.get("reason"):
+                meaning = f"the {stage} could not be run"
+                advice = "Check that it exists, is executable and has a right #! line"
+        elif problem.cause == "submit":
+            meaning = evidence.get("line") or evidence.get("reason") or "DAGMan gave no reason"
+        elif problem.cause == "exit_code" and evidence.get("file"):
+            advice = f"Read {evidence['file']}"
+        if producer := evidence.get("producer"):
+            advice = f"Mend {producer} first: it exited 0 without writing that file"
+        again = "Then submit the failed jobs again"
+        if evidence.get("will_retry"):
+            again = "DAGMan is trying again by itself"
+        elif workflow.facts.dag:
+            again = "Then submit the DAG again, once it has ended"
+        who = subject(problem, *VERBS.get(stage, ("failed", "failed")))
+        if host := evidence.get("failing_host"):
+            advice = f"They ran on {host}, which fails jobs that succeed elsewhere: avoid it"
+        if inner := evidence.get("sub_dag"):
+            return f"{who}: its sub-DAG {inner} failed", "See the sub-DAG's own alerts."
+        return f"{who}: {meaning}", f"{advice}. {again}."

@@ -1,0 +1,1 @@
+"""The detector of `job_slow`, and the limits that it applies."""

@@ -1,0 +1,126 @@
+"""What a job's run time is judged by: the same work before, its peers, or its type's history."""
+
+from collections.abc import Collection
+from typing import Final
+
+from msgspec import Struct, field
+
+from condorwatch.models.learners.repeats import Repeats
+from condorwatch.models.learners.run_time import RunTime
+from condorwatch.models.state.structs import NEVER
+
+ENOUGH_JOBS: Final = 4
+SETTLED_JOBS: Final = 32
+SHORTEST_LIMIT_S: Final = 33  # below this, starting up and transfers outweigh the work
+REPEATABLE: Final = 1.6  # earlier runs foretell a time if their errors' deciles are this close
+UNTRIED_RATIO: Final = 4  # times the earlier run, until we know how well those foretell
+OWN_MARGIN: Final = 1.5  # what took this long before is never too slow
+WHOLE_RUN_MARGIN: Final = 2  # for a run that is slower throughout
+OTHER_INPUT_MARGIN: Final = 3  # for a history from other work
+OTHER_INPUT_S: Final = 300
+# When many run long together, it is more likely their input than a fault, but not for ever.
+CROWD: Final = 5
+CROWD_MARGIN: Final = 10
+CROWD_S: Final = 1800
+BUSY_SHARE: Final = 0.05  # of a CPU; below it, CPU time says nothing about the work
+AS_BUSY: Final = 0.7  # of the usual share
+PATIENCE_S: Final = 3 * 86400  # then slowness that nothing explains is the new normal
+CALM_JOBS: Final = 20  # in a row end a spell of slowness
+
+
+class Running(Struct, array_like=True, gc=False):
+    """A whole 0 is loaded as one shared object, where a million times 0.0 would take 32 MB."""
+
+    began: float
+    before: int | float  # what the same work took in earlier runs, or 0
+    set_limit: float
+    allowed: int | float = 0  # for its host or its arguments
+
+
+class TypeHistory(Struct):
+    """One job type, over an owner's runs."""
+
+    seconds: RunTime = field(default_factory=RunTime)
+    ratios: RunTime = field(default_factory=RunTime)  # to what the same work took before
+    cpu_share: float = 0.0
+    slow_since: float = 0.0  # the start of a spell of slow jobs that are not learned from
+    calm: int = 0  # normal jobs since the last of those
+
+    def admits(self, seconds: float, cpu: float | None, slow: bool, now: float) -> bool:
+        """Whether to learn from a job. A slow one that was as busy as usual had more to do."""
+        share = cpu / seconds if cpu and seconds else 0.0
+        if not slow:
+            self.cpu_share += (share - self.cpu_share) * (0.1 if self.seconds.n else 1)
+            self.calm += 1
+            return True
+        if share >= max(BUSY_SHARE, AS_BUSY * self.cpu_share):
+            return True
+        if self.calm >= CALM_JOBS or not self.slow_since:
+            self.slow_since = now
+        self.calm = 0
+        return now - self.slow_since >= PATIENCE_S
+
+
+class History(Struct):
+    """An owner's run times."""
+
+    types: dict[str, TypeHistory] = {}
+    identities: Repeats = field(default_factory=Repeats)
+    arguments: Repeats = field(default_factory=lambda: Repeats(capacity=2000))
+
+
+class RunTimeLimits(Struct):
+    """The limits for one type in one workflow, as last worked out."""
+
+    peers: int = -1  # that had finished then
+    settled: bool = False  # further ends will hardly lower it
+    jobs: int = 0  # behind the figures, which are the peers' or else the history's
+    low: float = 0.0
+    median: float = 0.0
+    high: float = 0.0
+    seconds: float = NEVER
+    shortest: float = 0.0
+    ratio: float = 0.0  # the limit over what the same work took before; 0 if that tells little
+
+    def limit(self, before: float) -> float:
+        if not before:
+            return self.seconds
+        if self.ratio:
+            return max(self.ratio * before, self.shortest)
+        return max(self.seconds, OWN_MARGIN * before)
+
+
+def measure(
+    peers: RunTime,
+    history: TypeHistory,
+    running: Collection[Running],
+    now: float,
+    sensitivity: float,
+) -> RunTimeLimits:
+    stick = RunTimeLimits(peers.n, shortest=SHORTEST_LIMIT_S / sensitivity)
+    own_peers = peers.n >= ENOUGH_JOBS
+    known = (peers if own_peers else history.seconds).get()
+    if known.jobs >= ENOUGH_JOBS:
+        stick.jobs, stick.low, stick.median, stick.high, _ = known
+        limit = max(CROWD_MARGIN * known.limit, CROWD_S)
+        if own_peers:
+            censored = peers.get([now - job.began for job in running])
+            limit = min(limit, censored.limit)
+            stick.settled = peers.n >= SETTLED_JOBS and limit < 1.2 * known.limit + 1
+        elif len(running) < CROWD:
+            limit = max(OTHER_INPUT_MARGIN * known.limit, OTHER_INPUT_S)
+        stick.seconds = max(_tightened(limit, known.median, sensitivity), stick.shortest)
+
+    ratios = history.ratios.get()
+    if ratios.jobs < ENOUGH_JOBS:
+        if not stick.jobs:
+            stick.ratio = _tightened(UNTRIED_RATIO, 1, sensitivity)
+    elif ratios.high <= REPEATABLE * ratios.low:
+        so_far = [(now - job.began) / job.before for job in running if job.before]
+        ratio = min(history.ratios.get(so_far).limit, WHOLE_RUN_MARGIN * ratios.limit)
+        stick.ratio = _tightened(ratio, ratios.median, sensitivity)
+    return stick
+
+
+def _tightened(limit: float, usual: float, sensitivity: float) -> float:
+    return usual + (limit - usual) / sensitivity

@@ -1,0 +1,279 @@
+"""A job has been idle too long, by its peers or by a limit, or can never match."""
+
+from shlex import quote
+from typing import Any, Final
+
+from msgspec import Struct
+
+from condorwatch.models.alerts.lifecycle import Words
+from condorwatch.models.alerts.wording import subject
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, configured, prune
+from condorwatch.models.learners.learner import make_room
+from condorwatch.models.learners.queue_wait import QueueWait, Standing
+from condorwatch.models.state.structs import IDLE, NEVER, Job, Problem, Workflow
+from condorwatch.schema.transitions import Event, Transition
+from condorwatch.text import duration, plural
+
+SHORTEST_LIMIT_S: Final = 120  # two negotiation cycles
+UNMATCHABLE_S: Final = 30
+WELL_AFTER_S: Final = 30  # the order of jobs that are queued together means little
+PEERS: Final = 3
+BUSY_POOL_MARGIN: Final = 3  # on top of the limit, when only earlier jobs show a wait to be long
+BUSY_POOL_S: Final = 1800
+APART: Final = ("unmatchable", "history")  # these bases get alerts of their own
+
+
+class Queue(Struct):
+    """The idle jobs of one type in one workflow. They share one deadline."""
+
+    set_limit: float = NEVER
+    idle: dict[str, float] = {}  # since when, oldest first; without those already reported
+    due: float = NEVER
+    slots: int = 0  # that the workflow held at the latest start
+    freed: float = 0.0  # since when it has held fewer, with no start
+    reason: str | None = None  # the negotiator's latest
+
+
+class IdleJobs(Struct):
+    types: dict[str, Queue] = {}
+    room: int = MOST_TYPES
+
+
+class Waits(Struct):
+    """By type, over all of an owner's workflows, so that a lone job has peers too."""
+
+    types: dict[str, QueueWait] = {}
+
+
+class JobWaiting(Detector):
+    name = kind = "job_waiting"
+    events = (Event.OBSERVED,)
+
+    def on_submitted(self, workflow: Workflow, job: Job) -> None:
+        facts = job.facts
+        if facts.deferred or facts.subdag is not None or facts.service:
+            return
+        jobs = recall(workflow, IdleJobs)
+        queue = jobs.types.get(facts.type)
+        if queue is None:
+            if len(jobs.types) >= jobs.room:
+                jobs.room = prune(jobs.types, lambda each: each.idle or each.due < NEVER)
+            limit = configured(self.settings.limits, workflow.owner, facts.type).queue
+            queue = jobs.types[facts.type] = Queue(limit or NEVER)
+        queue.idle[job.id] = job.since
+        if queue.due == NEVER:
+            first = min(queue.set_limit, SHORTEST_LIMIT_S / self.settings.sensitivity)
+            self._look_at(workflow, facts.type, queue, job.since + first)
+        if facts.unmatchable or facts.queue_limit:
+            self.schedule(workflow, job.since + _own_limit(job), f"job {job.id}")
+
+    def on_released(self, workflow: Workflow, job: Job) -> None:
+        self.on_submitted(workflow, job)
+
+    def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        self._dequeue(workflow, job, "it is no longer idle")
+        if job.state == IDLE:
+            self.on_submitted(workflow, job)
+
+    def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        if not job.started:
+            self._dequeue(workflow, job, "it left the queue")
+
+    def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
+        job_type = job.facts.type
+        queue = recall(workflow, IdleJobs).types.get(job_type)
+        if job.alerts:
+            self.leave(workflow, job.id, f"it started after {duration(job.since - idle_since)}")
+        # One that was reported is not there, so its wait does not become normal.
+        if queue and queue.idle.pop(job.id, None) is not None:
+            queue.slots, queue.freed = workflow.counts.running, 0.0
+            types = recall(self.owners[workflow.owner], Waits).types
+            waits = types.get(job_type)
+            if waits is None:
+                make_room(types, MOST_TYPES)
+                waits = types[job_type] = QueueWait()
+            waits.update(idle_since, job.since)
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        job = workflow.jobs.get(transition.job or "")
+        if not (job and job.state == IDLE and transition.reason):
+            return
+        if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
+            queue.reason = transition.reason
+        for basis in ("overtaken", *APART):
+            key = _key(basis, job.facts.type)
+            problem = self.firing(workflow, key)
+            if problem and job.id in problem.jobs and "no_match" not in problem.evidence:
+                evidence = {"no_match": transition.reason}
+                severity, permanent = problem.severity, problem.permanent
+                self.fire(workflow, key, severity=severity, permanent=permanent, evidence=evidence)
+
+    def on_limits_changed(self, workflow: Workflow) -> None:
+        for name, queue in recall(workflow, IdleJobs).types.items():
+            limit = configured(self.settings.limits, workflow.owner, name).queue or NEVER
+            if limit == queue.set_limit:
+                continue
+            earlier, queue.set_limit = queue.set_limit, limit
+            problem = self.firing(workflow, _key("limit", name))
+            if problem and problem.evidence.get("limit_seconds") == round(earlier):
+                for job in [workflow.jobs[key] for key in problem.jobs if key in workflow.jobs]:
+                    if workflow.now < job.since + limit:
+                        self.leave(workflow, job.id, "its limit was changed")
+                        self.on_submitted(workflow, job)
+                queue.idle = dict(sorted(queue.idle.items(), key=lambda each: each[1]))
+            if queue.idle:
+                self._look_at(workflow, name, queue, workflow.now)
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        about, _, name = key.partition(" ")
+        if about == "job":
+            self._check_own_limit(workflow, name)
+            return
+        queue = recall(workflow, IdleJobs).types.get(name)
+        if queue is None or queue.due > workflow.now:
+            return
+        queue.due = NEVER
+        if workflow.ended:
+            return
+        running = workflow.counts.running
+        if not queue.freed and (running == 0 or running <= queue.slots - PEERS):
+            queue.freed = workflow.moved  # at the latest
+        reported = []
+        for job_id, since in queue.idle.items():
+            job = workflow.jobs.get(job_id)
+            if job and job.state == IDLE and (due := self._judge(workflow, queue, job)):
+                self._look_at(workflow, name, queue, min(due, since + queue.set_limit))
+                break  # the rest have waited less
+            reported.append(job_id)
+        for job_id in reported:
+            del queue.idle[job_id]
+
+    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+        evidence = problem.evidence
+        example, jobs = quote(next(iter(problem.jobs))), subject(problem, "is", "are")
+        basis = evidence["basis"]
+        if basis == "unmatchable":
+            return (
+                f"{jobs} unable to start: the requirements are false on every slot",
+                "Mend the requirements in the submit file, and those of each queued job",
+                f"condor_qedit {example} Requirements 'EXPRESSION'",
+            )
+        if basis == "limit":
+            why = f"the limit is {duration(evidence['limit_seconds'])}"
+        else:
+            peers = plural(evidence["peers"], f"{evidence['type']} job")
+            longest = duration(max(1, evidence["longest_wait_seconds"]))
+            why = f"the last {peers} waited {longest} at most"
+            if evidence["overtaken_by"]:
+                why += f", and {evidence['overtaken_by']} of them came later"
+        said = f" (the negotiator says: {evidence['no_match']})" if "no_match" in evidence else ""
+        return (
+            f"{jobs} still waiting: idle {duration(evidence['idle_seconds'])}; {why}{said}",
+            "Compare its requirements and requests with those of the jobs that started, see your"
+            " priority with condor_userprio, and ask why no slot takes it",
+            f"condor_q -better-analyze {example}",
+        )
+
+    def _look_at(self, workflow: Workflow, job_type: str, queue: Queue, due: float) -> None:
+        queue.due = due
+        self.schedule(workflow, due, f"type {job_type}")
+
+    def _dequeue(self, workflow: Workflow, job: Job, why: str) -> None:
+        if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
+            queue.idle.pop(job.id, None)
+        if job.alerts:
+            self.leave(workflow, job.id, why)
+
+    def _check_own_limit(self, workflow: Workflow, job_id: str) -> None:
+        job = workflow.jobs.get(job_id)
+        if job is None or job.state != IDLE or workflow.ended:
+            return
+        if workflow.now < job.since + _own_limit(job):
+            return
+        if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
+            queue.idle.pop(job_id, None)
+            limit = {"basis": "limit", "limit_seconds": round(job.facts.queue_limit or 0)}
+            self._report(
+                workflow, queue, job, {"basis": "unmatchable"} if job.facts.unmatchable else limit
+            )
+
+    def _judge(self, workflow: Workflow, queue: Queue, job: Job) -> float | None:
+        """Reports the job, or returns when to look again. A busy pool delays everyone."""
+        now, sensitivity = workflow.now, self.settings.sensitivity
+        if now >= job.since + queue.set_limit:
+            limit = {"basis": "limit", "limit_seconds": round(queue.set_limit)}
+            self._report(workflow, queue, job, limit)
+            return None
+        again = now + max(15, (now - job.since) // 8)
+        waits = recall(self.owners[workflow.owner], Waits).types.get(job.facts.type)
+        if waits is None:
+            return again + SHORTEST_LIMIT_S
+        standing = waits.get(job.since)
+        companions = waits.get(job.since - SHORTEST_LIMIT_S).overtaken_by if queue.freed else 0
+        odd_one_out = len(queue.idle) <= min(PEERS, companions / 2)
+        passed_over = odd_one_out or standing.overtaken_by >= PEERS
+        due = job.since + max(standing.limit, SHORTEST_LIMIT_S) / sensitivity
+        if passed_over and queue.freed:  # from then on, it has had no peer to wait for
+            free = max(queue.freed, job.since)
+            due = min(due, free + max(standing.longest, SHORTEST_LIMIT_S) / sensitivity)
+        if now < due:  # the limit may fall meanwhile
+            return min(due, now + max((now - job.since) // 2, SHORTEST_LIMIT_S))
+        unused = (now - queue.freed) * sensitivity if queue.freed else 0
+        if waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS:
+            self._report(workflow, queue, job, _among("overtaken", standing))
+        elif passed_over and unused >= SHORTEST_LIMIT_S / 2:
+            self._report(workflow, queue, job, _among("left_behind", standing))
+        else:
+            if standing.peers >= PEERS and not workflow.counts.running:
+                self._note_busy_pool(workflow, queue, standing)
+            return again
+        return None
+
+    def _note_busy_pool(self, workflow: Workflow, queue: Queue, standing: Standing) -> None:
+        """These jobs stay in the queue, since they may yet be overtaken or pass a limit."""
+        limit = max(BUSY_POOL_MARGIN * standing.limit, BUSY_POOL_S) / self.settings.sensitivity
+        for job_id, since in queue.idle.items():
+            if workflow.now - since < limit:
+                break
+            if (job := workflow.jobs.get(job_id)) is None:
+                continue
+            told = self.firing(workflow, _key("history", job.facts.type))
+            if not (told and job_id in told.jobs):
+                self._report(workflow, queue, job, _among("history", standing))
+
+    def _report(self, workflow: Workflow, queue: Queue, job: Job, found: dict[str, Any]) -> None:
+        never = found["basis"] == "unmatchable"
+        key = _key(found["basis"], job.facts.type)
+        found |= {"type": job.facts.type, "idle_seconds": round(workflow.now - job.since)}
+        if queue.reason:
+            found["no_match"] = queue.reason
+        if problem := self.firing(workflow, key):
+            problem.evidence.clear()  # the last job's may have had another basis
+        self.fire(
+            workflow,
+            key,
+            job=job,
+            severity="info" if found["basis"] == "history" else "warning",
+            permanent=never or None,
+            evidence=found,
+        )
+
+
+def _key(basis: str, job_type: str) -> str:
+    return f"{basis if basis in APART else 'late'} {job_type}"
+
+
+def _among(basis: str, standing: Standing) -> dict[str, Any]:
+    return {
+        "basis": basis,
+        "peers": standing.peers,
+        "longest_wait_seconds": round(standing.longest),
+        "overtaken_by": standing.overtaken_by,
+    }
+
+
+def _own_limit(job: Job) -> float:
+    if job.facts.unmatchable:
+        return UNMATCHABLE_S
+    return (job.facts.queue_limit or NEVER) + ENFORCEMENT_S

@@ -1,0 +1,133 @@
+"""The rate at which jobs are submitted, start, succeed or are held has changed sharply."""
+
+from typing import Final
+
+from msgspec import Struct
+
+from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.learners.rates import RateShift
+from condorwatch.models.state.structs import Problem, Workflow
+from condorwatch.models.state.windows import HOLDS, STARTS, STEP_S, SUBMITS, SUCCESSES
+from condorwatch.schema.alerts import Severity
+from condorwatch.schema.transitions import Transition
+from condorwatch.text import duration
+
+COLUMNS: Final = {"held": HOLDS, "started": STARTS, "succeeded": SUCCESSES, "submitted": SUBMITS}
+NOUNS: Final = dict(zip(COLUMNS, ("Holds", "Starts", "Successes", "Submissions"), strict=True))
+LEAST_JOBS: Final = 10  # fewer have no rate
+LATEST_S: Final = 30
+# A fall is a fault, not the DAG's shape, when jobs wait while most of their slots are gone.
+LEAST_WAITING: Final = 3
+SLOTS_LEFT: Final = 0.4
+STARVED_S: Final = 120
+BLOCKERS: Final = ("job_held", "job_failed", "resource_down", "job_bouncing", "job_slow")
+
+
+class Rates(Struct):
+    shifts: dict[str, RateShift] = {}
+    until: float = 0.0
+    usual_running: float = 0.0
+    starved_since: float = 0.0
+
+
+class ThroughputShift(Detector):
+    name = kind = "rate_shift"
+
+    def on_pulse(self, workflow: Workflow) -> None:
+        self._judge(workflow, workflow.now // STEP_S * STEP_S)
+
+    def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
+        self._judge(workflow, (workflow.now // STEP_S + 1) * STEP_S)
+
+    def _judge(self, workflow: Workflow, until: float) -> None:
+        if len(workflow.jobs) + workflow.done + workflow.failed < LEAST_JOBS:
+            return
+        rates = recall(workflow, Rates)
+        start = rates.until or max(workflow.started, workflow.now - 3600) // STEP_S * STEP_S
+        if until <= start:
+            return
+        rates.until = until
+        if not rates.shifts:
+            rates.shifts = {event: RateShift(15 / self.settings.sensitivity) for event in COLUMNS}
+        # A long stretch would dilute the burst at its end.
+        for end in (until - LATEST_S, until) if until - start > 2 * LATEST_S else (until,):
+            counts = workflow.windows.count(start, end)
+            for event, shift in rates.shifts.items():
+                shift.update(counts[COLUMNS[event]], end - start)
+            start = end
+        shifted = None
+        for event, shift in rates.shifts.items():
+            if shifted is None and shift.drift_detected and (event != "held" or shift.evidence > 0):
+                shifted = event
+        starved = self._starved(workflow, rates)
+        if starved or shifted:
+            self._raise(workflow, rates, "started" if starved else str(shifted), starved)
+        elif workflow.problems:
+            self.resolve(workflow, "the rate is steady")
+
+    def _starved(self, workflow: Workflow, rates: Rates) -> bool:
+        counts, starts = workflow.counts, rates.shifts["started"]
+        if starts.evidence >= 0:
+            # Slots stand empty between two short jobs, so low counts say less than high ones.
+            step = counts.running - rates.usual_running
+            rates.usual_running += step / (2 if step > 0 else 6)
+        wanted = min(rates.usual_running, counts.running + counts.idle)
+        if (
+            starts.evidence < 0
+            and counts.idle >= LEAST_WAITING
+            and counts.running < SLOTS_LEFT * wanted
+        ):
+            rates.starved_since = rates.starved_since or workflow.now
+            lasted = workflow.now - rates.starved_since
+            return starts.drift_detected and lasted >= STARVED_S / self.settings.sensitivity
+        rates.starved_since = 0.0
+        return False
+
+    def _raise(self, workflow: Workflow, rates: Rates, event: str, starved: bool) -> None:
+        shift = rates.shifts[event]
+        direction = "up" if shift.evidence > 0 else "down"
+        causes = loud_alerts(workflow, *BLOCKERS) if direction == "down" or event == "held" else []
+        severity: Severity = "warning" if starved and not causes else "info"
+        problem = self.firing(workflow)
+        # An `info` is told once, not followed: it would be most of the topic.
+        if problem and problem.severity == severity and problem.evidence["direction"] == direction:
+            return
+        evidence = {
+            "event": event,
+            "direction": direction,
+            "usual_per_minute": round(60 * shift.usual, 2),
+            "per_minute": round(60 * shift.recent, 2),
+            "seconds": round(shift.seconds),
+            "starved": starved,
+            "idle": workflow.counts.idle,
+            "running": workflow.counts.running,
+            "usual_running": round(rates.usual_running),
+            "caused_by": causes or None,
+        }
+        self.fire(workflow, severity=severity, evidence=evidence)
+
+    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+        evidence = problem.evidence
+        moved = "rose" if evidence["direction"] == "up" else "fell"
+        usual, recent = evidence["usual_per_minute"], evidence["per_minute"]
+        summary = (
+            f"{NOUNS[evidence['event']]} {moved} from {_rounded(usual)} to {_rounded(recent)}"
+            f" a minute over the last {duration(evidence['seconds'])}"
+        )
+        if evidence["starved"]:
+            return (
+                f"{summary}, with {evidence['idle']:,} jobs idle and {evidence['running']:,}"
+                f" running instead of {evidence['usual_running']:,}",
+                "The jobs have lost their slots. Check your priority (condor_userprio) and"
+                " whether hosts have left, and ask why one of them waits: condor_q -better-analyze",
+            )
+        if evidence["caused_by"]:
+            return summary, "See the alerts that caused it."
+        if evidence["direction"] == "down" and evidence["idle"] >= LEAST_WAITING:
+            return summary, "Nothing yet. It becomes a warning if the jobs have lost their slots."
+        return summary, "Nothing, if a level of the workflow has just opened or drained."
+
+
+def _rounded(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"

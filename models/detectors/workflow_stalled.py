@@ -1,0 +1,172 @@
+"""A workflow has made no progress for abnormally long."""
+
+from typing import Final
+
+from msgspec import Struct, field
+
+from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.job_slow.detector import learned_limit
+from condorwatch.models.learners.silence import SilenceLimit
+from condorwatch.models.state.structs import IDLE, RUNNING, Job, Problem, Workflow
+from condorwatch.schema.transitions import Event, Transition
+from condorwatch.text import duration, plural
+
+NOTHING_QUEUED_S: Final = 300
+NOTHING_RUNNING_S: Final = 900
+FIRST_JOB_S: Final = 3600  # until a job has ended, there is no pace to fall behind
+FIRST_START_S: Final = 4 * 3600  # a busy pool keeps a new workflow waiting
+NO_CPU_S: Final = 1800  # the schedd hears of a job's CPU time only every 15 minutes
+IDLE_CPU_SHARE: Final = 0.005
+BLOCKERS: Final = (
+    *("job_held", "job_waiting", "job_lost", "job_bouncing"),
+    *("dagman_bouncing", "resource_down", "rate_shift"),
+)
+# For each finding: what is so, and what to do.
+FINDINGS: Final = {
+    "blocked": ("another problem blocks it", "See the alerts that caused it."),
+    "nothing_queued": (
+        "DAGMan has no job in the queue",
+        "Check with condor_q that DAGMan is running and not held, and read the end of its"
+        " dagman.out. A .halt file beside the DAG also stops it.",
+    ),
+    "nothing_running": (
+        "none of its jobs is running",
+        "Check your priority (condor_userprio), and ask why: condor_q -better-analyze",
+    ),
+    "past_history": (
+        "its running jobs are far past their usual time",
+        "Look at one with condor_tail or condor_ssh_to_job; condor_vacate_job restarts it.",
+    ),
+    "no_cpu": (
+        "its running jobs use no CPU",
+        "They wait for something, such as a file system, a lock or a server. Look at one with"
+        " condor_ssh_to_job; condor_vacate_job restarts it.",
+    ),
+    "long_limit": (
+        "that is past the limit for any silence",
+        "Look at its jobs with condor_q and condor_tail.",
+    ),
+    "unknown": (
+        "there is no history to judge its jobs by",
+        "Nothing, if they are meant to take this long. condor_tail shows a job's output.",
+    ),
+    "waiting": ("its jobs are waiting for slots or scripts", "Nothing yet."),
+}
+
+
+class CpuUse(Struct, array_like=True):
+    cpu: float
+    since: float  # it has hardly grown from then
+    until: float
+
+
+class Silences(Struct):
+    model: SilenceLimit = field(default_factory=SilenceLimit)
+    began: float = 0.0  # the current one
+    lasted: float = 0.0
+    cpu: dict[str, CpuUse] = {}
+
+
+class WorkflowStalled(Detector):
+    name = kind = "workflow_stalled"
+    events = (Event.OBSERVED,)
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        if transition.cpu is not None and transition.job in workflow.jobs:
+            uses, now = recall(workflow, Silences).cpu, workflow.now
+            use = uses.get(transition.job)
+            if use and 0 <= transition.cpu - use.cpu <= IDLE_CPU_SHARE * (now - use.since):
+                use.until = now
+            else:
+                uses[transition.job] = CpuUse(transition.cpu, now, now)
+
+    def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        recall(workflow, Silences).cpu.pop(job.id, None)
+
+    def on_pulse(self, workflow: Workflow) -> None:
+        silence = workflow.now - workflow.moved
+        # A plain cluster's first jobs have no pace to fall behind, and most clusters are such.
+        paced = workflow.done or workflow.failed or workflow.managed
+        least = min(60 if paced else FIRST_JOB_S, self.settings.stall_limit)
+        if silence < least and not workflow.problems:
+            return
+        silences = recall(workflow, Silences)
+        if silences.began != workflow.moved:
+            problem = self.firing(workflow)
+            if not problem or problem.severity == "info":  # a fault must not become normal
+                silences.model.learn_one(silences.lasted)
+            self.resolve(workflow, "moving again")
+            silences.cpu = {job: use for job, use in silences.cpu.items() if job in workflow.jobs}
+        silences.began, silences.lasted = workflow.moved, silence
+        limit = silences.model.limit / self.settings.sensitivity
+        if silence >= min(limit, self.settings.stall_limit):
+            self._judge(workflow, silences, silence)
+
+    def _judge(self, workflow: Workflow, silences: Silences, silence: float) -> None:
+        causes = loud_alerts(workflow, *BLOCKERS)
+        finding = "blocked" if causes else self._find(workflow, silences, silence)
+        if finding is None:
+            return
+        if finding in ("unknown", "waiting") and silence >= self.settings.stall_limit:
+            finding = "long_limit"
+        quiet = finding in ("blocked", "unknown", "waiting")
+        if quiet and not (workflow.done or workflow.failed) and silence < FIRST_JOB_S:
+            return
+        problem = self.firing(workflow)
+        told = problem.evidence if problem else {}
+        if told.get("finding") == finding and silence < 2 * told["silent_seconds"]:
+            return
+        evidence = {
+            "finding": finding,
+            "silent_seconds": round(silence),
+            "usual_seconds": round(silences.model.usual) or None,
+            "running": workflow.counts.running,
+            "idle": workflow.counts.idle,
+            "held": workflow.counts.held,
+            "caused_by": causes or loud_alerts(workflow, "job_slow") or None,
+        }
+        self.fire(workflow, severity="info" if quiet else "warning", evidence=evidence)
+
+    def _find(self, workflow: Workflow, silences: Silences, silence: float) -> str | None:
+        """None if the silence is as it should be."""
+        patience = silence * self.settings.sensitivity
+        jobs = (job for job in workflow.jobs.values() if not job.facts.service)
+        running = [job for job in jobs if job.state == RUNNING]
+        if running:
+            own = [job for job in running if job.facts.subdag is None]
+            if any(job.facts.subdag in self.workflows for job in running if job.facts.subdag):
+                return None  # the sub-DAG speaks for itself
+            return self._find_running(workflow, silences, own) if own else "unknown"
+        if workflow.counts.idle:
+            if all(job.facts.deferred for job in workflow.jobs.values() if job.state == IDLE):
+                return None
+            began = workflow.done or workflow.failed
+            long = patience >= (NOTHING_RUNNING_S if began else FIRST_START_S)
+            return "nothing_running" if long else "waiting"
+        if workflow.counts.held or not (workflow.managed and (workflow.total or workflow.finished)):
+            return None  # a hold has its own alert; without DAGMan's logs it may simply be over
+        busy = workflow.scripts or workflow.awaiting_post or patience < NOTHING_QUEUED_S
+        return "waiting" if busy else "nothing_queued"
+
+    def _find_running(self, workflow: Workflow, silences: Silences, jobs: list[Job]) -> str | None:
+        if all(job.limit for job in jobs):  # each was called slow in this attempt
+            return "past_history"
+        owner = self.owners[workflow.owner]
+        for job in jobs:
+            limit = learned_limit(owner, workflow, job) or job.facts.run_limit
+            if limit and workflow.now - job.since < limit:
+                return None
+        uses = [silences.cpu.get(job.id) for job in jobs]
+        return "no_cpu" if all(u and u.until - u.since >= NO_CPU_S for u in uses) else "unknown"
+
+    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+        evidence = problem.evidence
+        found, advice = FINDINGS[evidence["finding"]]
+        usual = evidence["usual_seconds"]
+        before = f" (its longest pauses were about {duration(usual)})" if usual else ""
+        return (
+            f"No progress for {duration(evidence['silent_seconds'])}{before}, with"
+            f" {plural(evidence['running'], 'job')} running and {evidence['idle']:,} idle: {found}",
+            advice,
+        )

@@ -1,0 +1,154 @@
+"""One source's state, and its stored form: named parts of versioned JSON."""
+
+from collections.abc import Callable, Mapping
+from itertools import count
+from sys import intern
+from typing import Final, Generic, Self, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from condorwatch.models.state.seen_offsets import Generation, SeenOffsets
+from condorwatch.models.state.structs import Job, Owner, Workflow, shared
+from condorwatch.schema.transitions import NewerSchemaError, WorkflowFacts
+
+FORMAT: Final = 1
+JOBS_A_PART: Final = 5000  # so that a dump or a restore needs little memory beyond the state
+Pack = Callable[[bytes], bytes]
+Content = TypeVar("Content")
+Scope = TypeVar("Scope", Workflow, Owner)
+
+
+class Source(Struct):
+    clock: float = 0.0
+    closed: bool = False
+    behind: tuple[str, ...] = ()
+    marks: dict[str, int] = {}
+    refused: dict[str, None] = {}  # workflows past their owner's limit, the newest last
+    aliases: dict[str, str] = {}  # the ids of workflows, by their other id
+    tick: float = 0.0  # the time of the last one
+    ahead: list[str] = []  # workflows whose clock is ahead since the source's was set back
+    ending: str = ""  # the event that retired or expired it, until it returns
+
+
+class Part(Struct, Generic[Content]):
+    format: int
+    content: Content
+
+
+class Store:
+    def __init__(self) -> None:
+        self.source = Source()
+        self.marks = SeenOffsets(self.source.marks, [])
+        self.workflows = {"": Workflow("", WorkflowFacts("", ""), started=1.0)}
+        self.owners = {"": Owner()}
+        self._stored: set[str] = set()
+        self._deleted: list[str] = []
+        self._changed_owners: set[str] = set()
+
+    def note_owner(self, name: str) -> None:
+        """Has the owner stored, even if none of the changed workflows is theirs any more."""
+        self._changed_owners.add(name)
+
+    def forget(self, workflow: Workflow) -> None:
+        self._changed_owners.add(workflow.owner)
+        if (name := f"workflow/{workflow.id}") in self._stored:
+            self._stored.remove(name)
+            self._deleted.append(name)
+        self._forget_jobs(workflow, 0)
+
+    def _forget_jobs(self, workflow: Workflow, first_part: int) -> None:
+        for number in count(first_part):
+            if (name := f"jobs/{workflow.id}/{number}") not in self._stored:
+                return
+            self._stored.remove(name)
+            self._deleted.append(name)
+
+    def _parts_of(self, workflow: Workflow) -> dict[str, object]:
+        jobs = list(workflow.jobs.values())
+        parts: dict[str, object] = {
+            f"jobs/{workflow.id}/{number}": jobs[start : start + JOBS_A_PART]
+            for number, start in enumerate(range(0, len(jobs), JOBS_A_PART))
+        }
+        self._forget_jobs(workflow, len(parts))
+        # The other nodes have one job each, which names them.
+        nodes = {node: workflow.nodes[node] for node in workflow.siblings}
+        return parts | {f"workflow/{workflow.id}": replace(workflow, jobs={}, nodes=nodes)}
+
+    def dump(self, changed_workflows: set[str], pack: Pack) -> dict[str, bytes | None]:
+        contents: dict[str, object] = {"source": self.source}
+        for workflow_id in sorted(changed_workflows | {""}):
+            if workflow := self.workflows.get(workflow_id):
+                contents |= self._parts_of(workflow)
+                self._changed_owners.add(workflow.owner)
+        contents |= {f"owner/{name}": self.owners[name] for name in sorted(self._changed_owners)}
+        generations = {f"marks/{each.number}": each for each in self.marks.closed}
+        contents |= {name: each for name, each in generations.items() if name not in self._stored}
+        if generations:
+            dropped = {name for name in self._stored if name.startswith("marks/")} - set(
+                generations
+            )
+            self._deleted += sorted(dropped)
+            self._stored -= dropped
+        parts: dict[str, bytes | None] = dict.fromkeys(self._deleted)
+        for name, content in contents.items():
+            parts[name] = pack(_encoder.encode(Part(FORMAT, content)))
+        self._stored.update(contents)
+        self._deleted, self._changed_owners = [], set()
+        return parts
+
+    @classmethod
+    def load(cls, parts: Mapping[str, bytes]) -> Self:
+        store = cls()
+        for name in sorted(parts):
+            family, _, key = name.partition("/")
+            if family == "workflow":
+                store.workflows[key] = _detached(_decode(parts[name], Workflow))
+                _load_jobs(store.workflows[key], parts)
+            elif family == "owner":
+                store.owners[key] = _detached(_decode(parts[name], Owner))
+            elif family == "marks":
+                store.marks.closed.append(_decode(parts[name], Generation))
+            elif family == "source":
+                store.source = _decode(parts[name], Source)
+        store.marks.current = store.source.marks
+        store.marks.closed.sort(key=lambda generation: generation.number)
+        store._stored.update(parts)
+        return store
+
+
+_encoder = msgspec.json.Encoder(enc_hook=lambda learner: learner.to_state())
+
+
+def _detached(scope: Scope) -> Scope:
+    """Or one memory that is never recalled would keep the whole part's text."""
+    scope.memory = {name: text.copy() for name, text in scope.memory.items()}
+    return scope
+
+
+def _load_jobs(workflow: Workflow, parts: Mapping[str, bytes]) -> None:
+    """Shares again what the live jobs shared. Else they would take twice the memory."""
+    for number in count():
+        if (part := parts.get(f"jobs/{workflow.id}/{number}")) is None:
+            break
+        for job in _decode(part, list[Job]):
+            job.facts = shared(job.facts)
+            job.log, job.view, job.state = intern(job.log), intern(job.view), intern(job.state)
+            job.host = job.host and intern(job.host)
+            job.staging_in, job.staging_out = job.staging_in or 0.0, job.staging_out or 0.0
+            job.started, job.ended = job.started or 0.0, job.ended or 0.0
+            job.limit, job.score = job.limit or 0.0, job.score or 0.0
+            job.post_due = 0.0  # only a job that has ended has one
+            if job.since in (job.submitted, job.started):
+                job.since = job.started if job.since == job.started else job.submitted
+            workflow.jobs[job.id] = job
+            if job.node is not None:
+                workflow.nodes.setdefault(job.node, job.id)
+
+
+def _decode(data: bytes, kind: type[Content]) -> Content:
+    part = msgspec.json.decode(data, type=Part[msgspec.Raw])
+    if part.format > FORMAT:
+        raise NewerSchemaError(f"its checkpoint has format {part.format}; we read up to {FORMAT}")
+    return msgspec.json.decode(part.content, type=kind)

@@ -1,0 +1,167 @@
+"""All that the engine remembers. It is stored as it stands here, so fields are only ever added."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Final
+
+from msgspec import Raw, Struct, field
+
+from condorwatch.models.state.windows import Windows
+from condorwatch.schema.alerts import JobRef, Severity
+from condorwatch.schema.status import Counts
+from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition, WorkflowFacts
+
+NEVER: Final = 1e18
+
+IDLE: Final = "idle"
+RUNNING: Final = "running"
+HELD: Final = "held"
+SUCCEEDED: Final = "succeeded"
+FAILED: Final = "failed"
+REMOVED: Final = "removed"
+HALTED: Final = "halted"  # of a DAG only
+LOST: Final = "lost"
+
+if TYPE_CHECKING:
+    Remembered = Any
+else:
+    Remembered = Raw  # it is loaded as text, and becomes its detector's struct in `recall`
+
+
+@lru_cache(1024)
+def shared(facts: JobFacts) -> JobFacts:
+    """One object for equal facts, which a million jobs would each have a copy of."""
+    return facts
+
+
+class Job(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One job. Times are Unix seconds, or 0 where the event was not seen."""
+
+    id: str  # empty for a node that failed without a job
+    node: str | None
+    facts: JobFacts
+    since: float  # when it entered its state
+    log: str = ""  # that told of that change
+    view: str = ""  # the role of the best log that has told of it
+    submitted: float = 0.0
+    state: str = IDLE  # running from the start of its input transfer
+    changes: int = 0  # a bit for each kind of change in the second of `since`
+    # The current try.
+    staging_in: float = 0.0
+    started: float = 0.0
+    host: str | None = None
+    slot: str | None = None
+    starts: int = 0
+    limit: float = 0.0  # kept by the detector of slow jobs
+    staging_out: float = 0.0
+    ended: float = 0.0
+    cpu: float | None = None
+    paused: bool = False  # it was suspended or disconnected, so its run time misleads
+    score: float = 0.0
+    interrupted: bool = False  # in any try
+    alerts: tuple[str, ...] = ()  # every kind raised for it
+    causes: tuple[str, ...] = ()
+    hold: Diagnosis | None = None
+    failure: Transition | None = None  # while a POST script may still overrule it
+    post_due: float = 0.0  # when that script's time is up
+
+    @property
+    def cluster(self) -> str:
+        return self.id.partition(".")[0]
+
+    @property
+    def key(self) -> str:
+        return self.id or f"node {self.node}"
+
+    def note_cause(self, diagnosis: Diagnosis | None) -> None:
+        if diagnosis and diagnosis.cause not in self.causes:
+            self.causes += (diagnosis.cause,)
+
+
+class NodeFailures(Struct):
+    """A node whose latest try went wrong."""
+
+    cluster: str = ""  # of that try
+    jobs: list[str] = []  # the keys of all its bad jobs
+    failures: int = 0  # tries that failed
+    submit_failures: int = 0
+    failed: bool = False
+    listed: bool = False  # in an alert about retries
+    hidden: bool = False  # HTCondor saw a success, so the POST script's approval mends nothing
+
+
+class Problem(Struct, omit_defaults=True):
+    """One alert, between its records."""
+
+    id: str
+    key: str
+    detector: str
+    started: float
+    changed: float
+    severity: Severity
+    cause: str | None = None
+    permanent: bool | None = None
+    host: str | None = None
+    jobs: dict[str, JobRef] = {}
+    evidence: dict[str, Any] = {}
+    resolution: str | None = None
+    unsent: bool = False  # it has changed since its last record
+    due: float = 0.0  # when its next record is looked at; 0 if that is not planned
+    sent_at: float = 0.0
+    revision: int = 0
+    sent_count: int = 0
+    firing: bool = False  # by its last record
+    owner: str | None = None  # of a site's problem that is one user's
+    quota: str = ""  # whose room it takes among its detector's problems
+    shared_in: str = ""  # the key of the alert that it shares, if it has none of its own
+    # Of a shared alert: its members' keys, and those that each of its jobs is in.
+    members: dict[str, None] = {}
+    holders: dict[str, list[str]] = {}
+
+
+class Owner(Struct):
+    """What is learned across one user's workflows."""
+
+    memory: dict[str, Remembered] = {}
+    workflows: int = 0
+    open_alerts: int = 0
+
+
+class Workflow(Struct):
+    """One workflow. The source itself is the one with an empty id, for the site's problems."""
+
+    id: str
+    facts: WorkflowFacts
+    owner: str = ""
+    now: float = 0.0  # its clock
+    due: float = NEVER  # its first deadline
+    deadlines: list[tuple[float, str, str]] = []  # a heap of time, addressee and key
+    behind: bool = False  # a log of it cannot be read, so the source's clock does not move it
+    started: float = 0.0  # 0 while it is only declared
+    moved: float = 0.0  # its latest progress, or a sub-DAG's
+    ended: float = 0.0
+    outcome: str = RUNNING
+    pulse: float = 0.0  # when the next one is due
+    managed: bool = False  # DAGMan is known to run it
+    has_node_log: bool = False  # in this run
+    scripts: int = 0  # PRE and POST scripts that are running
+    done: int = 0  # nodes, or jobs where there are no nodes
+    failed: int = 0  # the same, whose latest try failed
+    total: int = 0  # by DAGMan's count
+    counts: Counts = field(default_factory=Counts)
+    windows: Windows = field(default_factory=Windows)
+    jobs: dict[str, Job] = {}  # live ones, in the order of submission
+    nodes: dict[str, str] = {}  # the first job of each node that has live jobs
+    siblings: dict[str, int] = {}  # how many more live jobs such a node has, if it ever had
+    awaiting_post: dict[str, list[Job]] = {}
+    troubles: dict[str, NodeFailures] = {}
+    # Ids of ended jobs in two generations, to know their events when another log repeats them.
+    finished: set[str] = set()
+    finished_earlier: set[str] = set()
+    finished_since: float = 0.0
+    forgotten_until: float = 0.0
+    removed_node: str | None = None  # the last that a user removed in this run
+    problems: dict[str, Problem] = {}
+    memory: dict[str, Remembered] = {}
+    folded: dict[str, Problem] = {}  # the members of shared alerts
+    sighted: float = 0.0  # when the queue last showed one of its jobs
+    lead: float = 0.0  # of its clock over the timestamps, since the source's clock was set back

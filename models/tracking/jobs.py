@@ -1,0 +1,317 @@
+"""Each job's state, from events that go missing, repeat, come late and stand in several logs."""
+
+from collections.abc import Callable
+from sys import intern
+from typing import Final
+
+from condorwatch.models.detectors.hooks import Hooks
+from condorwatch.models.observer import Observer
+from condorwatch.models.state.structs import (
+    FAILED,
+    HELD,
+    IDLE,
+    LOST,
+    RUNNING,
+    SUCCEEDED,
+    Job,
+    Workflow,
+    shared,
+)
+from condorwatch.models.state.windows import FAILURES, HOLDS, STARTS, SUBMITS, SUCCESSES
+from condorwatch.models.tracking.node_outcomes import NodeOutcomes
+from condorwatch.schema.transitions import Event, JobFacts, Role, Transition
+
+Handler = Callable[[Workflow, Transition], None]
+
+NO_FACTS: Final = JobFacts()
+SECOND_HAND: Final = (Role.DAGMAN, Role.QUEUE)
+REUSED_ID_S: Final = 60  # a submission this long after an id's end is another job
+SAME_EVICTION_S: Final = 2  # a shadow exception and an eviction can tell of one interruption
+DOZING_S: Final = 120  # a pulse further off than this was planned during a silence
+
+# Bits of `Job.changes`.
+_SUBMIT, _STAGE, _START, _EVICT, _HOLD, _RELEASE = (1 << bit for bit in range(6))
+
+
+class Jobs:
+    def __init__(
+        self,
+        hooks: Hooks,
+        verdicts: NodeOutcomes,
+        observer: Observer,
+        on_revived: Callable[[Workflow], None],
+        on_drained: Callable[[Workflow], None],
+    ) -> None:
+        self._hooks = hooks
+        self._verdicts = verdicts
+        self._observer = observer
+        self._on_revived = on_revived
+        self._on_drained = on_drained
+        self.handlers: dict[str, Handler] = {
+            Event.SUBMITTED: self._submitted,
+            Event.STAGING_IN: self._staging_in,
+            Event.STARTED: self._started,
+            Event.GRID_SUBMITTED: self._grid_submitted,
+            Event.STAGING_OUT: self._staging_out,
+            Event.SUCCEEDED: self._ended,
+            Event.FAILED: self._ended,
+            Event.REMOVED: self._ended,
+            Event.EVICTED: self._evicted,
+            Event.HELD: self._held,
+            Event.RELEASED: self._released,
+            Event.SUSPENDED: self._paused,
+            Event.DISCONNECTED: self._paused,
+            Event.RECONNECTED: self._reconnected,
+            Event.OBSERVED: self._observed,
+            Event.VANISHED: self._vanished,
+        }
+
+    def abandon(self, workflow: Workflow) -> None:
+        """Ends the jobs that a run left behind without a word."""
+        for job in list(workflow.jobs.values()):
+            self._finish(workflow, job, Transition(workflow.now, Event.REMOVED, role=Role.DAGMAN))
+
+    def _submitted(self, workflow: Workflow, event: Transition) -> None:
+        job_id = event.job
+        if event.role == Role.NODES:
+            workflow.has_node_log = True
+        if job_id is None:
+            return
+        if job := workflow.jobs.get(job_id):
+            if event.role == Role.NODES or job.view in SECOND_HAND:
+                job.view = intern(event.role)
+            if event.facts and job.facts == NO_FACTS:
+                job.facts = event.facts
+            if job.node is None and event.node and event.node not in workflow.nodes:
+                job.node = event.node  # its start was logged before its submission
+                workflow.nodes[event.node] = job_id
+            if not job.submitted:
+                job.submitted = min(event.time, job.staging_in or job.since)
+                workflow.windows.add(SUBMITS, event.time + workflow.lead)
+            return
+        if event.time > workflow.moved + REUSED_ID_S and event.role not in SECOND_HAND:
+            workflow.finished.discard(job_id)
+        if job := self._admit(workflow, event, job_id):
+            job.submitted = event.time
+            job.changes = _SUBMIT
+            workflow.windows.add(SUBMITS, event.time + workflow.lead)
+            for hook in self._hooks.submitted:
+                hook(workflow, job)
+
+    def _admit(self, workflow: Workflow, event: Transition, job_id: str) -> Job | None:
+        """Makes the job, unless it has ended already: a finished job stays finished."""
+        if job_id in workflow.finished or job_id in workflow.finished_earlier:
+            return None
+        if event.time <= workflow.forgotten_until and event.role != Role.NODES:
+            return None
+        if workflow.ended or workflow.pulse > workflow.now + DOZING_S:
+            self._on_revived(workflow)
+        node, facts = event.node, shared(event.facts or NO_FACTS)
+        job = workflow.jobs[job_id] = Job(
+            job_id, node, facts, event.time, intern(event.log), intern(event.role)
+        )
+        workflow.counts.idle += 1
+        workflow.moved = workflow.now
+        if node is not None and (first_id := workflow.nodes.setdefault(node, job_id)) != job_id:
+            workflow.siblings[node] = workflow.siblings.get(node, 0) + 1
+            first = workflow.jobs.get(first_id)
+            if first and first.cluster != job.cluster:
+                for hook in self._hooks.duplicated:
+                    hook(workflow, job, first)
+        return job
+
+    def _find(self, workflow: Workflow, event: Transition) -> Job | None:
+        if event.job is None:
+            return None
+        if job := workflow.jobs.get(event.job):
+            return job
+        if event.role == Role.DAGMAN and workflow.has_node_log:
+            return None
+        return self._admit(workflow, event, event.job)
+
+    def _changing(self, workflow: Workflow, event: Transition, change: int) -> Job | None:
+        """The job, unless another log has told of this change already."""
+        job = workflow.jobs.get(event.job) or self._find(workflow, event)  # type: ignore[arg-type]
+        if job is None:
+            return None
+        if event.log != job.log:
+            if event.role in SECOND_HAND and job.view not in (event.role, Role.QUEUE):
+                return None
+            lead = int(event.time) - int(job.since)
+            if job.view not in SECOND_HAND and (lead < 0 or (lead == 0 and job.changes & change)):
+                return None
+            job.log = intern(event.log)
+        job.changes = job.changes | change if event.time - job.since < 1 else change
+        workflow.moved = workflow.now
+        return job
+
+    def _enter(self, workflow: Workflow, job: Job, state: str, time: float) -> None:
+        counts = workflow.counts
+        if job.state == RUNNING:
+            counts.running -= 1
+        elif job.state == IDLE:
+            counts.idle -= 1
+        else:
+            counts.held -= 1
+        if state == RUNNING:
+            counts.running += 1
+        elif state == SUCCEEDED:
+            counts.succeeded += 1
+        elif state == IDLE:
+            counts.idle += 1
+        elif state == HELD:
+            counts.held += 1
+        elif state == FAILED:
+            counts.failed += 1
+        else:
+            counts.removed += 1
+        job.state, job.since = state, time
+
+    def _run(self, workflow: Workflow, job: Job, time: float) -> None:
+        if job.state == HELD:  # its release went missing
+            self._release(workflow, job, time)
+        idle_since = job.since
+        self._enter(workflow, job, RUNNING, time)
+        for hook in self._hooks.matched:
+            hook(workflow, job, idle_since)
+
+    def _staging_in(self, workflow: Workflow, event: Transition) -> None:
+        job = workflow.jobs.get(event.job)  # type: ignore[arg-type]
+        if job and job.state == RUNNING:  # the node log, which has no transfers, was first
+            if not job.staging_in and event.time <= job.started:
+                job.staging_in = event.time
+        elif job and _is_over(job, event):
+            return
+        elif job := self._changing(workflow, event, _STAGE):
+            job.staging_in = event.time
+            self._run(workflow, job, event.time)
+
+    def _started(self, workflow: Workflow, event: Transition) -> None:
+        job = self._changing(workflow, event, _START)
+        if job is None:
+            return
+        if job.started:  # its eviction went missing, or an ad has told of this start
+            if event.time - job.started < SAME_EVICTION_S or job.view == Role.QUEUE:
+                return
+            self._interrupt(workflow, job, Transition(event.time, Event.EVICTED), IDLE)
+        job.started = event.time
+        job.host, job.slot = event.host and intern(event.host), event.slot
+        job.starts += 1
+        if job.state != RUNNING:
+            self._run(workflow, job, event.time)
+        job.since = event.time
+        workflow.windows.add(STARTS, event.time + workflow.lead)
+
+    def _grid_submitted(self, workflow: Workflow, event: Transition) -> None:
+        workflow.moved = workflow.now
+
+    def _staging_out(self, workflow: Workflow, event: Transition) -> None:
+        if job := workflow.jobs.get(event.job):  # type: ignore[arg-type]
+            job.staging_out = event.time
+
+    def _paused(self, workflow: Workflow, event: Transition) -> None:
+        if job := workflow.jobs.get(event.job or ""):
+            job.paused = True
+
+    def _reconnected(self, workflow: Workflow, event: Transition) -> None:
+        """A job that disconnects as it starts has no execute event."""
+        job = workflow.jobs.get(event.job or "")
+        if job and not job.started:
+            self._started(workflow, event)
+
+    def _interrupt(self, workflow: Workflow, job: Job, event: Transition, state: str) -> None:
+        self._enter(workflow, job, state, event.time)
+        for hook in self._hooks.interrupted:
+            hook(workflow, job, event)
+        job.staging_in = job.started = job.staging_out = 0.0
+        job.paused = False
+
+    def _evicted(self, workflow: Workflow, event: Transition) -> None:
+        job = workflow.jobs.get(event.job or "")
+        if job is None:  # it may have ended long ago; if not, its next start will tell of it
+            return
+        again = job.changes & _EVICT and event.time - job.since < SAME_EVICTION_S
+        if job.state == HELD or (job.state == IDLE and again):
+            return
+        if job := self._changing(workflow, event, _EVICT):
+            if event.exit_code or event.signal:
+                job.note_cause(event.diagnosis)
+            self._interrupt(workflow, job, event, IDLE)
+
+    def _held(self, workflow: Workflow, event: Transition) -> None:
+        job = workflow.jobs.get(event.job or "")
+        # Only the queue shows that a job was submitted on hold.
+        from_birth = event.role == Role.QUEUE and event.diagnosis and event.diagnosis.expected
+        if not (from_birth and job and job.changes == _SUBMIT):
+            job = self._changing(workflow, event, _HOLD)
+        if job:
+            job.hold = event.diagnosis
+            job.note_cause(event.diagnosis)
+            if job.state != HELD and event.event == Event.HELD:
+                workflow.windows.add(HOLDS, event.time + workflow.lead)
+            self._interrupt(workflow, job, event, HELD)
+
+    def _released(self, workflow: Workflow, event: Transition) -> None:
+        job = self._changing(workflow, event, _RELEASE) if event.job in workflow.jobs else None
+        if job and job.state == HELD:
+            self._release(workflow, job, event.time)
+            if job.id == f"{workflow.facts.cluster}.0" and workflow.facts.dag:
+                del workflow.jobs[job.id]  # DAGMan's own, which is a job only while it is held
+                workflow.counts.idle -= 1
+
+    def _release(self, workflow: Workflow, job: Job, time: float) -> None:
+        self._enter(workflow, job, IDLE, time)
+        for hook in self._hooks.released:
+            hook(workflow, job)
+        job.hold = None
+
+    def _observed(self, workflow: Workflow, event: Transition) -> None:
+        if event.job not in workflow.jobs and event.detail and event.detail.get("held"):
+            self._held(workflow, event)  # for so long that its workflow was forgotten
+        if event.job in workflow.jobs:
+            workflow.sighted = workflow.now
+
+    def _vanished(self, workflow: Workflow, event: Transition) -> None:
+        if job := workflow.jobs.get(event.job or ""):
+            self._finish(workflow, job, Transition(workflow.now, LOST, role=Role.QUEUE))
+
+    def _ended(self, workflow: Workflow, event: Transition) -> None:
+        job = workflow.jobs.get(event.job) or self._find(workflow, event)  # type: ignore[arg-type]
+        if job is not None:
+            workflow.moved = workflow.now
+            self._finish(workflow, job, event)
+        else:
+            for hook in self._hooks.ended_again:
+                hook(workflow, event)
+
+    def _finish(self, workflow: Workflow, job: Job, event: Transition) -> None:
+        """The event's name is the job's last state."""
+        del workflow.jobs[job.id]
+        workflow.finished.add(job.id)
+        job.ended = event.time if event.time > job.since else job.since
+        job.cpu = event.cpu
+        self._enter(workflow, job, event.event, job.ended)
+        if job.state == SUCCEEDED:
+            workflow.windows.add(SUCCESSES, event.time + workflow.lead)
+        elif job.state == FAILED:
+            workflow.windows.add(FAILURES, event.time + workflow.lead)
+        last_of_node = True
+        if (node := job.node) is not None:
+            if workflow.siblings.get(node):
+                last_of_node = False
+                workflow.siblings[node] -= 1
+            else:
+                workflow.siblings.pop(node, None)
+                del workflow.nodes[node]
+        for hook in self._hooks.ended:
+            hook(workflow, job, event)
+        self._verdicts.judge(workflow, job, event, last_of_node)
+        self._observer.job_left(workflow, job)
+        if not workflow.jobs:
+            self._on_drained(workflow)
+
+
+def _is_over(job: Job, staging_in: Transition) -> bool:
+    """Whether another log, which has no transfers, has told of the end of this attempt already."""
+    same_second = int(staging_in.time) == int(job.since)
+    return same_second and staging_in.log != job.log and bool(job.changes & (_EVICT | _HOLD))

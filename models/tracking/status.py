@@ -1,0 +1,40 @@
+"""A workflow's record for the workflows topic."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from condorwatch.models.alerts.lifecycle import Alerting
+from condorwatch.models.state.structs import Workflow
+from condorwatch.schema.alerts import to_datetime
+from condorwatch.schema.status import OpenAlert, Series, WorkflowStatus
+
+
+def summarise(workflow: Workflow, source: str, now: float, alerting: Alerting) -> WorkflowStatus:
+    """All but its rates and what the detectors add."""
+    facts, counts = workflow.facts, workflow.counts
+    seen = workflow.done + workflow.failed + len(workflow.nodes or workflow.jobs)
+    total = workflow.total or facts.nodes or seen + (0 if facts.dag else counts.removed)
+    state: Any = workflow.outcome
+    return WorkflowStatus(
+        id=workflow.id,
+        name=facts.name,
+        path=facts.path,
+        source=source,
+        owner=facts.owner,
+        parent=facts.parent,
+        state=state,
+        started=to_datetime(workflow.started),
+        time=to_datetime(workflow.ended or now),
+        done=min(workflow.done, total),
+        total=total,
+        counts=replace(counts),
+        rates={},
+        series=Series(0, []),
+        types=[],
+        alerts=[
+            OpenAlert(problem.id, alerting.kinds[problem.detector][0], problem.severity)
+            for problem in workflow.problems.values()
+            if problem.firing
+        ],
+    )

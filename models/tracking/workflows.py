@@ -1,0 +1,281 @@
+"""A workflow's life: declared, running, ended, run again, and forgotten."""
+
+from collections.abc import Callable
+from typing import Final
+
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from condorwatch.models.detectors.base import EngineContext, recall
+from condorwatch.models.detectors.hooks import Hooks
+from condorwatch.models.observer import Observer
+from condorwatch.models.state.structs import (
+    FAILED,
+    HALTED,
+    NEVER,
+    REMOVED,
+    RUNNING,
+    SUCCEEDED,
+    Owner,
+    Workflow,
+)
+from condorwatch.models.tracking.jobs import Jobs
+from condorwatch.models.tracking.node_outcomes import NodeOutcomes
+from condorwatch.schema.ids import stable_id
+from condorwatch.schema.transitions import Event, Transition, WorkflowFacts
+from condorwatch.settings.detection import Limit
+
+MOST_WORKFLOWS: Final = 100_000  # of an owner
+SETTLE_S: Final = 60  # after DAGMan's exit, for the jobs that it removed to leave
+LINGER_S: Final = 3600  # after an end that left no problem
+ABANDONED_S: Final = 30 * 86400  # in which neither a log nor the queue has told of it
+SAME_EXIT_S: Final = 30  # dagman.out and DAGMan's own job log both tell of a start or an exit
+REMEMBER_S: Final = 1800  # ended jobs' ids, at the least
+REMEMBERED_JOBS: Final = 1000  # the same
+FEW_JOBS: Final = 5
+LONGEST_PULSE_S: Final = 900.0
+# Release 0.1.0 merged these detectors' problems past its limit under a key that nothing resolves.
+MERGED_KEYS: Final = ("black_hole/", "host_slow/", "daemon_fault/")
+MERGED_QUIET_S: Final = 2 * 3600  # as long as a host or a daemon must be quiet
+
+
+class AppliedLimits(Struct):
+    digest: str = ""  # of the limits that the stored workflows were judged by
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        context: EngineContext,
+        hooks: Hooks,
+        observer: Observer,
+        lasting: set[str],
+        touched: set[str],
+        on_limit: Callable[[Workflow, str], None],
+        on_left: Callable[[Workflow], None],
+    ) -> None:
+        self._workflows, self._owners = context.workflows, context.owners
+        self._deadlines, self._alerting = context.deadlines, context.alerting
+        self._expire_after = context.settings.expire_after
+        self._longest_limit = max(context.settings.stall_limit, context.settings.user_hold_limit)
+        self._hooks = hooks
+        self._observer = observer
+        self._lasting = lasting
+        self._touched = touched
+        self._on_limit, self._on_left = on_limit, on_left
+        self._verdicts = NodeOutcomes(hooks, context.deadlines, observer, self._drained)
+        self._jobs = Jobs(hooks, self._verdicts, observer, self._revive, self._drained)
+        context.deadlines.addressees["pulse"] = self._pulse
+        context.deadlines.addressees["changed_limits"] = self._apply_limits
+        context.deadlines.addressees["merged"] = self._expire_merged
+        self._resume(context.settings.limits)
+        self.handlers = {
+            **self._jobs.handlers,
+            **self._verdicts.handlers,
+            Event.WORKFLOW_STARTED: self._dagman_started,
+            Event.WORKFLOW_ENDED: self._dagman_ended,
+            Event.PROGRESS: self._progress,
+        }
+
+    def declare(self, facts: WorkflowFacts, time: float, clock: float) -> Workflow | None:
+        """None if its owner has too many."""
+        if workflow := self._workflows.get(facts.id):
+            known = workflow.facts.owner
+            workflow.facts = replace(facts, owner=known) if known and not facts.owner else facts
+            if facts.owner and facts.owner != workflow.owner:
+                self._change_owner(workflow, facts.owner)
+        else:
+            workflow = Workflow(facts.id, facts, facts.owner or "", now=time)
+            owner = self._owners.setdefault(workflow.owner, Owner())
+            if owner.workflows >= MOST_WORKFLOWS:
+                self._on_limit(workflow, f"{MOST_WORKFLOWS:,} workflows")
+                return None
+            owner.workflows += 1
+            self._workflows[facts.id] = workflow
+            workflow.now = 0.0
+            self._plan_pulse(workflow, max(time, clock) + self._expire_after)
+        self._touched.add(facts.id)
+        return workflow
+
+    def begin(self, workflow: Workflow, time: float) -> None:
+        workflow.started = workflow.moved = workflow.finished_since = time
+        self._plan_pulse(workflow, time + 20)
+
+    def close(self, workflow: Workflow) -> None:
+        """The source has nothing more to say, for now."""
+        if workflow.outcome == REMOVED:  # its jobs went with it, though no log may say so yet
+            self._jobs.abandon(workflow)
+        self._verdicts.stop_waiting(workflow)
+        self._alerting.flush(workflow)
+        for job in workflow.jobs.values():
+            self._observer.job_left(workflow, job)
+
+    def _resume(self, limits: tuple[Limit, ...]) -> None:
+        """Plans what stored state needs. With the same release and settings, that is nothing."""
+        site = self._workflows[""]
+        applied, digest = recall(site, AppliedLimits), stable_id(json.encode(limits))
+        if applied.digest != digest:
+            applied.digest = digest
+            for workflow in self._workflows.values():
+                if workflow.id and workflow.started:
+                    self._deadlines.add(workflow, workflow.now, "changed_limits")
+            for key in MERGED_KEYS:
+                if problem := site.problems.get(key):
+                    self._deadlines.add(site, problem.changed + MERGED_QUIET_S, "merged", key)
+
+    def _expire_merged(self, site: Workflow, key: str) -> None:
+        if problem := site.problems.get(key):
+            self._alerting.resolve(site, problem, "expired")
+
+    def _apply_limits(self, workflow: Workflow, _: str = "") -> None:
+        if workflow.facts.owner and not workflow.owner:  # release 0.1.0 passed over a late owner
+            self._change_owner(workflow, workflow.facts.owner)
+            return
+        for hook in self._hooks.limits_changed:
+            hook(workflow)
+
+    def _change_owner(self, workflow: Workflow, name: str) -> None:
+        open_alerts = sum(problem.firing for problem in workflow.problems.values())
+        old, new = self._owners[workflow.owner], self._owners.setdefault(name, Owner())
+        for owner, sign in ((old, -1), (new, 1)):
+            owner.workflows += sign
+            owner.open_alerts += sign * open_alerts
+        workflow.owner = name
+        self._apply_limits(workflow)
+        self._alerting.revise_open(workflow)
+
+    def _dagman_started(self, workflow: Workflow, event: Transition) -> None:
+        if workflow.managed and not workflow.ended:
+            return
+        if workflow.ended:
+            self._jobs.abandon(workflow)
+            self._revive(workflow)
+            workflow.done = workflow.scripts = 0
+            workflow.has_node_log, workflow.removed_node = False, None
+            for trouble in workflow.troubles.values():
+                trouble.failures = trouble.submit_failures = 0
+                trouble.listed = False
+        workflow.managed = True
+        workflow.moved = workflow.now
+
+    def _progress(self, workflow: Workflow, event: Transition) -> None:
+        counts = {name: n for name, n in (event.detail or {}).items() if isinstance(n, int)}
+        workflow.total = counts.get("total", workflow.total)
+        workflow.done = max(workflow.done, counts.get("done", 0))
+        workflow.scripts = counts.get("pre", 0) + counts.get("post", 0)
+        workflow.moved = workflow.now
+
+    def _dagman_ended(self, workflow: Workflow, event: Transition) -> None:
+        if workflow.ended and not workflow.managed and workflow.now - workflow.ended < SAME_EXIT_S:
+            return
+        workflow.managed = False
+        if event.exit_code != 0:  # else a script's approval may still follow, in another log
+            self._verdicts.stop_waiting(workflow)
+        if event.detail and event.detail.get("halted"):
+            self._end(workflow, HALTED, event)
+        elif event.diagnosis and event.diagnosis.cause == "user":
+            self._verdicts.dagman_removed(workflow, event)
+            self._end(workflow, REMOVED, event)
+        else:
+            self._end(workflow, SUCCEEDED if event.exit_code == 0 else FAILED, event)
+
+    def _drained(self, workflow: Workflow) -> None:
+        if workflow.ended or workflow.awaiting_post or workflow.managed:
+            return
+        if not workflow.facts.dag or workflow.done >= (workflow.facts.nodes or NEVER):
+            self._end_by_count(workflow)
+
+    def _end_by_count(self, workflow: Workflow) -> None:
+        outcome = FAILED if workflow.failed else SUCCEEDED if workflow.done else REMOVED
+        self._end(workflow, outcome, None)
+
+    def _end(self, workflow: Workflow, outcome: str, event: Transition | None) -> None:
+        workflow.ended, workflow.outcome = workflow.now, outcome
+        self._tell_parent(workflow)
+        for hook in self._hooks.workflow_ended:
+            hook(workflow, event)
+        self._resolve(workflow, "the workflow ended", spare=self._lasting)
+        self._plan_pulse(workflow, workflow.now + (SETTLE_S if workflow.jobs else LINGER_S))
+
+    def _revive(self, workflow: Workflow) -> None:
+        workflow.ended, workflow.outcome = 0.0, RUNNING
+        self._plan_pulse(workflow, workflow.now + 20)
+
+    def _plan_pulse(self, workflow: Workflow, time: float) -> None:
+        """A pulse that is planned for earlier does as well, so that the heap stays small."""
+        if not workflow.now < workflow.pulse <= time:
+            workflow.pulse = time
+            self._deadlines.add(workflow, time, "pulse")
+
+    def _pulse(self, workflow: Workflow, _: str) -> None:
+        now = workflow.now
+        if now < workflow.pulse:
+            return
+        silence = now - workflow.moved
+        if not workflow.started or now - max(workflow.moved, workflow.sighted) > ABANDONED_S:
+            self.retire(workflow)
+        elif workflow.ended:
+            self._fade(workflow)
+        elif silence > LINGER_S and not workflow.managed and not workflow.jobs:
+            self._end_by_count(workflow)
+        else:
+            self._tell_parent(workflow)
+            self._forget_old_jobs(workflow)
+            for hook in self._hooks.pulse:
+                hook(workflow)
+            self._plan_pulse(workflow, now + self._pause(workflow, silence))
+
+    def _pause(self, workflow: Workflow, silence: float) -> float:
+        few = len(workflow.jobs) + workflow.done < FEW_JOBS and not workflow.facts.dag
+        step = 120 if few else 20 if workflow.now - workflow.started < 1200 else 60
+        longest = LONGEST_PULSE_S
+        if silence > self._longest_limit:
+            # Old logs make the clock leap by months, in which such a workflow has little to tell.
+            longest = max(longest, self._deadlines.horizon - workflow.now)
+        return min(max(step, silence // 3), longest)
+
+    def _fade(self, workflow: Workflow) -> None:
+        if workflow.jobs and workflow.now < workflow.ended + SETTLE_S:
+            self._plan_pulse(workflow, workflow.ended + SETTLE_S)
+            return
+        self._jobs.abandon(workflow)
+        self._resolve(workflow, "the workflow ended", spare=self._lasting)
+        troubled = any(problem.resolution is None for problem in workflow.problems.values())
+        until = workflow.ended + (self._expire_after if troubled else LINGER_S)
+        if workflow.now < until:
+            self._plan_pulse(workflow, until)
+        else:
+            self.retire(workflow)
+
+    def _tell_parent(self, workflow: Workflow) -> None:
+        """The parent's pulse passes it further up."""
+        parent = self._workflows.get(workflow.facts.parent or workflow.id)
+        if parent and (parent.moved < workflow.moved or parent.sighted < workflow.sighted):
+            parent.moved = max(parent.moved, workflow.moved)
+            parent.sighted = max(parent.sighted, workflow.sighted)
+            self._touched.add(parent.id)
+
+    def _forget_old_jobs(self, workflow: Workflow) -> None:
+        old_enough = workflow.now > workflow.finished_since + REMEMBER_S
+        if old_enough and len(workflow.finished) > REMEMBERED_JOBS:
+            if workflow.finished_earlier:
+                workflow.forgotten_until = workflow.finished_since
+            workflow.finished_earlier, workflow.finished = workflow.finished, set()
+            workflow.finished_since = workflow.now
+
+    def _resolve(self, workflow: Workflow, why: str, spare: set[str]) -> None:
+        for problem in workflow.problems.values():
+            if problem.detector not in spare:
+                self._alerting.resolve(workflow, problem, why)
+
+    def retire(self, workflow: Workflow) -> None:
+        self._resolve(workflow, "expired", spare=set())
+        self.close(workflow)
+        if not workflow.ended:
+            workflow.ended, workflow.outcome = workflow.moved, REMOVED
+        for held in (workflow.deadlines, workflow.finished, workflow.finished_earlier):
+            held.clear()
+        workflow.due = NEVER
+        self._owners[workflow.owner].workflows -= 1
+        del self._workflows[workflow.id]
+        self._on_left(workflow)

@@ -1,0 +1,1 @@
+"""Opens users' files with their owners' rights."""

@@ -1,1 +1,0 @@
-"""The logs of HTCondor's and HTCondor-CE's daemons."""

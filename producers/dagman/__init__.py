@@ -1,1 +1,0 @@
-"""Readers of what DAGMan and Pegasus say about a run."""

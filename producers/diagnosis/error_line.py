@@ -1,0 +1,131 @@
+"""Finds the line of a program's output that says why it failed."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from condorwatch.producers.access.open import open_as
+from condorwatch.producers.diagnosis.epilogues import wall_time_overrun
+from condorwatch.producers.diagnosis.rules.files import SUBJECTS
+from condorwatch.producers.diagnosis.rules.output import OUTPUT_RULES
+from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, RuleTable, Weight
+from condorwatch.producers.submit.run_folder import Readers
+
+MAX_TAIL = 32 << 10
+MAX_LINES = 200
+MAX_HEADING = 3
+# A job that printed this many ordinary lines after an error had got over it.
+LINES_TO_RECOVER = {Weight.LIKELY: 8, Weight.SURE: 40}
+
+UNKNOWN = Rule("exit_code", None, "")
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
+_WARNING = re.compile(
+    r"\b(?:WARN(?:ING)?|DEBUG)\b|[wW]arning(?::| in <| messages?:)|\[(?:[wW]arn|W[: ])"
+    r"|level=(?:warn|debug)|^W\d{4} |\d: W "
+)
+_FRAME = '  File "'  # Python prints a line of source after each
+_CHAINED = ("During handling of the above", "The above exception was the direct cause")
+_WRAPPED = "Caused by: "  # Java prints the exception that wraps this one before it
+# Python words a missing program as a missing file.
+_STARTING_PROGRAM = re.compile(r"raise child_exception|in _execvpe$|\bexec_func\(")
+_WITH_SUBJECT = ("missing_input", "permission", "transfer", "out_of_space")
+
+
+def read_tail(path: str, readers: Readers, limit: int = MAX_TAIL) -> str | None:
+    """The end of a file, from the start of a line; None if it cannot be read."""
+    try:
+        with open_as(path, *readers) as file:
+            start = max(os.fstat(file.fileno()).st_size - limit, 0)
+            data = os.pread(file.fileno(), limit, start) if start else file.read(limit)
+    except OSError:
+        return None
+    # A line that lost its start could hold a secret that masking would no longer recognise.
+    return (data.partition(b"\n")[2] if start else data).decode("utf-8-sig", "backslashreplace")
+
+
+class Outputs:
+    def __init__(self, site_rules: Sequence[Rule]) -> None:
+        self._table = RuleTable(site_rules, OUTPUT_RULES)
+
+    def judge(self, text: str) -> RuleMatch | None:
+        """The last real error; or, failing that, the last line worth quoting."""
+        lines = _COLOUR.sub("", text).rsplit("\n", MAX_LINES)[-MAX_LINES:]
+        if overrun := wall_time_overrun(text):
+            return overrun
+        best: tuple[Rule, int] | None = None
+        for rule, number in self._errors(lines):
+            if rule.weight in (Weight.SURE, Weight.LIKELY) and rule is not UNKNOWN:
+                best = rule, number
+                break
+            if best is None or _rank(rule) > _rank(best[0]):
+                best = rule, number
+        if best is None:
+            return None
+        rule, number = best
+        patterns = (rule.pattern, *(SUBJECTS if rule.cause in _WITH_SUBJECT else ()))
+        subjects = (self._table.subject(pattern, lines[number].rstrip()) for pattern in patterns)
+        if rule.cause == "missing_input" and _STARTING_PROGRAM.search(lines[number - 1]):
+            rule = rule._replace(cause="missing_executable")
+        line = lines[number] if rule is UNKNOWN else self._with_heading(lines, number)
+        return RuleMatch(rule, line, next(filter(None, subjects), None))
+
+    def is_error(self, line: str) -> bool:
+        rule = self._table.first(line)
+        return rule is not None and rule.weight is not Weight.NOISE
+
+    def _with_heading(self, lines: list[str], number: int) -> str:
+        """An indented line may end a message that began a line or two earlier."""
+        for start in range(number, max(number - MAX_HEADING, -1), -1):
+            rule = self._table.first(lines[start].rstrip())
+            if rule and rule.weight is Weight.NOISE:
+                break
+            if not lines[start][:1].isspace():
+                return " ".join(lines[start : number + 1])
+        return lines[number]
+
+    def _errors(self, lines: list[str]) -> Iterator[tuple[Rule, int]]:
+        """From the end backwards, the lines that nothing after them has overruled."""
+        ordinary = 0
+        overruled = final = in_key = False
+        for number in reversed(range(len(lines))):
+            line = lines[number].rstrip()
+            if in_key or "-----END " in line:
+                in_key = "-----BEGIN " not in line
+                continue
+            rule = self._table.first(line) or UNKNOWN
+            weight, indented = rule.weight, line[:1].isspace()
+            if _is_warning(line):
+                weight = Weight.LIKELY if weight is Weight.SURE else Weight.NOISE
+            if line.startswith(_CHAINED):
+                final = False
+            elif weight is Weight.NOISE or (indented and (final or _FRAME in lines[number - 1])):
+                continue
+            elif final and weight is not Weight.SURE:
+                return
+            elif rule is UNKNOWN:
+                ordinary += not indented
+                if ordinary > LINES_TO_RECOVER[Weight.SURE]:
+                    return
+                yield rule, number
+            elif weight is Weight.SURE or (
+                not overruled and ordinary <= LINES_TO_RECOVER[Weight.LIKELY]
+            ):
+                yield rule, number
+                final = weight is Weight.FINAL and not line.startswith(_WRAPPED)
+                overruled |= weight is Weight.VAGUE
+
+
+def _is_warning(line: str) -> bool:
+    """Most lines lack the letters that the pattern needs, and looking for those is far quicker."""
+    likely = "W" in line or "warn" in line or "DEBUG" in line or "debug" in line
+    return likely and _WARNING.search(line, 0, 80) is not None
+
+
+def _rank(rule: Rule) -> int:
+    """Among lines that are not decisive: any cause, then any error, then any echo of one."""
+    if rule is UNKNOWN:
+        return 0
+    if rule.cause != UNKNOWN.cause:
+        return 3
+    return 1 if rule.weight is Weight.ECHO else 2

@@ -1,0 +1,124 @@
+"""Weighs how a program ended against what it printed."""
+
+import errno
+import os
+from typing import Final
+
+from msgspec.structs import replace
+
+from condorwatch.producers.diagnosis.error_line import UNKNOWN, Outputs
+from condorwatch.producers.diagnosis.job_output import JobOutput
+from condorwatch.producers.diagnosis.kickstart import KickstartRecord
+from condorwatch.producers.diagnosis.rules.output import OWN_TIME_LIMIT
+from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, Weight
+from condorwatch.schema.transitions import Diagnosis, Transition
+
+# Linux's numbers, whatever machine reads the logs.
+SIGABRT: Final = 6
+SIGKILL: Final = 9
+SHELL_SIGNAL_BASE: Final = 128
+_SIGNAL_CAUSES = {24: "time_limit", 25: "out_of_space"}  # SIGXCPU, SIGXFSZ
+# A shell reports these as 128 + n. Other such codes are as likely to be the program's own.
+_SHELL_SIGNALS = (4, 6, 7, 8, 9, 11, 15, 24, 25)
+_SHELL_CAUSES = {126: "permission", 127: "missing_executable"}
+_TIMED_OUT = 124  # by the `timeout` command
+_CAUSES_OF_SIGNALS = ("out_of_memory", "out_of_space", "time_limit", "signal")
+_ERRNO_CAUSES = {
+    errno.EACCES: "permission",
+    errno.EPERM: "permission",
+    errno.ENOMEM: "out_of_memory",
+}
+
+
+def from_finding(finding: RuleMatch, file: str | None = None) -> Diagnosis:
+    rule = finding.rule
+    return Diagnosis(rule.cause, rule.permanent, finding.line, file, finding.subject, rule.advice)
+
+
+def judge_failure(
+    outputs: Outputs, streams: JobOutput | None, exit_code: int | None, signal: int | None
+) -> Diagnosis:
+    """Why a job's program failed. Under Kickstart, the first record of a failure says."""
+    if streams is None:
+        return _weigh(None, exit_code, signal)
+    texts = [(streams.error, streams.error_path)]
+    found = _printed(outputs, *texts)
+    if (
+        found
+        and found.cause != UNKNOWN.cause
+        and not streams.files.pegasus
+        and not streams.files.wrapped
+    ):
+        return _weigh(found, exit_code, signal)
+    if record := next((record for record in streams.records if record.failed), None):
+        return _judge_record(outputs, record, streams)
+    if not streams.records:
+        texts.append((streams.output, streams.output_path))
+    return _weigh(_printed(outputs, *texts), exit_code, signal)
+
+
+def or_out_of_memory(found: Diagnosis, ending: Transition) -> Diagnosis:
+    """The kernel kills without a word, so only the job's last usage shows why."""
+    if found.cause != "signal" or (found.signal or ending.signal) != SIGKILL:
+        return found
+    match ending.detail:
+        case {"used_mb": int(used), "requested_mb": int(asked), "allocated_mb": int(allocated)}:
+            # A static slot can be far larger than the request, and then the request binds nobody.
+            if used >= max(asked, allocated / 2, 1):
+                line = f"Killed while using {used} MB of memory; it requested {asked} MB"
+                return Diagnosis("out_of_memory", True, line, signal=found.signal)
+    return found
+
+
+def _judge_record(outputs: Outputs, record: KickstartRecord, streams: JobOutput) -> Diagnosis:
+    path = streams.output_path
+    if record.errno is not None:
+        cause = _ERRNO_CAUSES.get(record.errno, "missing_executable")
+        line = f"Kickstart could not start {record.program}: {os.strerror(record.errno)}"
+        return Diagnosis(cause, True, line, path, record.program, exit_code=127)
+    texts = [(record.stream("stderr"), path), (record.stream("stdout"), path)]
+    diagnosis = _weigh(_printed(outputs, *texts), record.exit_code, record.signal)
+    return replace(diagnosis, exit_code=record.exit_code, signal=record.signal or diagnosis.signal)
+
+
+def _printed(outputs: Outputs, *texts: tuple[str | None, str]) -> Diagnosis | None:
+    """What standard error says; or standard output, if that alone names a cause."""
+    (error, error_path), *rest = texts
+    found = outputs.judge(error) if error else None
+    if not found or (found.rule.cause == UNKNOWN.cause and _leaves_room(found.rule)):
+        for text, path in rest:
+            other = outputs.judge(text) if text else None
+            if (
+                other
+                and other.rule is not UNKNOWN
+                and (other.rule.cause != UNKNOWN.cause or not found)
+            ):
+                return from_finding(other, path)
+    return from_finding(found, error_path) if found else None
+
+
+def _leaves_room(rule: Rule) -> bool:
+    return rule is UNKNOWN or rule.weight is Weight.ECHO
+
+
+def _weigh(found: Diagnosis | None, exit_code: int | None, signal: int | None) -> Diagnosis:
+    found = found or Diagnosis(UNKNOWN.cause)
+    explained = found.cause != UNKNOWN.cause
+    if exit_code and exit_code - SHELL_SIGNAL_BASE in _SHELL_SIGNALS:
+        signal = exit_code - SHELL_SIGNAL_BASE
+        found = replace(found, signal=signal)
+    if signal:
+        cause = _SIGNAL_CAUSES.get(signal)
+        # An uncaught exception aborts, so what was printed before that is the cause.
+        if not cause and (found.cause in _CAUSES_OF_SIGNALS or (explained and signal == SIGABRT)):
+            return found
+        quoted = Diagnosis("signal", signal=found.signal) if explained else found
+        return replace(quoted, cause=cause or "signal", permanent=True if cause else None)
+    if exit_code == _TIMED_OUT and not explained:
+        return replace(found, cause="time_limit", permanent=None, advice=OWN_TIME_LIMIT)
+    if cause := _SHELL_CAUSES.get(exit_code or 0):
+        if not explained and not found.advice:
+            return replace(found, cause=cause, permanent=True)
+        if cause == "missing_executable" and found.cause == "missing_input":
+            return replace(found, cause=cause, advice=None)
+    return found

@@ -1,0 +1,90 @@
+"""Picks the standard output and error that belong to one try of a job."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from condorwatch.producers.diagnosis import kickstart
+from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
+from condorwatch.producers.lazy import lazy
+from condorwatch.producers.submit.job_files import JobFiles
+from condorwatch.producers.submit.run_folder import exists
+
+MAX_TRIES = 1000
+MAX_TRIES_SEARCHED = 20
+
+
+class _Try(NamedTuple):
+    suffix: str
+    path: str
+    output: str | None
+    records: list[kickstart.KickstartRecord]
+
+    @property
+    def job(self) -> str | None:
+        return self.records[0].job if self.records else None
+
+
+class JobOutput:
+    """Each file is read at most once, when it is first needed. `retry` counts tries from 0."""
+
+    def __init__(self, files: JobFiles, job: str | None, retry: int, live: bool) -> None:
+        self.files = files
+        self._job = job
+        self._retry = retry
+        self._live = live
+        self._under_kickstart = files.pegasus or files.wrapped
+        self.error_path = ""
+
+    @lazy
+    def error(self) -> str | None:
+        suffix = self._try.suffix if self._under_kickstart else ""
+        # Pegasus may have renamed one of the two files and not yet the other.
+        suffixes = dict.fromkeys((suffix, "")) if self._live else (suffix,)
+        for path in (name + each for name in self.files.error for each in suffixes):
+            if (text := read_tail(path, self.files.readers)) is not None:
+                self.error_path = path
+                return text
+        return None
+
+    @property
+    def output(self) -> str | None:
+        return self._try.output
+
+    @property
+    def records(self) -> list[kickstart.KickstartRecord]:
+        return self._try.records
+
+    @property
+    def output_path(self) -> str:
+        return self._try.path
+
+    @lazy
+    def _try(self) -> _Try:
+        limit = kickstart.MAX_BYTES if self._under_kickstart else MAX_TAIL
+        likeliest: _Try | None = None
+        for name in self.files.output:
+            for suffix in self._suffixes(name):
+                if (text := read_tail(name + suffix, self.files.readers, limit)) is None:
+                    continue
+                found = _Try(suffix, name + suffix, text, list(kickstart.records(text)))
+                if found.job and found.job == self._job:
+                    return found
+                # A record that names another job may still be ours, as on a remote batch system,
+                # but not if a later try left one that names none.
+                later = likeliest and likeliest.job and (not suffix or suffix > likeliest.suffix)
+                if not likeliest or (later and not found.job):
+                    likeliest = found
+        return likeliest or _Try("", "", None, [])
+
+    def _suffixes(self, name: str) -> Iterator[str]:
+        """The likeliest first. A rescue run goes on counting where the last run stopped."""
+        if not self._under_kickstart:
+            yield ""
+            return
+        if not self._live:
+            yield f".{self._retry:03d}"
+        yield ""
+        numbered = (f".{number:03d}" for number in range(MAX_TRIES))
+        kept = list(takewhile(lambda suffix: exists(name + suffix, self.files.readers), numbered))
+        yield from reversed(kept[-MAX_TRIES_SEARCHED:])

@@ -1,0 +1,1 @@
+"""The tables that give a cause for a hold reason or an error line."""

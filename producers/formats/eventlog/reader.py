@@ -1,0 +1,189 @@
+"""Cuts a job event log into events. Formats may alternate; damage costs only what it touched."""
+
+import re
+from typing import Final
+
+from condorwatch.producers.faults import fault
+from condorwatch.producers.formats.eventlog.ads import decode_ad, to_transition
+from condorwatch.producers.formats.eventlog.codes import job_id
+from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, TITLE_SIZE
+from condorwatch.producers.formats.timestamps import TimestampParser
+from condorwatch.schema.transitions import Event, Transition
+from condorwatch.text import plural
+
+MAX_EVENT: Final = 2**20
+
+# A header counts wherever it stands, because a full disk glues one on in mid-line. The pattern
+# starts at its bracket, which `re` finds quickly, so the event's number stays in the piece before.
+HEADER: Final = re.compile(
+    rb"\((?<=(\d\d\d) \()([-\d]{1,11}+\.[-\d]{1,11}+\.[-\d]{1,11}+)\) "
+    rb"([-/\d]{5,10}+[ T][-+:.\dZ]{8,24}+) "
+)
+_NUMBER_SIZE: Final = len(b"005 ")
+_PUNCTUATION_SIZE: Final = len(b"()  ")
+_END: Final = b"\n..."
+_BETWEEN: Final = len(_END + b"\n") + _NUMBER_SIZE
+_AD_END: Final = re.compile(rb"\n(?:\}|</c>|\.\.\.|(\{[^\n]*\})\r?(?=\n))")
+_IN_AD: Final = b'EventTypeNumber"'  # every XML or JSON event has it, and no text event
+# A nested ad is indented further.
+_AD_STARTS: Final = (b'{\n  "', b"<c>\n    <a", b'{\r\n  "', b"<c>\r\n    <a")
+_XML_PROLOGUE: Final = re.compile(rb"<\?xml[^<>]*>|<!DOCTYPE[^<>]*>|</?classads>|\xef\xbb\xbf")
+_KNOWN_IDS: Final = 2**16
+_ZONE_STEP_S: Final = 900
+
+_ids: dict[bytes, str] = {}  # job ids by how they are written, for all logs
+
+
+class EventLogReader:
+    __slots__ = (
+        "_found", "_in_junk", "_log", "_path", "_role", "_stamps", "_time",
+        "damaged",
+    )  # fmt: skip
+
+    def __init__(self, log: str, role: str, stamps: TimestampParser, path: str = "") -> None:
+        self.damaged = 0
+        self._log = log
+        self._role = role
+        self._path = path
+        self._stamps = stamps
+        self._found: list[Transition] = []
+        self._time: float | None = None
+        self._in_junk = False
+
+    def read(self, data: bytes, offset: int, final: bool) -> tuple[list[Transition], int]:
+        used = len(data) if final else _whole_events(data)
+        found = self._found
+        pieces = HEADER.split(data[:used])
+        pieces[-1] += b"\n000 "
+        if before := pieces[0][:-_NUMBER_SIZE]:
+            self._read_between(before, offset)
+        self._read_text(pieces, offset + len(pieces[0]), suspect=_is_mixed(data))
+        self._found = []
+        return found, used
+
+    def _read_text(self, pieces: list[bytes], offset: int, suspect: bool) -> None:
+        """`pieces` has each event's number, id, stamp and body, which runs into the next header."""
+        if len(_ids) > _KNOWN_IDS:
+            _ids.clear()
+        ids, log, role, parse = _ids, self._log, self._role, self._stamps.parse
+        append, last_stamp, time = self._found.append, b"", self._time
+        piece = iter(pieces)
+        next(piece)
+        for number, raw_id, stamp, body in zip(piece, piece, piece, piece, strict=True):
+            start, size = offset, len(body)
+            offset += len(raw_id) + len(stamp) + size + _PUNCTUATION_SIZE
+            end = body.find(_END)
+            usual = size - end == _BETWEEN and 0 < end < MAX_EVENT and not suspect
+            whole = usual or (0 <= end < MAX_EVENT and not _is_mixed(body[:end]))
+            meaning = BY_TITLE.get(body[:TITLE_SIZE]) if number == b"040" else BY_NUMBER.get(number)
+            if meaning and whole and (number != b"021" or body.startswith(b"Error")):
+                event, read_body = meaning
+                try:
+                    job = ids.get(raw_id)
+                    if job is None:
+                        cluster, proc, _ = raw_id.split(b".")
+                        job = ids[raw_id] = job_id(int(cluster), int(proc))
+                    if number == b"016":
+                        when = self._post_time(stamp, time)
+                    elif stamp != last_stamp or time is None:
+                        when = time = parse(stamp)
+                        last_stamp = stamp
+                    else:
+                        when = time
+                except ValueError:
+                    whole = usual = False
+                else:
+                    if job or number == b"016":
+                        transition = Transition(when, event, log, start, role, job or None)
+                        if read_body:
+                            read_body(transition, body[:end])
+                        append(transition)
+            if not usual:
+                self._time = time
+                self._read_rest(body, end if whole else None, start, offset - size)
+                last_stamp, time = b"", self._time
+        self._time = time
+        if len(pieces) > 1 and usual:
+            self._in_junk = False
+
+    def _read_rest(self, body: bytes, end: int | None, start: int, body_start: int) -> None:
+        """Deals with an event that is torn, or has something after it."""
+        self._in_junk = False
+        if end is None:
+            self._skip(start - _NUMBER_SIZE)
+        rest = 0 if end is None else end + len(_END)
+        self._read_between(body[rest:-_NUMBER_SIZE], body_start + rest)
+
+    def _read_between(self, data: bytes, offset: int) -> None:
+        """Reads what is no text event: XML events, JSON events and junk."""
+        data, offset, done = b"\n" + data + b"\n", offset - 1, 0
+        openings = [each for each in _AD_STARTS if each in data]
+        for end in _AD_END.finditer(data):
+            start, stop = end.start(1), end.end()
+            for opening in openings:
+                if (found := data.rfind(opening, done, stop)) > start:
+                    start = found
+            if (before := data[done : start if start >= 0 else stop]) != b"\n":
+                self._pass_over(before, offset + done)
+            if start >= 0:
+                self._read_ad(data[start:stop], offset + start + 1)
+            done = stop
+        self._pass_over(data[done:], offset + done)
+
+    def _pass_over(self, data: bytes, offset: int) -> None:
+        if not self._in_junk and data.strip() and _XML_PROLOGUE.sub(b"", data).strip():
+            self._skip(offset + len(data) - len(data.lstrip()))
+
+    def _read_ad(self, record: bytes, offset: int) -> None:
+        self._in_junk = False
+        try:
+            if len(record) > MAX_EVENT or b"\0" in record:
+                raise ValueError("not an event")
+            ad = decode_ad(record)
+            if transition := to_transition(ad):
+                stamp = ad.EventTime.encode()
+                if transition.event in (Event.POST_FAILED, Event.POST_SUCCEEDED):
+                    transition.time = self._post_time(stamp, self._time)
+                else:
+                    transition.time = self._time = self._stamps.parse(stamp)
+                transition.log, transition.offset, transition.role = self._log, offset, self._role
+                self._found.append(transition)
+        except ValueError:
+            self._skip(offset)
+
+    def _post_time(self, stamp: bytes, before: float | None) -> float:
+        """DAGMan writes these, at times in another zone than the events around them."""
+        if before is None:
+            return self._stamps.parse(stamp)
+        gap = self._stamps.peek(stamp) - before
+        if abs(gap) >= 2 * _ZONE_STEP_S:
+            gap = (gap + 1) % _ZONE_STEP_S - 1  # its stamp may lack the fraction
+        return before + max(gap, 0)
+
+    def _skip(self, offset: int) -> None:
+        self.damaged += 1
+        self._in_junk = True
+        reason = f"{plural(self.damaged, 'damaged event')} skipped, the last at byte {offset}"
+        time = self._stamps.latest if self._time is None else self._time
+        report = fault(time, "damaged", self._path, reason, count=self.damaged)
+        report.log, report.offset, report.role = self._log, offset, self._role
+        self._found.append(report)
+
+
+def _is_mixed(data: bytes) -> bool:
+    """Whether it holds what no whole text event can."""
+    return b"\0" in data or _IN_AD in data
+
+
+def _whole_events(data: bytes) -> int:
+    used = end + len(_END) if (end := data.rfind(_END)) >= 0 else 0
+    ad = len(data)
+    for _ in range(2):  # the last ad may be half written
+        if (ad := data.rfind(_IN_AD, used, ad)) < 0:
+            break
+        found = _AD_END.search(data, max(data.rfind(b"\n", 0, ad), 0))
+        if found and not HEADER.search(data, ad, found.end()):
+            used = found.end()
+            break
+    # What has not ended within the limit is damage, and is not kept waiting in memory.
+    return len(data) - MAX_EVENT if len(data) - used > 2 * MAX_EVENT else used

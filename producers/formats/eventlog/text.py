@@ -1,0 +1,139 @@
+"""Reads what follows the header of an event in a text log."""
+
+import re
+from collections.abc import Callable
+from typing import Final
+
+from condorwatch.producers.formats.eventlog.codes import (
+    EVENTS,
+    KILLED,
+    MAX_NAME,
+    place,
+    seconds_of,
+    set_exit_code,
+    set_memory,
+)
+from condorwatch.schema.transitions import Event, Transition
+
+BodyReader = Callable[[Transition, bytes], None]
+
+USAGE: Final = rb"Usr (\d{1,4} \d\d:\d\d:\d\d), Sys (\d{1,4} \d\d:\d\d:\d\d)"
+NODE: Final = re.compile(rb'DAG(?: Node: |NodeName = ")([^\r\n"]{1,%d})' % MAX_NAME)
+
+_PLACE: Final = re.compile(rb"[^:\n]*+: ([^\n]{0,4096}+)(?:\n\s{1,16}+SlotName: ([^\n]{1,999}))?")
+_END: Final = re.compile(rb"ormal termination \((?:return value (-?\d{1,10})|signal (\d{1,10}))\)")
+_USAGE: Final = re.compile(USAGE)
+_MEMORY: Final = re.compile(rb"\sMemory \(MB\) *+:" + rb" ++(\d{1,10})" * 3)
+_CODES: Final = re.compile(r"Code (-?\d{1,10}) Subcode (-?\d{1,10})$")
+# What an eviction says besides its reason.
+_ACCOUNTING: Final = re.compile(
+    r"\([01]\) |Usr \d|[\d.]++  -  (?:Run|Total) Bytes|Job terminated (?:by|of) "
+)
+_RESOURCES: Final = "Partitionable Resources"
+
+
+def _submitted(transition: Transition, body: bytes) -> None:
+    if node := NODE.search(body):
+        transition.node = node[1].decode(errors="backslashreplace").rstrip()
+
+
+def _started(transition: Transition, body: bytes) -> None:
+    if found := _PLACE.match(body):
+        transition.host, transition.slot = place(*found.groups())
+
+
+def _ended(transition: Transition, body: bytes) -> None:
+    if found := _END.search(body):
+        exit_code, signal = found.groups()
+        status = int(exit_code or signal)
+        if exit_code:
+            set_exit_code(transition, status)
+        else:
+            transition.signal = status
+        if status in KILLED and (memory := _MEMORY.search(body)):
+            set_memory(transition, *map(int, memory.groups()))
+    if usage := _USAGE.search(body):
+        transition.cpu = seconds_of(usage[1]) + seconds_of(usage[2])
+
+
+def _post_ended(transition: Transition, body: bytes) -> None:
+    _ended(transition, body)
+    _submitted(transition, body)
+
+
+def _evicted(transition: Transition, body: bytes) -> None:
+    _ended(transition, body)
+    _explained(transition, body)
+
+
+def _explained(transition: Transition, body: bytes) -> None:
+    title, *lines = _lines(body)
+    said = []
+    for line in lines:
+        if line.startswith(_RESOURCES):
+            break
+        if codes := _CODES.match(line):
+            transition.code, transition.subcode = map(int, codes.groups())
+        elif line and not _ACCOUNTING.match(line):
+            said.append(line.removeprefix("Reason: "))
+    if codes := _CODES.search(title):
+        transition.code, transition.subcode = map(int, codes.groups())
+    transition.reason = " ".join(said) or None
+
+
+def _interrupted(transition: Transition, body: bytes) -> None:
+    transition.reason = "".join(_lines(body)[1:2]) or None
+
+
+def _not_executable(transition: Transition, body: bytes) -> None:
+    transition.reason = _lines(body)[0].partition(") ")[2] or None
+
+
+def _remote_error(transition: Transition, body: bytes) -> None:
+    _explained(transition, body)
+    slot = _lines(body)[0].partition(" on ")[2].removesuffix(":")
+    transition.host, transition.slot = place(b"", slot.encode())
+
+
+def _reconnected(transition: Transition, body: bytes) -> None:
+    transition.host, transition.slot = place(b"", _lines(body)[0].rpartition(" ")[2].encode())
+
+
+def _grid(transition: Transition, body: bytes) -> None:
+    names = {"GridResource": "resource", "RM-Contact": "resource", "GridJobId": "grid_job"}
+    pairs = (line.partition(": ") for line in _lines(body)[1:])
+    transition.detail = {names[key]: value[:MAX_NAME] for key, _, value in pairs if key in names}
+
+
+def _lines(body: bytes) -> list[str]:
+    return [line.strip() for line in body.decode(errors="backslashreplace").split("\n")]
+
+
+_READERS: Final[dict[int, BodyReader]] = {
+    0: _submitted,
+    1: _started,
+    2: _not_executable,
+    4: _evicted,
+    5: _ended,
+    7: _explained,
+    9: _explained,
+    12: _explained,
+    13: _explained,
+    16: _post_ended,
+    21: _remote_error,
+    22: _interrupted,
+    23: _reconnected,
+    24: _interrupted,
+    **dict.fromkeys((19, 20, 25, 26, 27), _grid),
+}
+Meaning = tuple[str, BodyReader | None]
+
+# Transfers share one number, and differ in their titles.
+TITLE_SIZE: Final = 23
+BY_TITLE: Final[dict[bytes, Meaning]] = {
+    b"Started transferring in": (Event.STAGING_IN, None),
+    b"Started transferring ou": (Event.STAGING_OUT, None),
+}
+BY_NUMBER: Final[dict[bytes, Meaning]] = {
+    b"%03d" % number: (event, _READERS.get(number)) for number, event in EVENTS.items()
+}

@@ -1,0 +1,90 @@
+"""Works out a job's events from its ads, for a job that no log tells of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final
+
+from condorwatch.producers.formats.job_ads import Ad, integer, job_id, moment, stamp, text
+from condorwatch.schema.transitions import LAST_STAMP, Event, Role, Transition
+
+IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
+ON_A_SLOT: Final = (RUNNING, TRANSFERRING, SUSPENDED)
+OVER: Final = (REMOVED, COMPLETED)
+
+ATTRIBUTES: Final = (
+    *("QDate", "EnteredCurrentStatus", "JobCurrentStartDate", "NumJobStarts", "DAGNodeName"),
+    *("RemoteHost", "LastRemoteHost", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
+    *("RemoveReason", "ExitCode", "ExitBySignal", "ExitSignal", "RemoteUserCpu", "RemoteSysCpu"),
+)
+
+
+@dataclass(slots=True)
+class JobAdState:
+    """How much has been told."""
+
+    status: int = 0
+    entered: float = 0.0  # as the ad has it
+    starts: int = 0
+
+    def resume(self, ad: Ad, now: float) -> Iterator[Transition]:
+        """The events that lead from the job's last ad to this one."""
+        status = ad["JobStatus"]
+        entered = moment(ad, "EnteredCurrentStatus", now) or now
+        starts = integer(ad, "NumJobStarts") or 0
+        # A job has its slot for a while before it counts as started.
+        restarted = starts > self.starts or (status in ON_A_SLOT and not starts and not self.starts)
+        began = (moment(ad, "JobCurrentStartDate", now) or entered) if restarted else entered
+        if not self.status:
+            yield event(ad, Event.SUBMITTED, moment(ad, "QDate", began) or began)
+        moved = status != self.status or stamp(ad, "EnteredCurrentStatus") != self.entered
+        if self.status == HELD and (restarted or (moved and status != REMOVED)):
+            yield event(ad, Event.RELEASED, began)
+        if restarted and self.status in ON_A_SLOT:
+            yield event(ad, Event.EVICTED, began)
+        if restarted:
+            yield _start(ad, began)
+            self.starts = max(starts, 1)
+        if status == IDLE and (restarted or self.status in ON_A_SLOT):
+            yield event(ad, Event.EVICTED, entered)
+        elif status == HELD and moved:
+            yield hold_of(ad, entered)
+        elif status in OVER:
+            yield end_of(ad, entered)
+        self.status, self.entered = status, stamp(ad, "EnteredCurrentStatus")
+
+
+def event(ad: Ad, name: str, time: float) -> Transition:
+    return Transition(time, name, role=Role.QUEUE, job=job_id(ad), node=text(ad, "DAGNodeName"))
+
+
+def cpu_of(ad: Ad) -> float:
+    return min(stamp(ad, "RemoteUserCpu") + stamp(ad, "RemoteSysCpu"), LAST_STAMP)
+
+
+def _start(ad: Ad, time: float) -> Transition:
+    start = event(ad, Event.STARTED, time)
+    start.slot = text(ad, "RemoteHost") or text(ad, "LastRemoteHost")
+    start.host = start.slot and start.slot.rpartition("@")[2]
+    return start
+
+
+def hold_of(ad: Ad, time: float) -> Transition:
+    hold = event(ad, Event.HELD, time)
+    hold.reason = text(ad, "HoldReason")
+    hold.code, hold.subcode = integer(ad, "HoldReasonCode"), integer(ad, "HoldReasonSubCode")
+    return hold
+
+
+def end_of(ad: Ad, time: float) -> Transition:
+    end = event(ad, Event.FAILED, time)
+    if ad["JobStatus"] == REMOVED:
+        end.event, end.reason = Event.REMOVED, text(ad, "RemoveReason")
+        return end
+    end.cpu = cpu_of(ad)
+    if ad.get("ExitBySignal") is True:
+        end.signal = integer(ad, "ExitSignal")
+    else:
+        end.exit_code = integer(ad, "ExitCode")
+    if end.exit_code == 0:
+        end.event = Event.SUCCEEDED
+    return end

@@ -1,0 +1,157 @@
+"""Turns the stamps of one log into Unix time."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+from condorwatch import clock
+
+DAY_S = 86400
+SKEW_S = 300  # writers' clocks and flushes differ by less than this
+BACKWARDS_S = 60 * DAY_S  # a year-less date further back than this is next year's
+
+_STAMP = re.compile(
+    rb"(?:(?P<iso>\d{4})-)?(?P<month>\d\d?)[-/](?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?[ T]"
+    rb"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>[0-6]\d(?:\.\d{1,9})?)"
+    rb"(?P<zone>Z|[-+]\d\d:?\d\d)?"
+)
+_EPOCH = re.compile(rb"\d{9,10}(?:\.\d{1,9})?")
+
+
+class TimestampParser:
+    """Settles the zone, the year, the repeated hour and stamps from the future, in reading order.
+
+    `zone` None is this machine's. `reference` is when the file was last written. Stamps after
+    both it and `now`, which is at least the present, are from the future.
+
+    >>> stamps = Stamps(UTC, reference=1767312000)  # 2 January 2026
+    >>> stamps.parse(b"01/01 00:00:01") - stamps.parse(b"12/31 23:59:59")
+    2.0
+    """
+
+    __slots__ = (
+        "_asked_for", "_ceiling", "_minute", "_minute_start", "_not_before", "_previous",
+        "_reference", "_seconds_at", "_suffix", "_zone", "future",
+    )  # fmt: skip
+
+    def __init__(self, zone: tzinfo | None, reference: float, now: float = 0) -> None:
+        self._zone = zone
+        self._previous: float | None = None
+        self._seconds_at = 0
+        self._minute_start = 0.0
+        self._suffix = b""
+        self.future = 0  # stamps that were clamped
+        self._asked_for = now if now > clock.now() else 0
+        self.expect(0, reference)
+
+    def expect(self, not_before: float, reference: float) -> None:
+        """Says when the bytes that come next were written."""
+        self._not_before = not_before
+        self._reference = reference
+        self._ceiling = max(reference, self.present)
+        self._minute: bytes | None = None
+
+    @property
+    def present(self) -> float:
+        """Nothing can have happened after it."""
+        return max(self._asked_for, clock.now())
+
+    def parse(self, text: bytes) -> float:
+        """The time of the file's next stamp. Raises `ValueError` if `text` is no stamp."""
+        if text[: self._seconds_at] == self._minute and text.endswith(self._suffix):
+            try:
+                seconds = float(text[self._seconds_at :].removesuffix(self._suffix))
+                if 0 <= seconds < 61:
+                    return self._minute_start + seconds
+            except ValueError:
+                pass  # the same minute in another form
+        self._minute = None
+        found = _STAMP.fullmatch(text)
+        when = self._resolve(found) if found else self.peek(text)
+        if clock.has_stepped():
+            when, found = clock.correct(when), None  # the rest of its minute may differ
+        if when > self._ceiling + SKEW_S:
+            self.future += 1
+            # Hours ahead is a wrong zone, and the event is recent; beyond that it is garbage.
+            return self._ceiling if when < self._ceiling + DAY_S else self.latest
+        self._previous = when
+        if found:
+            self._seconds_at = found.start("second")
+            self._minute = text[: self._seconds_at]
+            self._minute_start = float(round(when - float(found["second"])))
+            self._suffix = found["zone"] or b""
+        return when
+
+    def peek(self, text: bytes) -> float:
+        """What a stamp says, without clamping it or letting it bear on later ones."""
+        if found := _STAMP.fullmatch(text):
+            return self._resolve(found)
+        if _EPOCH.fullmatch(text):
+            return float(text)
+        raise ValueError(f"{text[:40]!r} is not a time stamp")
+
+    @property
+    def latest(self) -> float:
+        """About where the file has got to."""
+        return min(self._reference, self._ceiling) if self._previous is None else self._previous
+
+    def place(self, last: bytes, near: float | None = None) -> float:
+        """When a file ends, given its last stamp. `near` is a time in the same run, if known."""
+        found = _STAMP.fullmatch(last)
+        if near is None or found is None or has_year(last):
+            return self.peek(last)
+        return self._newest_year(found, min(near + 183 * DAY_S, self._ceiling + DAY_S))
+
+    def begin(self, first: bytes, end: float) -> float:
+        """Dates the first stamp from the file's end, because a copy's mtime says nothing."""
+        found = _STAMP.fullmatch(first)
+        if found is None or has_year(first):
+            start = self.peek(first)
+        else:
+            start = self._newest_year(found, min(end + BACKWARDS_S, self._ceiling + DAY_S))
+        self._previous = min(start, self._ceiling)
+        return self._previous
+
+    def _resolve(self, found: re.Match[bytes]) -> float:
+        if year := found["iso"] or found["year"]:
+            return self._in_year(found, int(year) + (2000 if len(year) == 2 else 0))
+        limit = self._reference + DAY_S
+        if self._previous is not None:
+            limit = min(self._previous + 365 * DAY_S - BACKWARDS_S, self._ceiling + DAY_S)
+        return self._newest_year(found, max(limit, self._not_before + DAY_S))
+
+    def _newest_year(self, found: re.Match[bytes], limit: float) -> float:
+        newest = time.gmtime(limit + DAY_S).tm_year
+        for year in range(newest, newest - 9, -1):  # 29 February may be eight years back
+            try:
+                when = self._in_year(found, year)
+            except ValueError:
+                continue
+            if when <= limit:
+                return when
+        raise ValueError(f"{found[0]!r} is not a date")
+
+    def _in_year(self, found: re.Match[bytes], year: int) -> float:
+        month, day, hour, minute = map(int, found.group("month", "day", "hour", "minute"))
+        zone = _stated_zone(found["zone"]) if found["zone"] else self._zone
+        if not 1971 <= year <= 9000:
+            raise ValueError(f"{found[0]!r} is not a date")
+        seconds = float(found["second"])
+        when = datetime(year, month, day, hour, minute, tzinfo=zone).timestamp() + seconds
+        if when < (self._previous or 0) - SKEW_S or SKEW_S < self._not_before - when < 7200:
+            # A step back is the second pass through the repeated hour, if there is one.
+            again = datetime(year, month, day, hour, minute, tzinfo=zone, fold=1)
+            return max(when, again.timestamp() + seconds)
+        return when
+
+
+def has_year(text: bytes) -> bool:
+    found = _STAMP.fullmatch(text)
+    return found is None or bool(found["iso"] or found["year"])
+
+
+def _stated_zone(suffix: bytes) -> tzinfo:
+    if suffix == b"Z":
+        return UTC
+    offset = timedelta(hours=int(suffix[1:3]), minutes=int(suffix[-2:]))
+    return timezone(-offset if suffix.startswith(b"-") else offset)

@@ -1,0 +1,24 @@
+"""A job ad's description, kept small: a queue can hold a great many, and few jobs fail."""
+
+from typing import Any
+
+import orjson
+
+from condorwatch.producers.formats.job_ads import Ad
+from condorwatch.producers.submit.catalog import Catalog
+from condorwatch.producers.submit.description import Description
+
+
+class LazyAdDescription(Description):
+    """Keeps the ad in place of the template and the family, and makes those again if asked."""
+
+    __slots__ = ("_ad", "_catalog", "_uid")
+
+    def __init__(self, catalog: Catalog, ad: Ad, uid: int | None) -> None:
+        whole = catalog.from_ad(ad, uid)
+        self.facts, self.name, self._shape = whole.facts, whole.name, whole._shape
+        self._catalog, self._uid = catalog, uid
+        self._ad = bytes(memoryview(orjson.dumps(ad)))  # a copy, without orjson's spare room
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._catalog.from_ad(orjson.loads(self._ad), self._uid), name)

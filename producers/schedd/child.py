@@ -1,0 +1,145 @@
+"""The process that talks to HTCondor: it takes a `Request`, and prints `News`, one to a line.
+
+It is a process because the bindings hold the interpreter's lock while they wait for a schedd.
+"""
+
+import ctypes
+import glob
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Final
+
+import classad2
+import htcondor2
+import msgspec
+
+from condorwatch.producers.formats.job_ads import Ad, Snapshot, is_job, text
+from condorwatch.producers.schedd.history import HistoryReader, plain
+from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
+
+_DAEMONS: Final = ("MASTER", "SCHEDD", "JOB_ROUTER", "SHARED_PORT", "NEGOTIATOR")
+_NOT_CURRENT: Final = re.compile(r"\.(?:old|lock|\d{8}T\d{6})$")
+_FULL_QUERY_SHARE: Final = 0.01  # of one core
+_LARGE_ROUND: Final = 1000
+_OVERLAP_S: Final = 30  # a job is stamped when its submission begins, and seen when that ends
+
+
+class Queue:
+    """Asks for all jobs as often as that is cheap, and in between for those that have changed."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._next_full = 0.0
+        self._last = 0.0
+
+    def query(self) -> Snapshot:
+        now, uptime, cpu = time.time(), time.monotonic(), time.process_time()
+        complete = uptime >= self._next_full or now < self._last
+        terms = ["true" if complete else f"EnteredCurrentStatus >= {self._last - _OVERLAP_S:.0f}"]
+        if self._request.owner:
+            terms.append(f"Owner =?= {classad2.quote(self._request.owner)}")
+        # A new client each time, because a schedd that has restarted has a new address.
+        found = htcondor2.Schedd().query(" && ".join(terms), self._request.attributes)
+        ads = [ad for ad in map(_plain_or_empty, found) if is_job(ad)]
+        self._last = now
+        if complete:
+            self._next_full = uptime + (time.process_time() - cpu) / _FULL_QUERY_SHARE
+        return Snapshot(now, ads, complete)
+
+
+def _plain_or_empty(ad: classad2.ClassAd) -> Ad:
+    try:
+        return plain(ad)
+    except ValueError:
+        return {}
+
+
+def daemon_log_patterns() -> list[str]:
+    patterns = [glob.escape(htcondor2.param.get(f"{each}_LOG", "")) for each in _DAEMONS]
+    if grid_log := htcondor2.param.get("GRIDMANAGER_LOG"):  # there is one for each user
+        folder, name = os.path.split(grid_log)
+        patterns.append(glob.escape(os.path.join(folder, name.partition(".")[0])) + "*")
+    return patterns
+
+
+def _ce_log_patterns(request: Request) -> list[str]:
+    """A process has one configuration, so another reads the CE's."""
+    if not os.path.isfile(request.ce_config):
+        return []
+    command = [sys.executable, "-P", "-m", "condorwatch.producers.schedd.child"]
+    environment = os.environ | {"CONDOR_CONFIG": request.ce_config}
+    answer = subprocess.run(
+        command, env=environment, capture_output=True, timeout=request.timeout, check=True
+    )
+    return msgspec.json.decode(answer.stdout, type=list[str])
+
+
+def _tell(news: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(news) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _site_logs(patterns: list[str]) -> SiteLogs:
+    paths = sorted({path for pattern in patterns for path in glob.glob(pattern)})
+    event_log = htcondor2.param.get("EVENT_LOG") or None
+    rotated = glob.glob(glob.escape(event_log) + ".[o0-9]*") if event_log else []
+    return SiteLogs(event_log, rotated, [path for path in paths if not _NOT_CURRENT.search(path)])
+
+
+def _consult(
+    news: QueueResult, queue: Queue, history: HistoryReader | None, request: Request
+) -> None:
+    signal.alarm(request.timeout)  # it ends this process, whatever holds the lock
+    try:
+        news.snapshot = queue.query()
+    except (htcondor2.HTCondorException, OSError) as error:
+        news.faults["schedd"] = str(error)
+    signal.alarm(0)
+    # The history comes second, so that no job falls between the two.
+    try:
+        for ad in history.read() if history else ():
+            if request.owner in (None, text(ad, "Owner")):
+                news.departures.append(ad)
+    except OSError as error:
+        news.faults["history"] = f"{error.filename}: {error.strerror}"
+
+
+def survey(request: Request) -> None:
+    patterns, has_schedd, faults = [], True, {}
+    if request.site_logs:
+        try:
+            patterns = _ce_log_patterns(request)
+        except (subprocess.SubprocessError, ValueError):
+            faults["ce_config"] = f"HTCondor cannot read {request.ce_config}"
+        # A CE in front of another batch system has no ordinary schedd.
+        has_schedd = not patterns or "SCHEDD" in htcondor2.param.get("DAEMON_LIST", "").upper()
+        patterns += daemon_log_patterns()
+    queue, history = Queue(request), None
+    if request.history_since is not None and (path := htcondor2.param.get("HISTORY")):
+        history = HistoryReader(Path(path), request.attributes, request.history_since)
+    while True:
+        if request.site_logs:
+            _tell(_site_logs(patterns))
+        news = QueueResult(time.time(), faults=faults.copy())
+        if has_schedd:
+            _consult(news, queue, history, request)
+        _tell(news)
+        large, news.snapshot, news.departures = len(news.ads) > _LARGE_ROUND, None, []
+        if large:
+            ctypes.CDLL(None).malloc_trim(0)  # or the C library would keep what the ads took
+        if select.select([sys.stdin], [], [], request.interval)[0]:
+            return  # the reader has gone
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if len(sys.argv) > 1:
+        survey(msgspec.json.decode(sys.argv[1], type=Request))
+    else:
+        _tell(daemon_log_patterns())

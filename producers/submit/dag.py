@@ -1,0 +1,191 @@
+"""A DAG, and the description of each of its nodes."""
+
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from condorwatch.producers.lazy import lazy
+from condorwatch.producers.submit import job_types
+from condorwatch.producers.submit.dag_file import ALL_NODES, DagFile, Node
+from condorwatch.producers.submit.description import Description, Template, Variables
+from condorwatch.producers.submit.macros import APPENDED, canonical
+from condorwatch.producers.submit.run_folder import RunFolder, read_lines
+from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
+from condorwatch.text import as_path, as_text
+
+MAX_TEMPLATES = 512
+MAX_COMPARED_FILES = 100
+# A PRE script may write a submit file, and a user may mend one between tries.
+TEMPLATE_KEPT_S = 10
+LOST_TEMPLATE_KEPT_S = 1
+
+T = TypeVar("T")
+
+_UNLISTED = Node("JOB", "", "", False)
+_SERVICES = ("SERVICE", "PROVISIONER")
+_VARIABLE = re.compile(r'([^\s="]++)\s*+(?:=\s*+"((?:[^"\\]++|\\.)*+)"?)?')
+_ESCAPE = re.compile(r'\\(["\\])')
+_PEGASUS_SUBDAGS = ("pegasus-plan_", "subdax_", "subdag_")
+
+
+class Dag:
+    """Works without the DAG file too, from the nodes' names alone."""
+
+    def __init__(self, dag_file: Path, uid: int | None) -> None:
+        self._place = RunFolder(str(dag_file.parent), uid)
+        self._path = os.path.join(self._place.folder, dag_file.name)
+        self._file = DagFile(self._path, self._place)
+        self._uses = Counter(self._file.nodes.values())
+        self._templates: dict[Node, tuple[float, Template]] = {}
+        self._tables = (self._file.retries, self._file.scripts["POST"], self._file.categories)
+        self.varying = None if self._file.vars else {"job", job_types.STEM}
+        self.problems = self._file.problems
+        due = (
+            n for node, n in self._uses.items() if not node.done and node.command not in _SERVICES
+        )
+        self.nodes = sum(due) if self._file.complete and self._uses else None
+        self.log = self._path + ".nodes.log"
+
+    def __contains__(self, node: str) -> bool:
+        return as_path(node) in self._file.nodes
+
+    def __iter__(self) -> Iterator[str]:
+        return map(as_text, self._file.nodes)
+
+    @lazy
+    def subdags(self) -> dict[str, Path]:
+        """The DAG file of each node that runs one."""
+        runs_dag = {
+            node
+            for node in self._uses
+            if node.command == "SUBDAG"
+            or node.file.endswith(".condor.sub")
+            or node.file.rpartition("/")[2].startswith(_PEGASUS_SUBDAGS)
+        }
+        names = (
+            [name for name, node in self._file.nodes.items() if node in runs_dag]
+            if runs_dag
+            else []
+        )
+        return {name: file for name in names if (file := self._describe(name).dag_file)}
+
+    def describe(self, node: str) -> Description:
+        """`node` is its name as the logs' readers give it."""
+        return self._describe(as_path(node))
+
+    def _describe(self, node: str) -> Description:
+        definition = self._file.nodes.get(node, _UNLISTED)
+        retries, posts, categories = self._tables
+        given = (
+            (_setting(retries, node) or 0) if retries else 0,
+            bool(posts and _setting(posts, node)),
+            (_setting(categories, node) or "") if categories else "",
+            definition.command in _SERVICES,
+            0,
+        )
+        expires, template = self._templates.get(definition) or self._load(definition)
+        if expires < time.monotonic():
+            _, template = self._load(definition)
+        return template.describe(self, node, given)
+
+    def variables(self, name: str) -> Variables:
+        variables = {"job": name, job_types.STEM: job_types.stem(name)}
+        if texts := self._file.vars:
+            if self._file.has_defaults and (text := texts.get(_all_nodes(name))):
+                _add_variables(text, variables)
+            _add_variables(texts.get(name, ""), variables)
+        return variables
+
+    def guess_streams(self, name: str, extension: str) -> tuple[str, ...]:
+        node = self._file.nodes.get(name, _UNLISTED)
+        folders = dict.fromkeys((os.path.join(node.folder, os.path.dirname(node.file)), "", "logs"))
+        return tuple(self._place.find(folder, f"{name}.{extension}") for folder in folders)
+
+    def children(self, name: str) -> Iterator[Description]:
+        for children in self._children.get(name, ()):
+            yield from map(self._describe, children)
+
+    def script(self, name: str, when: str) -> str | None:
+        return _setting(self._file.scripts[when], name)
+
+    def without_templates(self) -> "Dag":
+        self._templates.clear()  # the tables stay: DAGMan too reads the DAG file only once
+        return self
+
+    @lazy
+    def _children(self) -> dict[str, list[list[str]]]:
+        found: dict[str, list[list[str]]] = {}
+        for prefix, line in self._file.edges:
+            words = line.split()[1:]
+            split = next((n for n, word in enumerate(words) if word.upper() == "CHILD"), len(words))
+            children = [prefix + word for word in words[split + 1 :]]
+            for parent in words[:split]:
+                found.setdefault(prefix + parent, []).append(children)
+        return found
+
+    def _load(self, node: Node) -> tuple[float, Template]:
+        submit, lost = self._submit(node)
+        template = Template(submit, self._name(node), lost=lost, is_shared_program=self._is_shared)
+        if len(self._templates) >= MAX_TEMPLATES:
+            self._templates.clear()
+        expires = time.monotonic() + (LOST_TEMPLATE_KEPT_S if lost else TEMPLATE_KEPT_S)
+        self._templates[node] = expires, template
+        return expires, template
+
+    def _submit(self, node: Node) -> tuple[SubmitFile, bool]:
+        """The node's description, and whether it is an empty one because the real one is lost."""
+        lines, readers = self._file.inline.get(node.file), self._file.readers
+        folder = node.folder
+        if lines is None and node.file:
+            folder = os.path.join(self._file.start(os.path.join(folder, node.file)), folder)
+            if node.command == "SUBDAG":
+                lines = ["executable = condor_dagman", f"+dag_file = {node.file}"]
+            else:
+                try:
+                    path = self._place.find(folder, node.file)
+                    lines, readers = read_lines(path, readers, MAX_SUBMIT_FILE)
+                except OSError as error:
+                    self._file.refused(error)
+        return SubmitFile(lines or [], self._place, folder, readers), lines is None
+
+    def _name(self, node: Node) -> str:
+        """Numbers tell shared files apart, but in a node's own file they only count the nodes."""
+        name = os.path.splitext(os.path.basename(node.file))[0]
+        return name if self._uses[node] > 1 else job_types.stem(name)
+
+    def _is_shared(self, program: str) -> bool:
+        return self._programs[program] > 1
+
+    @lazy
+    def _programs(self) -> Counter[str]:
+        """How many differently named submit files run each program."""
+        examples = {self._name(node): node for node in islice(self._uses, 100 * MAX_COMPARED_FILES)}
+        if not 1 < len(examples) <= MAX_COMPARED_FILES:
+            return Counter()
+        submits = (self._submit(node)[0] for node in examples.values())
+        return Counter(job_types.program(submit.macros({})) for submit in submits)
+
+
+def _all_nodes(name: str) -> str:
+    return name[: name.rfind("+") + 1] + ALL_NODES
+
+
+def _setting(table: Mapping[str, T], name: str) -> T | None:
+    return table[name] if name in table else table.get(_all_nodes(name))
+
+
+def _add_variables(text: str, variables: Variables) -> None:
+    appended = False
+    for name, value in _VARIABLE.findall(text):
+        name = canonical(name)
+        if not value and name in ("append", "prepend"):
+            appended = name == "append"
+        elif name not in ("process", "cluster"):
+            variables[name] = _ESCAPE.sub(r"\1", value) if "\\" in value else value
+            if appended:
+                variables[APPENDED + name] = ""

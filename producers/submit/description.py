@@ -1,0 +1,329 @@
+"""One job's description, drawn from a template that its siblings share."""
+
+import os
+import re
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Generic, NamedTuple, Protocol, TypeVar
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from condorwatch.producers.masking import name_excerpt
+from condorwatch.producers.submit import job_types
+from condorwatch.producers.submit.expressions import is_never_true, number, time_limits
+from condorwatch.producers.submit.job_files import (
+    JobFiles,
+    find_paths,
+    job_files,
+    needs_checking,
+)
+from condorwatch.producers.submit.macros import UNKNOWN, Macros
+from condorwatch.producers.submit.submit_file import SubmitFile
+from condorwatch.schema.ids import stable_id
+from condorwatch.schema.transitions import JobFacts
+
+MAX_REMEMBERED = 4096
+
+# Seconds in a unit of each limit: HTCondor's own, then those that sites commonly enforce.
+_RUN_LIMITS = {
+    "allowed_execute_duration": 1,
+    "allowed_job_duration": 1,
+    "batch_runtime": 1,
+    "+allowedexecuteduration": 1,
+    "+allowedjobduration": 1,
+    "+maxruntime": 1,
+    "+requestruntime": 1,
+    "+maxwalltime": 60,
+    "+maxwalltimemins": 60,
+    "+maxruntimehours": 3600,
+}
+_DEFERRALS = (
+    *("deferral_time", "+deferraltime", "cron_minute", "cron_hour", "cron_day_of_month"),
+    *("cron_month", "cron_day_of_week", "+cronminute", "+cronhour"),
+)
+_POLICIES = ("periodic_remove", "periodic_hold", "+periodicremove", "+periodichold")
+_SUCCESS_CODES = ("success_exit_code", "+jobsuccessexitcode")
+COMMANDS_READ = (
+    *_SUCCESS_CODES,
+    *_RUN_LIMITS,
+    *_DEFERRALS,
+    *_POLICIES,
+    *job_types.LABELS,
+    "+pegasus_job_class",
+)
+_DAG_OPTION = re.compile(r"-dag\s+'?([^\s'\"]+)", re.IGNORECASE)
+
+T = TypeVar("T")
+Variables = dict[str, str]
+
+
+def dag_workflow_id(dag_file: Path) -> str:
+    return stable_id("dag", os.path.realpath(dag_file.parent), dag_file.name)
+
+
+# What is known of a job from outside its submit description: its retries, whether it has a POST
+# script, its category, whether it is a service, and what else sets it apart from other jobs.
+Given = tuple[int, bool, str, bool, Hashable]
+
+
+class SharedFacts(NamedTuple):
+    """What jobs share that differ only in their arguments and files."""
+
+    facts: JobFacts
+    argument_variables: tuple[str, ...]
+    checked: bool
+    dag_file: Path | None
+    success_code: int
+
+
+class JobGroup(Protocol):
+    """The DAG or the log that a job belongs to."""
+
+    varying: set[str] | None  # the variables that differ between its jobs; None if any may
+
+    def variables(self, name: str) -> Variables: ...
+
+    def guess_streams(self, name: str, extension: str) -> tuple[str, ...]:
+        """Where such a file usually is, for a job whose submit description is lost."""
+
+    def children(self, name: str) -> Iterator["Description"]: ...
+
+    def script(self, name: str, when: str) -> str | None:
+        """The name of the job's PRE or POST script."""
+
+    def without_templates(self) -> "JobGroup":
+        """Itself in less memory, for jobs whose descriptions have been evaluated."""
+
+    @property
+    def log(self) -> str:
+        """The event log that has its jobs."""
+
+
+@lru_cache(256)
+def _shared(names: frozenset[str]) -> frozenset[str]:
+    """One copy of each set, since every node may have a template of its own."""
+    return names
+
+
+class _Memo(Generic[T]):
+    """Results by the values of just those variables that their computation read."""
+
+    def __init__(self) -> None:
+        self.read: frozenset[str] = frozenset()
+        self._results: dict[Hashable, T] = {}
+
+    def key(self, variables: Variables, given: Hashable) -> Hashable:
+        read = self.read
+        return given, *[pair for pair in variables.items() if pair[0] in read]
+
+    def get(
+        self,
+        submit: SubmitFile,
+        variables: Variables,
+        given: Given,
+        make: Callable[[Macros, Given], T],
+    ) -> T:
+        try:
+            return self._results[self.key(variables, given)]
+        except KeyError:
+            macros = submit.macros(variables)
+        result = make(macros, given)
+        if len(self._results) >= MAX_REMEMBERED or not macros.consulted <= self.read:
+            self._results.clear()
+            self.read = _shared(self.read | macros.consulted)
+        self._results[self.key(variables, given)] = result
+        return result
+
+
+class Template:
+    """A submit description, for all the jobs that use it.
+
+    `name` is the file's, without numbering. `is_shared_program` says whether other files of the
+    workflow run that program too, so that the name is needed to tell their jobs apart.
+    """
+
+    def __init__(
+        self,
+        submit: SubmitFile,
+        name: str,
+        *,
+        lost: bool = False,
+        is_shared_program: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.submit = submit
+        self.name = name
+        self.lost = lost
+        self._is_shared_program = is_shared_program
+        self._shapes: _Memo[SharedFacts] = _Memo()
+        self._alike: dict[Given, SharedFacts] = {}  # shapes that depend on no variable
+        self._logs: _Memo[str | None] = _Memo()
+
+    def describe(self, family: JobGroup, name: str, given: Given) -> "Description":
+        shape = self._alike.get(given)
+        if shape and not shape.argument_variables:
+            return Description(shape.facts, name, family, self, shape)
+        variables = family.variables(name)
+        if shape is None:
+            shape = self._shapes.get(self.submit, variables, given, self._shape)
+            if len(self._alike) >= MAX_REMEMBERED:
+                self._alike.clear()
+            if family.varying is not None and self._shapes.read.isdisjoint(family.varying):
+                self._alike[given] = shape
+        facts = shape.facts
+        if shape.argument_variables:
+            values = [variables.get(each, "") for each in shape.argument_variables]
+            facts = replace(facts, arguments=_digest(facts.arguments or "", *values))
+        return Description(facts, name, family, self, shape)
+
+    def log(self, variables: Variables) -> str | None:
+        return self._logs.get(self.submit, variables, (0, False, "", False, None), self._log)
+
+    def _log(self, macros: Macros, given: Given) -> str | None:
+        paths = find_paths(self.submit, macros, macros.get("log"))
+        return paths[0] if paths and paths[0] != os.devnull else None
+
+    def _shape(self, macros: Macros, given: Given) -> SharedFacts:
+        retries, post, category, service, _ = given
+        dag_file = None
+        runs_dag = os.path.basename(macros.get("executable")) in ("condor_dagman", "pegasus-dagman")
+        if runs_dag:
+            option = _DAG_OPTION.search(macros.get("arguments"))
+            paths = find_paths(
+                self.submit, macros, option[1] if option else macros.get("+dag_file")
+            )
+            dag_file = Path(paths[0]) if paths else None
+        arguments = Macros(macros.table, macros.variables)
+        arguments.get("arguments", "args")
+        read = sorted(arguments.consulted - {"cluster"})
+        words = [word for name in read for word in macros.table.get(name, "").split()]
+        has_variables = any(name in macros.variables for name in read)
+        if not has_variables:
+            macros.consulted.update(read)  # the next node may have them
+        facts = JobFacts(
+            type=name_excerpt(self._type(macros, category))[: job_types.MAX_TYPE],
+            arguments=_digest(*words) if words else None,
+            run_limit=min(_limits(macros, "running"), default=None),
+            queue_limit=min(_limits(macros, "idle"), default=None),
+            unmatchable=is_never_true(macros.get("requirements")),
+            deferred=any(map(macros.raw, _DEFERRALS)) or macros.get("hold").lower() == "true",
+            post=post,
+            retries=retries,
+            subdag=dag_workflow_id(dag_file) if dag_file else "" if runs_dag else None,
+            service=service,
+        )
+        success_code = int(number(macros.get(*_SUCCESS_CODES)) or 0)
+        checked = needs_checking(macros)
+        return SharedFacts(
+            facts,
+            tuple(read) if has_variables else (),
+            checked and not runs_dag,
+            dag_file,
+            success_code,
+        )
+
+    def _type(self, macros: Macros, category: str) -> str:
+        if chosen := job_types.label(macros) or category:
+            return chosen
+        program = job_types.program(macros)
+        if self.name and program.lower() != self.name.lower() == job_types.stem(program).lower():
+            program = self.name  # a script for each node, numbered as the node is
+        named = job_types.says_something(self.name)
+        if job_types.says_something(program):
+            shared = self._is_shared_program and self._is_shared_program(program)
+            return f"{program}/{self.name}" if shared and self.name != program else program
+        if named and not self.lost:
+            return self.name
+        return macros.raw(job_types.STEM) or program or self.name or "job"
+
+
+def _digest(*words: str) -> str:
+    return f"{crc32(UNKNOWN.join(words).encode(errors='replace')):08x}"
+
+
+def _limits(macros: Macros, state: str) -> Iterator[float]:
+    found = []
+    if state == "running":
+        found = [(number(macros.get(name)) or 0) * unit for name, unit in _RUN_LIMITS.items()]
+    for expression in filter(None, map(macros.get, _POLICIES)):
+        found += time_limits(expression, state, lambda name: macros.get(f"+{name}"))
+    return (seconds for seconds in found if 0 < seconds < 2**32)
+
+
+class Description:
+    """A node's or a job's description. All but the facts is worked out on demand."""
+
+    __slots__ = ("_shape", "_template", "facts", "family", "name")
+
+    def __init__(
+        self, facts: JobFacts, name: str, family: JobGroup, template: Template, shape: SharedFacts
+    ) -> None:
+        self.facts = facts
+        self.name = name
+        self.family = family
+        self._template = template
+        self._shape = shape
+
+    @property
+    def checked(self) -> bool:
+        """Whether its files could show that a success was none."""
+        return self._shape.checked
+
+    @property
+    def success_code(self) -> int:
+        """The exit code that its submit description calls a success."""
+        return self._shape.success_code
+
+    @property
+    def dag_file(self) -> Path | None:
+        """The DAG that it runs, if it is a DAGMan job."""
+        return self._shape.dag_file
+
+    @property
+    def log(self) -> str | None:
+        """The job's own event log."""
+        return self._template.log(self.family.variables(self.name))
+
+    def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+        variables = self.family.variables(self.name) | job_variables(job)
+        if retry is not None:
+            variables["retry"] = str(retry)
+        submit = self._template.submit
+        if self._template.lost:
+            guess = self.family.guess_streams
+            return JobFiles(submit.readers, guess(self.name, "err"), guess(self.name, "out"))
+        return job_files(submit, submit.macros(variables))
+
+    def evaluated(self, job: str | None) -> "Description":
+        """The same for this one job, in less memory."""
+        files = self.files(job, 0)
+        if files != self.files(job, 1):  # they depend on $(RETRY), which is not known yet
+            return self
+        return _EvaluatedDescription(self, files)
+
+
+class _EvaluatedDescription(Description):
+    """Keeps a job's paths in place of the template that gave them."""
+
+    __slots__ = ("_files", "_log")
+
+    def __init__(self, whole: Description, files: JobFiles) -> None:
+        self.facts, self.name, self._shape = whole.facts, whole.name, whole._shape
+        self._files, self._log = files, whole.log
+        self.family = whole.family.without_templates()
+
+    @property
+    def log(self) -> str | None:
+        return self._log
+
+    def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+        return self._files
+
+    def evaluated(self, job: str | None) -> Description:
+        return self
+
+
+def job_variables(job: str | None) -> Variables:
+    cluster, _, proc = (job or "")[:40].partition(".")
+    return {"cluster": cluster, "process": proc} if proc.isascii() and proc.isdigit() else {}

@@ -1,0 +1,82 @@
+"""The files that a submit description names."""
+
+import os
+from typing import NamedTuple
+
+from condorwatch.producers.submit.macros import UNKNOWN, Macros
+from condorwatch.producers.submit.run_folder import Readers
+from condorwatch.producers.submit.submit_file import SubmitFile
+
+MAX_OUTPUTS = 100
+
+_KICKSTART_WRAPPERS = ("pegasus-kickstart", "kickstart", "pegasus-cluster", "pegasus-lite-local.sh")
+_PEGASUS_COMPUTE = "1"
+
+
+class JobFiles(NamedTuple):
+    """Where a job's files should be. Of several paths for one, the first that exists counts."""
+
+    readers: Readers
+    error: tuple[str, ...]
+    output: tuple[str, ...]
+    executable: str = ""
+    declared: dict[str, tuple[str, ...]] = {}  # noqa: RUF012  (outputs that HTCondor may not check)
+    pegasus: bool = False  # each try's streams are renamed to .000, .001 and so on
+    wrapped: bool = False  # it runs under Kickstart
+    computes: bool = False  # a Pegasus task of the user's, as against one that Pegasus added
+
+
+def find_paths(submit: SubmitFile, macros: Macros, *names: str) -> tuple[str, ...]:
+    start = macros.get("initialdir", "initial_dir", "iwd")
+    paths = (os.path.join(submit.folder, start, n.strip('"')) for n in names if n)
+    return tuple(submit.place.find(path) for path in paths if UNKNOWN not in path)
+
+
+def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
+    declared = {}
+    if _declares_unchecked(macros):
+        rules = macros.get("transfer_output_remaps").strip('"').split(";")
+        remaps = {old.strip(): new.strip() for old, _, new in (r.partition("=") for r in rules)}
+        names = macros.get("transfer_output_files").strip('"').split(",")[:MAX_OUTPUTS]
+        for name in map(str.strip, names):
+            base = os.path.basename(name)
+            moved = remaps.get(name) or remaps.get(base, "")
+            # On a shared file system it stays where it was made; a transfer may move it.
+            if base and not any(mark in name + moved for mark in (UNKNOWN, "://", "*")):
+                declared[name] = find_paths(submit, macros, name, base, moved)
+    return JobFiles(
+        submit.readers,
+        find_paths(submit, macros, macros.get("error", "stderr")),
+        find_paths(submit, macros, macros.get("output", "stdout")),
+        macros.get("executable").replace(UNKNOWN, "*"),
+        {name: paths for name, paths in declared.items() if paths},
+        _is_pegasus(macros),
+        _is_wrapped(macros),
+        macros.get("+pegasus_job_class") == _PEGASUS_COMPUTE,
+    )
+
+
+def needs_checking(macros: Macros) -> bool:
+    """Whether the job's files could show that a success was none."""
+    return _is_pegasus(macros) or _is_wrapped(macros) or _declares_unchecked(macros)
+
+
+def _is_pegasus(macros: Macros) -> bool:
+    return bool(macros.raw("+pegasus_wf_xformation"))
+
+
+def _is_wrapped(macros: Macros) -> bool:
+    name = os.path.basename(macros.get("executable"))
+    # PegasusLite writes a script for each node, which starts Kickstart.
+    lite = _is_pegasus(macros) and "pegasus-lite-common.sh" in macros.get("transfer_input_files")
+    return lite or name in _KICKSTART_WRAPPERS
+
+
+def _declares_unchecked(macros: Macros) -> bool:
+    """With file transfer HTCondor holds a job that lacks an output; without, it never looks."""
+    return (
+        bool(macros.raw("transfer_output_files"))
+        and macros.get("should_transfer_files").lower() not in ("yes", "true")
+        and macros.get("universe").lower() not in ("grid", "docker", "container")
+        and not macros.raw("output_destination")
+    )

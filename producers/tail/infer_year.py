@@ -1,0 +1,44 @@
+"""Gives logs without years the year of the run that they belong to."""
+
+import os
+from contextlib import suppress
+from datetime import tzinfo
+from typing import Final
+
+from condorwatch.producers.access.open import upwards
+from condorwatch.producers.formats.timestamps import DAY_S, TimestampParser, has_year
+from condorwatch.producers.tail.log_file import LogFile
+
+_TRUSTED_MTIME_S: Final = 2 * DAY_S
+_EARLIEST_MTIME: Final = 1e9  # some archives set it to zero
+
+
+def date_logs(
+    files: list[LogFile], zone: tzinfo | None, at: float | None, now: float
+) -> list[tuple[TimestampParser, float]]:
+    """For each log, a parser that is ready for its first timestamp, and its end (0 if unknown)."""
+    now = max(now, at or 0)
+    references = [each.mtime if _EARLIEST_MTIME < each.mtime <= now else now for each in files]
+    stamps = [TimestampParser(zone, reference, now) for reference in references]
+    ends = [0.0] * len(files)
+    dated: dict[str | None, float] = {}  # by DAG, and by folder
+    guessed: dict[str, float] = {}
+    for index, file in enumerate(files):
+        with suppress(ValueError):
+            ends[index] = end = stamps[index].place(file.last_stamp)
+            folder = os.path.dirname(file.path)
+            if not has_year(file.last_stamp):
+                guessed[folder] = min(end, guessed.get(folder, end))
+            elif end < now + DAY_S:
+                for key in {file.dag or folder, folder}:
+                    dated[key] = max(end, dated.get(key, 0))
+    for index, file in enumerate(files):
+        with suppress(ValueError):
+            near = dated.get(file.dag)
+            if near is None and abs(ends[index] - references[index]) > _TRUSTED_MTIME_S:
+                folder = os.path.dirname(file.path)
+                above = (dated[each] for each in upwards(folder) if each in dated)
+                near = next(above, guessed.get(folder))
+            ends[index] = stamps[index].place(file.last_stamp, near)
+            stamps[index].begin(file.first_stamp, ends[index])
+    return [(each, end if end <= now else 0) for each, end in zip(stamps, ends, strict=True)]

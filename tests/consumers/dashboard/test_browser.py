@@ -1,0 +1,162 @@
+"""The pages in headless Chromium: from Kafka, from `watch --web` and from a saved file."""
+
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from condorwatch.broker import clients
+from condorwatch.broker.topics import Topics
+from condorwatch.consumers.dashboard.server import Server
+from condorwatch.consumers.live_state.recent_events import RecentEvents
+from condorwatch.consumers.live_state.snapshot import SiteSnapshot
+from condorwatch.schema.alerts import JobRef, WorkflowRef
+from condorwatch.schema.status import SourceStatus, TypeStatus
+from condorwatch.settings.dashboard import DashboardSettings
+from condorwatch.settings.kafka import KafkaSettings
+from tests.support.alerts import make_alert, revise
+from tests.support.browser import chromium, watched_page
+from tests.support.runs import RUNS
+from tests.support.views import COMMAND, MARKUP, address_of, fetch, log_events, make_workflow
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser, permissions=["clipboard-read"]) as page:
+        yield page
+
+
+def serve(board):
+    return Server(DashboardSettings(port=0), board, RecentEvents(board, 10).story, None).url
+
+
+def assert_no_markup(page):
+    assert page.locator("img, main script").count() == 0
+    assert page.locator("script").count() == 1
+
+
+def test_a_hold_goes_from_a_log_through_kafka_to_every_page(page, spawn, brokers, prefix, tmp_path):
+    kafka = ("--brokers", brokers, "--prefix", prefix)
+    dashboard = spawn("dashboard", *kafka, "--port", 0)
+    page.goto(address_of(dashboard))
+    expect(page.locator("h1")).to_have_text("Nothing to show yet")
+    expect(page.locator("#notices")).to_contain_text("There is no topic")
+
+    log = log_events(tmp_path / "jobs.log", "submitted", "started")
+    spawn("worker", *kafka)
+    spawn("ship", log, *kafka, "--name", "ap1")
+    expect(page.locator("h1")).to_have_text("All is well")
+    expect(page.locator(".source")).to_contain_text("live")
+
+    with clients.producer(KafkaSettings(brokers=brokers)) as producer:
+        for topic in (Topics(prefix).alerts, Topics(prefix).workflows):
+            producer.send(topic, b"not JSON", b"junk").get(60)
+    log_events(log, "held", reason=MARKUP)
+    expect(page.locator("h1")).to_have_text("1 problem needs attention")
+    page.locator(".workflows .name a").click()
+    expect(page.locator("#rates a.mark.warning").first).to_be_attached()
+    assert_no_markup(page)
+    page.locator("#rates a.mark.warning circle").first.click()
+    expect(page.locator(".timeline")).to_contain_text(MARKUP)
+    expect(page.locator(".timeline")).to_contain_text("node7.example.org")
+    assert_no_markup(page)
+
+    log_events(log, "released")
+    expect(page.locator("h1 .badge")).to_have_text("resolved")
+    assert dashboard.stop() == 0
+    expect(page.locator(".offline")).to_be_visible()
+
+
+def test_watch_serves_the_pages_to_whoever_has_its_link(page, spawn, tmp_path):
+    log = log_events(tmp_path / "jobs.log", "submitted", "started", "held", reason=MARKUP)
+    url = address_of(spawn("watch", log, "--web", "--port", 0))
+    assert fetch(url).status == 401
+    page.goto(url)
+    page.locator(".problem h3 a").click()
+    expect(page.locator(".timeline")).to_contain_text(MARKUP)
+    page.go_back()
+    assert "token" not in page.url
+
+
+def test_a_saved_file_has_every_page_and_its_own_search(page, tmp_path):
+    runs = [RUNS / "recorded" / name for name in ("missing-input-transfer", "healthy-fan-out")]
+    log = log_events(tmp_path / "jobs.log", "submitted", "held", reason=MARKUP)
+    file = tmp_path / "report.html"
+    scan = subprocess.run([*COMMAND, "scan", *runs, log, "--html", file], capture_output=True)
+    assert scan.returncode == 1, scan.stderr
+    page.goto(file.as_uri())
+    rows = page.locator(".workflows tbody tr:visible")
+    expect(rows).to_have_count(3)
+    page.get_by_role("searchbox").fill("MISSING-input-transfer")
+    expect(rows).to_have_count(1)
+    rows.locator("a").click()
+    expect(page.locator("figure svg:visible").first).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_be_hidden()
+    page.locator(".problem h3 a:visible").first.click()
+    expect(page.locator(".timeline:visible")).to_contain_text("held")
+    page.locator(".brand").click()
+    page.get_by_role("searchbox").fill("onerror")
+    expect(page.locator(".problem:visible")).to_contain_text("Job 7.0")
+    page.locator(".problem h3 a:visible").click()
+    expect(page.locator(".timeline:visible")).to_contain_text(MARKUP)
+    assert_no_markup(page)
+
+
+def test_markup_is_text_in_every_field_and_in_the_plots(page):
+    odd = f"\"'></title></svg>{MARKUP}"
+    named = dict.fromkeys(("source", "owner"), odd)
+    workflow = make_workflow(
+        id=odd, name=odd, path=odd, types=[TypeStatus("<img src=x>", 1, [5], 9)], **named
+    )
+    alert = make_alert(
+        **dict.fromkeys(("id", "kind", "cause", "host", "summary", "advice", "engine"), odd),
+        **named,
+        workflow=WorkflowRef(odd, odd, odd),
+        jobs=[JobRef(odd, odd)],
+        evidence={"line": odd, "file": odd, "command": odd, odd: {odd: [odd, "\u202egpj.exe"]}},
+    )
+    board = SiteSnapshot()
+    board.add_alerts([alert])
+    board.put_workflows([workflow])
+    board.put_source(odd, SourceStatus(source=odd, clock=workflow.time))
+    page.goto(serve(board))
+    assert_no_markup(page)
+    page.locator(".workflows .name a").click()
+    expect(page.locator("h1")).to_contain_text(odd)
+    expect(page.locator("a.mark title").first).to_have_text(odd)
+    expect(page.locator(".run-times .left text")).to_have_text("<img src=x>")
+    assert_no_markup(page)
+    page.locator(".problem h3 a").click()
+    expect(page.locator("blockquote")).to_have_text(odd)
+    expect(page.locator("dl")).to_contain_text("\\u202egpj.exe")
+    assert_no_markup(page)
+    page.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()") == odd
+
+
+def test_filters_work_and_outlast_live_updates(page):
+    board, alert = SiteSnapshot(), make_alert("w3", severity="critical")
+    board.put_workflows(make_workflow(f"w{n}", owner=f"u{n % 2}") for n in range(60))
+    board.add_alerts([alert])
+    page.goto(serve(board))
+    rows = page.locator(".workflows tbody tr")
+    expect(rows).to_have_count(25)
+    page.get_by_text("Show more").click()
+    expect(rows).to_have_count(60)
+    page.get_by_label("owner").select_option("u1")
+    expect(page.locator("#workflows h2")).to_contain_text("30 of 60")
+    page.get_by_role("searchbox").fill("w3")
+    expect(rows).to_have_count(6)
+    page.locator(".tile.critical").click()
+    expect(rows).to_have_count(1)
+    board.add_alerts([revise(alert, status="resolved")])
+    expect(page.locator("#workflows")).to_contain_text("No workflow fits")
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value("w3")
+    expect(page.get_by_label("owner")).to_have_value("u1")

@@ -1,0 +1,171 @@
+"""What the pages are made from: the board, the journal, the search and the plots' numbers."""
+
+import re
+import threading
+from datetime import timedelta
+
+import pytest
+
+from condorwatch.consumers.alerts.grouping import by_root, split_advice
+from condorwatch.consumers.dashboard.charts import windowed_rates
+from condorwatch.consumers.dashboard.pages import Pages
+from condorwatch.consumers.dashboard.search import Search
+from condorwatch.consumers.dashboard.server import Server
+from condorwatch.consumers.live_state import snapshot as boards
+from condorwatch.consumers.live_state.recent_events import RecentEvents
+from condorwatch.consumers.live_state.snapshot import SiteSnapshot
+from condorwatch.errors import UnreachableError
+from condorwatch.schema.status import Series, SourceStatus, TypeStatus
+from condorwatch.schema.transitions import Event, Transition
+from condorwatch.settings.dashboard import DashboardSettings
+from tests.support.alerts import make_alert, revise
+from tests.support.processes import wait_until
+from tests.support.views import fetch, make_workflow
+
+
+def site(board, **query):
+    return Pages(board.view(), None).site(Search.from_query(query))
+
+
+def test_a_resent_record_does_not_reopen_an_alert():
+    board, alert = SiteSnapshot(), make_alert()
+    board.add_alerts([alert, revise(alert, status="resolved"), alert])
+    assert [record.status for record in board.history(alert.id)] == ["firing", "resolved"]
+
+
+def test_only_what_is_over_is_forgotten(monkeypatch):
+    monkeypatch.setattr(boards, "KEPT_RESOLVED", 2)
+    monkeypatch.setattr(boards, "KEPT_FINISHED", 2)
+    board, noisy = SiteSnapshot(), make_alert("open")
+    board.add_alerts(make_alert("open", revision=number) for number in range(1, 500))
+    board.put_workflows([make_workflow("open")])
+    for name in "abcd":
+        board.add_alerts([make_alert(name, status="resolved")])
+        board.put_workflows([make_workflow(name, state="succeeded")])
+    view, history = board.view(), board.history(noisy.id)
+    assert {alert.workflow.name for alert in view.alerts.values()} == {"open.dag", "c.dag", "d.dag"}
+    assert {workflow.name for workflow in view.ranked} == {"open.dag", "c.dag", "d.dag"}
+    assert (len(history), history[0].revision, history[-1].revision) == (40, 1, 499)
+
+
+def test_a_listed_job_keeps_its_timeline_while_thousands_pass():
+    board, alert = SiteSnapshot(), make_alert()
+    journal = RecentEvents(board, kept=10)
+
+    def run(job, *events, alerts=()):
+        journal.add("ap1", [Transition(1, event, job=job) for event in events], alerts)
+
+    run("7.0", Event.SUBMITTED)
+    for number in range(1000):
+        run(f"8.{number}", Event.SUBMITTED, Event.SUCCEEDED)
+    run("7.0", Event.HELD, alerts=[alert])
+    for number in range(1000):
+        run(f"9.{number}", Event.SUBMITTED)
+    run("7.0", Event.RELEASED)
+    board.add_alerts([alert])
+    steps = journal.story(alert.id).jobs[0].steps
+    assert [step.event for step in steps] == ["submitted", "held", "released"]
+
+
+def test_consequences_fold_under_their_root_which_takes_their_severity():
+    hold = make_alert("hold")
+    stall = make_alert("stall", evidence={"caused_by": ["gone", hold.id]})
+    end = make_alert("end", severity="critical", evidence={"caused_by": [stall.id]})
+    other = make_alert("other", count=99)
+    assert by_root([end, other, stall, hold]) == [
+        (hold, [end, stall], "critical"),
+        (other, [], "warning"),
+    ]
+
+
+def test_causes_in_a_circle_hide_nothing():
+    a, b = make_alert("a"), make_alert("b")
+    circle = [revise(a, evidence={"caused_by": [b.id]}), revise(b, evidence={"caused_by": [a.id]})]
+    assert [problem.root for problem in by_root(circle)] == circle
+
+
+def test_only_the_engine_says_what_is_a_command():
+    assert split_advice(make_alert(advice="Restore x: condor_rm -all")).command == ""
+    alert = make_alert(evidence={"command": "condor_release 7.0"})
+    assert split_advice(alert) == ("Restore ref.fa, then:", "condor_release 7.0", "")
+
+
+def test_the_site_page_stays_small_with_5000_workflows_and_finds_any_of_them():
+    board = SiteSnapshot()
+    board.put_workflows(make_workflow(f"w{n}", owner=f"u{n % 50}") for n in range(5000))
+    board.add_alerts(make_alert(f"w{n}", owner=f"u{n % 50}") for n in range(0, 5000, 5))
+
+    def listed(**query):
+        return re.findall(r'class="name".*?>(w\d+)\.dag<', site(board, **query))
+
+    assert len(site(board)) < 100_000
+    assert "1,000 problems need attention" in site(board)
+    assert listed(q="W4321.DAG") == ["w4321"]
+    assert listed(q="align_0 w4325.") == ["w4325"]  # by a job of its alert
+    assert len(listed(owner="u1", workflows="500")) == 100  # and not u10's
+    assert listed(owner="u1", severity="warning") == []
+    assert len(listed(workflows="99999999999")) == 1000
+
+
+@pytest.mark.parametrize(
+    ("unheard", "lag", "flags", "health", "verdict"),
+    [
+        (0, 0, {}, "live", "All is well"),
+        (0, 3600, {}, "behind", "1 source is behind"),
+        (600, 0, {"closed": True}, "closed", "All is well"),
+        (600, 0, {}, "silent", "1 source is not reporting"),
+        (0, 0, {"expired": True}, "silent", "1 source is not reporting"),
+        (0, 0, {"parked": True}, "parked", "1 source is not reporting"),
+    ],
+)
+def test_a_source_shows_its_health(unheard, lag, flags, health, verdict):
+    board, seen = SiteSnapshot(), make_workflow().time - timedelta(seconds=unheard)
+    clock = seen - timedelta(seconds=lag)
+    board.put_source("ap1", SourceStatus(source="ap1", seen=seen, clock=clock, **flags))
+    assert f'<span class="badge {health}">' in site(board)
+    assert f"<h1>{verdict}</h1>" in site(board)
+
+
+def test_a_board_that_is_incomplete_does_not_say_that_all_is_well():
+    board = SiteSnapshot()
+    board.put_workflows([make_workflow()])
+    board.set_notice("alerts", "Kafka does not answer")
+    assert "Kafka does not answer" in site(board) and "All is well" not in site(board)
+
+
+def test_rates_are_jobs_a_minute_with_quiet_steps_as_zero():
+    workflow = make_workflow()
+    rates = windowed_rates(workflow)
+    assert rates.window == 60
+    assert rates.by_event["submitted"] == [0, 5, *[0] * 10]
+    assert rates.by_event["succeeded"].index(3) == 7
+    assert rates.times[7] - rates.times[0] == 420
+
+
+def test_an_alert_has_a_page_while_its_story_is_slow_or_fails():
+    alert, board, may_end = make_alert(), SiteSnapshot(), threading.Event()
+
+    def find(alert_id):
+        may_end.wait()
+        raise UnreachableError("Kafka is away.")
+
+    board.add_alerts([alert])
+    url, path = Server(DashboardSettings(port=0), board, find, None).url, f"/alert?id={alert.id}"
+    page = fetch(url, path).text
+    assert alert.advice in page and "Reading the jobs" in page
+    may_end.set()
+    wait_until(lambda: "Kafka is away." in fetch(url, path).text)
+
+
+@pytest.mark.parametrize(
+    ("fields", "plots"),
+    [
+        ({"series": Series(10, []), "types": [], "total": 0, "done": 0, "rates": {}}, 0),
+        ({"series": Series(1, [[5, 1, 0, 0, 0, 0]]), "types": [TypeStatus("t", 1, [0], None)]}, 2),
+        ({"types": [TypeStatus(f"t{n}", 9, [1e7 * n], 1e9) for n in range(99)]}, 3),
+    ],
+    ids=["empty", "decades long", "many types"],
+)
+def test_odd_workflows_have_a_page(fields, plots):
+    page = Pages(SiteSnapshot().view(), None).workflow(make_workflow(**fields))
+    assert page.count("<figure>") == plots and len(page) < 100_000
