@@ -12,7 +12,7 @@ from condorwatch.cli.options import Handler
 from condorwatch.consumers.alerts.filters import Filter
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import SEVERITY_RANK
-from condorwatch.schema.transitions import LAST_STAMP
+from condorwatch.schema.transitions import LAST_TIMESTAMP
 
 _AGO = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+)(?: ago)?")
 _UNITS = ("seconds", "secs", "minutes", "mins", "hours", "hrs", "days", "weeks")
@@ -29,7 +29,7 @@ def parse_moment(text: str, zone: tzinfo | None = None) -> datetime:
         else:
             moment = datetime.fromisoformat(words.upper())
         moment = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-        if moment.timestamp() <= LAST_STAMP:
+        if moment.timestamp() <= LAST_TIMESTAMP:
             return max(moment, datetime.fromtimestamp(0, UTC))
     raise InputError(f"{text!r} is no time; write now, 30m, 2h, 7d or 2026-03-02T10:00.")
 

@@ -6,11 +6,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 SCHEMA: Final = 1
-LAST_STAMP: Final = 2.0**33  # in the year 2242
+LAST_TIMESTAMP: Final = 2.0**33  # in the year 2242
+LAST_STAMP: Final = LAST_TIMESTAMP
 FUTURE_SLACK_S: Final = 3600
 
-Stamp = Annotated[float, Meta(ge=0, le=LAST_STAMP, description="Unix seconds")]
-Seconds = Annotated[float, Meta(ge=0, le=LAST_STAMP)]
+Timestamp = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP, description="Unix seconds")]
+Seconds = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP)]
 Detail = dict[str, str | int | float | bool]
 
 
@@ -139,7 +140,7 @@ class Transition(Struct, omit_defaults=True, gc=False):
     Offsets rise strictly within a log. A transition without a `log` must be safe to repeat.
     """
 
-    time: Stamp
+    time: Timestamp
     event: str
     log: str = ""
     offset: int = 0
@@ -189,7 +190,7 @@ def encode_batch(source: str, transitions: list[Transition]) -> bytes:
     return msgspec.json.encode(Batch(SCHEMA, source, transitions))
 
 
-def decode_batch(value: bytes, sent_at: float = LAST_STAMP) -> Batch:
+def decode_batch(value: bytes, sent_at: float = LAST_TIMESTAMP) -> Batch:
     """Validates a record. `sent_at` is Kafka's timestamp, so a replay judges it the same way."""
     try:
         batch = _batch_decoder.decode(value)

@@ -12,28 +12,13 @@ from condorwatch.cli.options import json_option, with_settings
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.pipeline import log_options, read_logs
 from condorwatch.gc_tuning import collect_rarely
+from condorwatch.schema.duplicates import DuplicateFilter
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings import Settings
 from condorwatch.text import printable
 
 # These steer the engine, and say nothing of a job.
 HIDDEN = frozenset((Event.WORKFLOW, Event.TICK, Event.CLOSED, Event.SURVEYED))
-
-
-class DuplicateFilter:
-    """Knows what another kind of log has told: a job's second start is the same in each."""
-
-    def __init__(self) -> None:
-        self._by_role: dict[tuple[str, str | None, str, str], int] = {}
-        self._most: dict[tuple[str, str | None, str], int] = {}
-
-    def is_first(self, event: Transition) -> bool:
-        key = event.workflow, event.job or event.node, event.event
-        self._by_role[*key, event.role] = times = self._by_role.get((*key, event.role), 0) + 1
-        if times <= self._most.get(key, 0):
-            return False
-        self._most[key] = times
-        return True
 
 
 @click.command("events")
@@ -46,10 +31,10 @@ def command(
 ) -> None:
     """Print the job state transitions in logs, in order of time."""
     collect_rarely()
-    zone, tellings = settings.logs.zone, DuplicateFilter()
+    zone, duplicates = settings.logs.zone, DuplicateFilter()
     for _, transitions in read_logs(paths, settings, at):
         shown = [each for each in transitions if each.event not in HIDDEN]
-        shown = shown if repeats else list(filter(tellings.is_first, shown))
+        shown = shown if repeats else list(filter(duplicates.is_first, shown))
         if as_json:
             print_json(_rows(shown))
         else:

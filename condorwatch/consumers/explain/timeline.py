@@ -1,7 +1,6 @@
 """One alert's story, put together from alert records and transitions. No I/O."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, get_args
 
@@ -9,13 +8,11 @@ from msgspec import Struct
 
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import LISTED_JOBS, SEVERITY_RANK, Alert, JobRef, to_datetime
-from condorwatch.schema.transitions import Event, Role, Transition
+from condorwatch.schema.duplicates import without_copies
+from condorwatch.schema.transitions import Event, Transition
 
 MAX_STEPS = 60
 MAX_RELATED = 20
-
-# When several logs have one event, the first of these is believed.
-_WITNESSES = (Role.NODES, Role.JOB, Role.GLOBAL, Role.QUEUE, Role.DAGMAN)
 
 Relation = Literal[
     "cause", "consequence", "incident", "member", "same jobs", "same host", "same workflow"
@@ -101,9 +98,10 @@ def timelines(history: Sequence[Alert], transitions: Iterable[Transition]) -> li
 
 
 def _timeline(job: JobRef, transitions: Sequence[Transition]) -> Timeline:
+    events = without_copies(_without_repeats(transitions))
     steps = [
         Step(to_datetime(each.time), each.event, each.job, each.host, _note(each))
-        for each in sorted(_without_copies(transitions), key=lambda each: each.time)
+        for each in sorted(events, key=lambda each: each.time)
     ]
     hosts = list(dict.fromkeys(step.host for step in steps if step.host))
     omitted = max(0, len(steps) - MAX_STEPS)
@@ -111,19 +109,13 @@ def _timeline(job: JobRef, transitions: Sequence[Transition]) -> Timeline:
     return Timeline(job.job, job.node, hosts, steps, omitted)
 
 
-def _without_copies(transitions: Sequence[Transition]) -> Iterator[Transition]:
-    roles: dict[tuple[str | None, str], set[str]] = defaultdict(set)
+def _without_repeats(transitions: Sequence[Transition]) -> list[Transition]:
+    """Drops what a shipper sent twice, and queue listings that give the same reason again."""
+    first: dict[object, Transition] = {}
     for each in transitions:
-        roles[each.job, each.event].add(each.role)
-    seen: set[object] = set()
-    for each in transitions:
-        witnesses = roles[each.job, each.event]
-        if each.role != next((role for role in _WITNESSES if role in witnesses), each.role):
-            continue
         when = each.reason if each.event == Event.OBSERVED else (each.time, each.offset)
-        if (identity := (each.job, each.event, when)) not in seen:
-            seen.add(identity)
-            yield each
+        first.setdefault((each.role, each.job, each.event, when), each)
+    return list(first.values())
 
 
 def _note(transition: Transition) -> str:
