@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from itertools import islice
 
-from condorwatch.caches import Recent
+from condorwatch.caches import LruCache
 from condorwatch.producers.access.open import open_as
 from condorwatch.producers.diagnosis.error_line import Outputs
 from condorwatch.producers.diagnosis.job_output import JobOutput
@@ -30,9 +30,9 @@ class _Tally:
 class DeclaredOutputs:
     def __init__(self, outputs: Outputs) -> None:
         self._outputs = outputs
-        self._tallies: Recent[_Tally] = Recent(MAX_GROUPS)
+        self._tallies: LruCache[_Tally] = LruCache(MAX_GROUPS)
         # By child: the absent files that its failure would show were never made.
-        self._awaited: Recent[dict[str, Producer]] = Recent(MAX_AWAITED)
+        self._awaited: LruCache[dict[str, Producer]] = LruCache(MAX_AWAITED)
 
     def worth_checking(self, description: Description) -> bool:
         return self._tally(description).unconfirmed < MAX_UNCONFIRMED

@@ -4,7 +4,7 @@ import os
 
 from msgspec.structs import replace
 
-from condorwatch.caches import Recent
+from condorwatch.caches import LruCache
 from condorwatch.producers.diagnosis.declared_outputs import DeclaredOutputs
 from condorwatch.producers.diagnosis.error_line import Outputs
 from condorwatch.producers.diagnosis.exit_status import (
@@ -59,7 +59,7 @@ class Diagnoser:
         self._reasons = Reasons(site_rules(other="output"))
         self._outputs = Outputs(site_rules(other="reason"))
         self._declared = DeclaredOutputs(self._outputs)
-        self._tries: Recent[_Tries] = Recent(MAX_NODES_REMEMBERED)
+        self._tries: LruCache[_Tries] = LruCache(MAX_NODES_REMEMBERED)
 
     def diagnose(
         self, transition: Transition, description: Description | None, *, live: bool

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from condorwatch.caches import lazy
 from condorwatch.producers.diagnosis import kickstart
 from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
-from condorwatch.producers.lazy import lazy
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.run_folder import exists
 

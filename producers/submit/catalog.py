@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from condorwatch.caches import Recent
+from condorwatch.caches import LruCache
 from condorwatch.producers.access.open import list_as, owner_of, upwards
 from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.cluster import AD_ATTRIBUTES, Cluster, describe_ad
@@ -72,11 +72,11 @@ class _Folder:
 
 class Catalog:
     def __init__(self) -> None:
-        self._dags: Recent[Dag] = Recent(MAX_DAGS)
-        self._folders: Recent[_Folder] = Recent(MAX_FOLDERS)
-        self._nodes: Recent[dict[str, str]] = Recent(MAX_DAGS)
-        self._logs: Recent[list[Cluster]] = Recent(MAX_LOGS)
-        self._clusters: Recent[Cluster] = Recent(MAX_LOGS)
+        self._dags: LruCache[Dag] = LruCache(MAX_DAGS)
+        self._folders: LruCache[_Folder] = LruCache(MAX_FOLDERS)
+        self._nodes: LruCache[dict[str, str]] = LruCache(MAX_DAGS)
+        self._logs: LruCache[list[Cluster]] = LruCache(MAX_LOGS)
+        self._clusters: LruCache[Cluster] = LruCache(MAX_LOGS)
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
         """The DAG as its file now is. It also works when the file is missing."""

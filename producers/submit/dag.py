@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from condorwatch.producers.lazy import lazy
+from condorwatch.caches import lazy
 from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.dag_file import ALL_NODES, DagFile, Node
 from condorwatch.producers.submit.description import Description, Template, Variables

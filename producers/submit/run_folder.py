@@ -5,8 +5,8 @@ import io
 import os
 import re
 
+from condorwatch.caches import lazy
 from condorwatch.producers.access.open import is_folder, open_as
-from condorwatch.producers.lazy import lazy
 
 MAX_BRAINDUMP = 1 << 20
 MAX_RELOCATIONS = 4096
