@@ -15,7 +15,7 @@ from condorwatch.broker.reader import TopicReader
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.models.isolation import IsolatedEngine
 from condorwatch.schema.alerts import decode_alert
-from condorwatch.schema.transitions import LAST_STAMP, encode_batch
+from condorwatch.schema.transitions import LAST_TIMESTAMP, encode_batch
 from condorwatch.settings.detection import DetectionSettings
 from condorwatch.settings.worker import WorkerSettings
 from tests.support import render
@@ -72,7 +72,7 @@ def engine_seconds(records):
     for source, values in records.items():
         intake = IsolatedEngine(source, DetectionSettings())
         for value in values:
-            intake.feed(value, LAST_STAMP)
+            intake.feed(value, LAST_TIMESTAMP)
     return time.process_time() - began
 
 
