@@ -18,6 +18,7 @@ __all__ = [
     "list_as",
     "open_as",
     "owner_of",
+    "trust_directory",
     "upwards",
     "user_id",
     "user_name",
@@ -215,3 +216,6 @@ class _Walk:
 def _require_kind(status: os.stat_result, kind: int) -> None:
     if stat.S_IFMT(status.st_mode) != kind:
         raise OSError(errno.EINVAL, "Not a regular file")
+
+
+trust_directory = vouch_for

@@ -73,3 +73,6 @@ def stamp(ad: Ad, name: str) -> float:
 def moment(ad: Ad, name: str, now: float) -> float:
     """When something happened, by the trusted clock and at the latest `now`; 0 if it did not."""
     return min(clock.correct(stamp(ad, name)), now)
+
+
+seconds_in, timestamp_in = stamp, moment

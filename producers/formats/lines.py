@@ -139,3 +139,6 @@ class LineReader:
 
     def _ignore(self) -> None:
         """The handler of a harmless line that a later row would fit."""
+
+
+line_timestamps = line_stamps

@@ -112,6 +112,8 @@ class TimestampParser:
         self._previous = min(start, self._ceiling)
         return self._previous
 
+    end_of_file, start_of_file = place, begin
+
     def _resolve(self, found: re.Match[bytes]) -> float:
         if year := found["iso"] or found["year"]:
             return self._in_year(found, int(year) + (2000 if len(year) == 2 else 0))

@@ -36,7 +36,7 @@ class Shipment:
                 paths, settings, offsets=dict(self.state.offsets), unfinished=self.state.unfinished
             )
             stack.callback(self.collector.close)
-            self.outbox = SendBuffer(link, source)
+            self.outbox = self.send_buffer = SendBuffer(link, source)
             stack.callback(self.remember)
             stack.callback(self.outbox.close)
             self.close = stack.pop_all().close
@@ -53,7 +53,7 @@ class Shipper:
     def __init__(self, paths: Sequence[Path], settings: Settings, stop: threading.Event) -> None:
         # The collector needs the offsets, and so Kafka; a mistyped path should not wait for that.
         require_paths(paths)
-        self.link = KafkaConnection(settings.kafka, settings.ship.source)
+        self.link = self.connection = KafkaConnection(settings.kafka, settings.ship.source)
         self.shipment: Shipment | None = None
         self._paths = paths
         self._settings = settings

@@ -53,10 +53,17 @@ COMMANDS_READ = (
     *job_types.LABELS,
     "+pegasus_job_class",
 )
-_DAG_OPTION = re.compile(r"-dag\s+'?([^\s'\"]+)", re.IGNORECASE)
+DAGMAN_PROGRAMS = ("condor_dagman", "pegasus-dagman")
+_DAG_OPTION = re.compile(r"-dag\s++(?:'([^']++)'|([^\s\"]++))", re.IGNORECASE)
 
 T = TypeVar("T")
 Variables = dict[str, str]
+
+
+def dag_in_arguments(arguments: str) -> str | None:
+    """The DAG file that DAGMan's arguments name."""
+    option = _DAG_OPTION.search(arguments)
+    return option[1] or option[2] if option else None
 
 
 def dag_workflow_id(dag_file: Path) -> str:
@@ -187,12 +194,10 @@ class Template:
     def _shape(self, macros: Macros, given: Given) -> SharedFacts:
         retries, post, category, service, _ = given
         dag_file = None
-        runs_dag = os.path.basename(macros.get("executable")) in ("condor_dagman", "pegasus-dagman")
+        runs_dag = os.path.basename(macros.get("executable")) in DAGMAN_PROGRAMS
         if runs_dag:
-            option = _DAG_OPTION.search(macros.get("arguments"))
-            paths = find_paths(
-                self.submit, macros, option[1] if option else macros.get("+dag_file")
-            )
+            named = dag_in_arguments(macros.get("arguments")) or macros.get("+dag_file")
+            paths = find_paths(self.submit, macros, named)
             dag_file = Path(paths[0]) if paths else None
         arguments = Macros(macros.table, macros.variables)
         arguments.get("arguments", "args")
