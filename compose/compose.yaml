@@ -1,6 +1,6 @@
-# The central half of a site. The dashboard and Prometheus are published on this machine's loopback.
+# The central machine of a site. The dashboard and Prometheus are published on this machine's loopback.
 # Kafka and Alertmanager hold users' error lines and have no login, so only the other containers
-# can reach them. nodes.yaml adds the listener for submit nodes. docs/deploy.md has the steps.
+# can reach them. nodes.yaml adds the listener for access points. docs/deploy.md has the steps.
 name: condorwatch
 
 x-environment: &environment
@@ -129,7 +129,7 @@ services:
     networks:
       private:
         aliases: [alertmanager-private]
-      receivers: # its way out, to mail and chat servers
+      receivers: # lets it reach mail and chat servers
     volumes:
       - ./alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
       - alertmanager:/alertmanager
@@ -140,7 +140,7 @@ services:
 
 networks:
   # Any user of the host can connect to a container on an ordinary network, published or not.
-  # The host has no address on this one.
+  # The host has no address on this network, so its users cannot.
   private:
     internal: true
     driver_opts:

@@ -1,6 +1,6 @@
-# Opens the broker to submit nodes on port 9094, by mutual TLS and under ACLs:
+# Opens the broker to access points on port 9094, by mutual TLS and under ACLs:
 #   docker compose -f compose.yaml -f nodes.yaml up -d
-# A node's principal is the organisational unit in its certificate, such as `shipper`.
+# A client's Kafka principal is the organisational unit in its certificate, such as `shipper`.
 services:
   kafka:
     networks:
@@ -9,7 +9,7 @@ services:
     volumes: ["./tls:/etc/kafka/tls:ro"]
     environment:
       KAFKA_LISTENERS: INTERNAL://kafka-private:19092,NODES://:9094,CONTROLLER://127.0.0.1:19093
-      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka-private:19092,NODES://${KAFKA_HOST:?put KAFKA_HOST, the name by which submit nodes reach this machine, in compose/.env}:9094
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka-private:19092,NODES://${KAFKA_HOST:?put KAFKA_HOST, the name by which access points reach this machine, in compose/.env}:9094
       KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,NODES:SSL,CONTROLLER:PLAINTEXT
       KAFKA_SSL_KEYSTORE_TYPE: PEM
       KAFKA_SSL_KEYSTORE_LOCATION: /etc/kafka/tls/broker.pem

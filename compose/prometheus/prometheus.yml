@@ -21,5 +21,5 @@ scrape_configs:
       - targets: ["dashboard:8640"]
   - job_name: condorwatch-ship
     static_configs:
-      # List submit nodes here, such as "ap1.example.org:9641", once their monitoring.host is set.
+      # List access points here, such as "ap1.example.org:9641", once their monitoring.host is set.
       - targets: []

@@ -1,4 +1,4 @@
-# These watch condorwatch itself. Its alerts about workflows reach Alertmanager from `notify`.
+# These rules watch condorwatch itself. Its alerts about workflows reach Alertmanager from `notify`.
 groups:
   - name: condorwatch
     rules:
