@@ -28,7 +28,8 @@ from condorwatch.settings.detection import DetectionSettings
 from condorwatch.version import VERSION
 
 MOST_REFUSED: Final = 10_000
-MOST_PARTING: Final = 20_000
+MOST_FINISHED: Final = 20_000
+MOST_PARTING = MOST_FINISHED
 STATUS_REFRESH_S: Final = 60  # rates fall without any event
 RESOLUTIONS: Final = {Event.RETIRED: "the source was retired", Event.EXPIRED: "expired"}
 
@@ -55,7 +56,8 @@ class Engine:
         self._aliases = store.source.aliases
         self._fading_rates: dict[str, float] = {}
         # Workflows that have left, until `take_statuses` has given their last word.
-        self.parting: deque[Workflow] = deque(maxlen=MOST_PARTING)
+        self._finished_workflows: deque[Workflow] = deque(maxlen=MOST_FINISHED)
+        self.parting = self._finished_workflows
         observer = observer or Observer()
         self._deadlines = Timers(store.workflows, self._touched)
         self._alerting = Alerting(
@@ -116,8 +118,8 @@ class Engine:
         clock = self._store.source.clock
         due = self._unreported | {key for key, at in self._fading_rates.items() if at <= clock}
         self._unreported = set()
-        statuses = [self._status(workflow, brief) for workflow in self.parting]
-        self.parting.clear()
+        statuses = [self._status(workflow, brief) for workflow in self._finished_workflows]
+        self._finished_workflows.clear()
         for workflow_id in sorted(due - {""}):
             self._fading_rates.pop(workflow_id, None)
             workflow = self._store.workflows.get(workflow_id)
@@ -126,6 +128,10 @@ class Engine:
                 if any(rates["1h"] for rates in statuses[-1].rates.values()):
                     self._fading_rates[workflow_id] = clock + STATUS_REFRESH_S
         return statuses
+
+    def must_take_statuses(self) -> bool:
+        """Whether finished workflows' last statuses will be lost unless they are taken soon."""
+        return len(self._finished_workflows) > MOST_FINISHED // 2
 
     def source_status(self) -> SourceStatus:
         ending = self._store.source.ending
@@ -268,7 +274,7 @@ class Engine:
         if self._aliases.get(alias := workflow.facts.alias or "") == workflow.id:
             del self._aliases[alias]
         if workflow.started:
-            self.parting.append(workflow)
+            self._finished_workflows.append(workflow)
         for ids in (self._touched, self._unstored, self._unreported):
             ids.discard(workflow.id)
 

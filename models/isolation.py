@@ -50,7 +50,7 @@ class IsolatedEngine:
         """`skip` names records, as the alert of a parked source does, that are to be given up."""
         self.source = source
         self.engine = Engine(source, settings, observer)
-        self.tally = RecordCounts()
+        self.counts = RecordCounts()
         self.parked: Alert | None = None
         self._settings = settings
         self._skip = skip
@@ -65,15 +65,15 @@ class IsolatedEngine:
             if batch.source != self.source:
                 raise BadRecordError("its key is not its source")
         except BadRecordError as error:
-            self.tally.skipped += 1
-            if self.tally.skipped.bit_count() == 1 or self.tally.skipped < 10:
-                count = self.tally.skipped
+            self.count_skipped()
+            if self.counts.skipped.bit_count() == 1 or self.counts.skipped < 10:
+                count = self.counts.skipped
                 log.warning(
                     "Skipped a record of %s (%d so far): %.200s.", self.source, count, error
                 )
             return []
         except NewerSchemaError as error:
-            self.tally.seen = sent_at
+            self.counts.seen = sent_at
             self._park(f"a later release wrote a record ({error})", "Upgrade the workers.", value)
         else:
             if not self._admit(batch.transitions, sent_at):
@@ -86,12 +86,12 @@ class IsolatedEngine:
         """A record that ends the source is no sign of life. An expiry yields to a later one."""
         first = transitions[0] if len(transitions) == 1 else None
         if first and first.event == Event.EXPIRED:
-            return (first.detail or {}).get("seen") == self.tally.seen
+            return (first.detail or {}).get("seen") == self.counts.seen
         if not (first and first.event == Event.RETIRED):
-            self.tally.seen = sent_at
+            self.counts.seen = sent_at
         return True
 
-    def miss(self, records: int) -> list[Alert]:
+    def report_missed(self, records: int) -> list[Alert]:
         """Says that Kafka deleted records, perhaps of this source, before they were read."""
         reason = f"Kafka deleted {plural(records, 'record')} before a worker had read them"
         detail: Detail = {
@@ -109,6 +109,22 @@ class IsolatedEngine:
             )
 
         return self.guarded(report) or []
+
+    miss = report_missed
+
+    @property
+    def tally(self) -> RecordCounts:
+        return self.counts
+
+    @tally.setter
+    def tally(self, counts: RecordCounts) -> None:
+        self.counts = counts
+
+    def count_skipped(self) -> None:
+        self.counts.skipped += 1
+
+    def restore_counts(self, counts: RecordCounts) -> None:
+        self.counts = counts
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
         restored = self.guarded(lambda: Engine.restore(self.source, self._settings, parts))
@@ -131,7 +147,7 @@ class IsolatedEngine:
 
     def _park(self, why: str, advice: str, record: bytes | None) -> None:
         self.engine = Engine(self.source, self._settings)  # the old one may be half changed
-        seen = self.tally.seen or 0
+        seen = self.counts.seen or 0
         evidence = {"problem": "parked"}
         advice += " The source goes on from where it stopped when its worker next starts."
         if record:

@@ -1,9 +1,7 @@
 """What a detector is. To add one, write its file and list it in `detectors/__init__.py`."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
-
-import msgspec
+from typing import Any, ClassVar
 
 from condorwatch.models.alerts import sharing
 from condorwatch.models.alerts.lifecycle import Alerting, Quota, Words
@@ -13,8 +11,6 @@ from condorwatch.schema.alerts import Severity
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Diagnosis, Transition
 from condorwatch.settings.detection import DetectionSettings
-
-Memory = TypeVar("Memory", bound=msgspec.Struct)
 
 
 @dataclass(frozen=True)
@@ -26,30 +22,10 @@ class EngineContext:
     alerting: Alerting
 
 
-def recall(scope: Workflow | Owner, kind: type[Memory]) -> Memory:
-    """A detector's state in that scope, made on first use and stored under the class's name.
-
-    It holds JSON values with finite numbers, structs, and learners that have `to_state()` and
-    the class method `from_state(state)`.
-    """
-    found = scope.memory.get(kind.__name__)
-    if type(found) is not kind:
-        found = scope.memory[kind.__name__] = kind() if found is None else _load(found, kind)
-    return found
-
-
-def _load(text: msgspec.Raw, kind: type[Memory]) -> Memory:
-    return msgspec.json.decode(text, type=kind, dec_hook=_learner)
-
-
-def _learner(kind: Any, state: object) -> object:
-    return kind.from_state(state)
-
-
 class Detector:
     """Turns changes of state into problems of one kind.
 
-    One instance serves all of a source's workflows, so it keeps its state in `recall`, never on
+    One instance serves all of a source's workflows, so it keeps its state in a `Memory`, never on
     itself. The time is `workflow.now`. Only the hooks that a detector overrides are called.
     """
 

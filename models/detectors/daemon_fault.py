@@ -5,7 +5,8 @@ from typing import Any, Final
 from msgspec import Struct
 
 from condorwatch.models.alerts.wording import add_example
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Problem, Workflow
 from condorwatch.schema.alerts import SEVERITY_RANK, Severity
 from condorwatch.schema.transitions import Detail, Diagnosis, Event, Transition
@@ -39,13 +40,16 @@ class DaemonMemory(Struct):
     routes: dict[str, dict[str, str]] = {}  # by routed job
 
 
+DAEMON_FAULTS = Memory("DaemonMemory", DaemonMemory)
+
+
 class DaemonFault(Detector):
     name = kind = "daemon_fault"
     events = (Event.DAEMON_FAULT, Event.DAEMON_RECOVERED, Event.ROUTED)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         site = self.site_at(workflow)
-        memory = recall(site, DaemonMemory)
+        memory = DAEMON_FAULTS.of(site)
         detail, diagnosis = transition.detail or {}, transition.diagnosis
         chain = _follow(memory, detail)
         if diagnosis is None:
@@ -69,7 +73,7 @@ class DaemonFault(Detector):
         chain: dict[str, str],
     ) -> None:
         detail = fault.detail or {}
-        episode = recall(site, DaemonMemory).episodes.setdefault(key, Episode())
+        episode = DAEMON_FAULTS.of(site).episodes.setdefault(key, Episode())
         problem = self.firing(site, key)
         known = problem.evidence if problem else {}
         evidence: dict[str, Any] = {
@@ -100,7 +104,7 @@ class DaemonFault(Detector):
             self.schedule(site, time, key)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        episodes = recall(workflow, DaemonMemory).episodes
+        episodes = DAEMON_FAULTS.of(workflow).episodes
         episode = episodes.get(key)
         if episode is None or workflow.now != episode.planned:
             return

@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
 from condorwatch.models.alerts.wording import group_key, loud_alerts, subject
-from condorwatch.models.detectors.base import NodeDetector, recall
+from condorwatch.models.detectors.base import NodeDetector
 from condorwatch.models.detectors.host_failing.failures import accusation
 from condorwatch.models.detectors.output_missing import blame_producer
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Transition
@@ -31,6 +32,9 @@ class FailedSubDags(Struct):
     """Those with no alert of their own yet. A short one's logs may be found after its end."""
 
     keys: dict[str, str] = {}  # of their nodes' problems, by their ids
+
+
+FAILED_SUB_DAGS = Memory("FailedSubDags", FailedSubDags)
 
 
 class JobFailed(NodeDetector):
@@ -57,7 +61,7 @@ class JobFailed(NodeDetector):
             evidence |= link
             severity = "info"
         elif job.facts.subdag:
-            recall(workflow, FailedSubDags).keys[job.facts.subdag] = key
+            FAILED_SUB_DAGS.of(workflow).keys[job.facts.subdag] = key
         self.fire(
             workflow,
             key,
@@ -77,7 +81,7 @@ class JobFailed(NodeDetector):
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         """A job has failed in the sub-DAG with that id."""
-        unexplained, inner = recall(workflow, FailedSubDags).keys, self.workflows.get(key)
+        unexplained, inner = FAILED_SUB_DAGS.of(workflow).keys, self.workflows.get(key)
         if key in unexplained and inner and (link := self._link_to(inner)):
             group = unexplained.pop(key)
             if group not in unexplained.values() and (problem := self.firing(workflow, group)):

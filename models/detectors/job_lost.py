@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from condorwatch.models.alerts.lifecycle import Words
 from condorwatch.models.alerts.wording import subject
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import LOST, Job, Problem, Workflow
 from condorwatch.schema.transitions import Role, Transition
 
@@ -18,21 +19,24 @@ class UnseenEnds(Struct):
     jobs: dict[str, Job] = {}
 
 
+UNSEEN_ENDS = Memory("UnseenEnds", UnseenEnds)
+
+
 class JobLost(Detector):
     name = kind = "job_lost"
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.view == Role.NODES and transition.role not in DAGMANS_VIEW:
-            recall(workflow, UnseenEnds).jobs[job.id] = job
+            UNSEEN_ENDS.of(workflow).jobs[job.id] = job
             self.schedule(workflow, workflow.now + (0 if job.state == LOST else GRACE_S), job.id)
 
     def on_ended_again(self, workflow: Workflow, transition: Transition) -> None:
         if transition.role in DAGMANS_VIEW and transition.job:
-            recall(workflow, UnseenEnds).jobs.pop(transition.job, None)
+            UNSEEN_ENDS.of(workflow).jobs.pop(transition.job, None)
             self.leave(workflow, transition.job, "DAGMan saw its end")
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        unseen = recall(workflow, UnseenEnds).jobs
+        unseen = UNSEEN_ENDS.of(workflow).jobs
         if key in unseen and workflow.behind:  # we may be the ones who cannot read the node log
             self.schedule(workflow, workflow.now + GRACE_S, key)
         elif (job := unseen.pop(key, None)) and not workflow.ended:

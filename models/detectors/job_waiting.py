@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from condorwatch.models.alerts.lifecycle import Words
 from condorwatch.models.alerts.wording import subject
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, configured, prune
 from condorwatch.models.learners.learner import make_room
 from condorwatch.models.learners.queue_wait import QueueWait, Standing
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, NEVER, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration, plural
@@ -40,10 +41,16 @@ class IdleJobs(Struct):
     room: int = MOST_TYPES
 
 
+IDLE_JOBS = Memory("IdleJobs", IdleJobs)
+
+
 class Waits(Struct):
     """By type, over all of an owner's workflows, so that a lone job has peers too."""
 
     types: dict[str, QueueWait] = {}
+
+
+WAITS = Memory("Waits", Waits)
 
 
 class JobWaiting(Detector):
@@ -54,7 +61,7 @@ class JobWaiting(Detector):
         facts = job.facts
         if facts.deferred or facts.subdag is not None or facts.service:
             return
-        jobs = recall(workflow, IdleJobs)
+        jobs = IDLE_JOBS.of(workflow)
         queue = jobs.types.get(facts.type)
         if queue is None:
             if len(jobs.types) >= jobs.room:
@@ -82,13 +89,13 @@ class JobWaiting(Detector):
 
     def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
         job_type = job.facts.type
-        queue = recall(workflow, IdleJobs).types.get(job_type)
+        queue = IDLE_JOBS.of(workflow).types.get(job_type)
         if job.alerts:
             self.leave(workflow, job.id, f"it started after {duration(job.since - idle_since)}")
         # One that was reported is not there, so its wait does not become normal.
         if queue and queue.idle.pop(job.id, None) is not None:
             queue.slots, queue.freed = workflow.counts.running, 0.0
-            types = recall(self.owners[workflow.owner], Waits).types
+            types = WAITS.of(self.owners[workflow.owner]).types
             waits = types.get(job_type)
             if waits is None:
                 make_room(types, MOST_TYPES)
@@ -99,7 +106,7 @@ class JobWaiting(Detector):
         job = workflow.jobs.get(transition.job or "")
         if not (job and job.state == IDLE and transition.reason):
             return
-        if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
+        if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.reason = transition.reason
         for basis in ("overtaken", *APART):
             key = _key(basis, job.facts.type)
@@ -110,7 +117,7 @@ class JobWaiting(Detector):
                 self.fire(workflow, key, severity=severity, permanent=permanent, evidence=evidence)
 
     def on_limits_changed(self, workflow: Workflow) -> None:
-        for name, queue in recall(workflow, IdleJobs).types.items():
+        for name, queue in IDLE_JOBS.of(workflow).types.items():
             limit = configured(self.settings.limits, workflow.owner, name).queue or NEVER
             if limit == queue.set_limit:
                 continue
@@ -130,7 +137,7 @@ class JobWaiting(Detector):
         if about == "job":
             self._check_own_limit(workflow, name)
             return
-        queue = recall(workflow, IdleJobs).types.get(name)
+        queue = IDLE_JOBS.of(workflow).types.get(name)
         if queue is None or queue.due > workflow.now:
             return
         queue.due = NEVER
@@ -180,7 +187,7 @@ class JobWaiting(Detector):
         self.schedule(workflow, due, f"type {job_type}")
 
     def _dequeue(self, workflow: Workflow, job: Job, why: str) -> None:
-        if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
+        if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.idle.pop(job.id, None)
         if job.alerts:
             self.leave(workflow, job.id, why)
@@ -191,7 +198,7 @@ class JobWaiting(Detector):
             return
         if workflow.now < job.since + _own_limit(job):
             return
-        if queue := recall(workflow, IdleJobs).types.get(job.facts.type):
+        if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.idle.pop(job_id, None)
             limit = {"basis": "limit", "limit_seconds": round(job.facts.queue_limit or 0)}
             self._report(
@@ -206,7 +213,7 @@ class JobWaiting(Detector):
             self._report(workflow, queue, job, limit)
             return None
         again = now + max(15, (now - job.since) // 8)
-        waits = recall(self.owners[workflow.owner], Waits).types.get(job.facts.type)
+        waits = WAITS.of(self.owners[workflow.owner]).types.get(job.facts.type)
         if waits is None:
             return again + SHORTEST_LIMIT_S
         standing = waits.get(job.since)

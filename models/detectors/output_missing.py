@@ -6,7 +6,8 @@ from typing import Any, Final
 from msgspec import Struct
 
 from condorwatch.models.alerts.wording import add_example, group_key, subject
-from condorwatch.models.detectors.base import NodeDetector, recall
+from condorwatch.models.detectors.base import NodeDetector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition
 
@@ -17,10 +18,13 @@ class MissingOutputs(Struct):
     producers: dict[str, tuple[str, str]] = {}  # by file name: the node, and its alert
 
 
+MISSING_OUTPUTS = Memory("MissingOutputs", MissingOutputs)
+
+
 def blame_producer(workflow: Workflow, diagnosis: Diagnosis) -> dict[str, Any]:
     """Evidence that links a missing input to the job that should have written it."""
     if diagnosis.cause == "missing_input" and diagnosis.subject:
-        found = recall(workflow, MissingOutputs).producers.get(basename(diagnosis.subject))
+        found = MISSING_OUTPUTS.of(workflow).producers.get(basename(diagnosis.subject))
         if found:
             return {"producer": found[0], "caused_by": [found[1]]}
     return {}
@@ -39,7 +43,7 @@ class OutputMissing(NodeDetector):
         for name in diagnosis.missing_outputs:
             evidence["subjects"] = add_example(evidence, "subjects", name)
         problem = self.fire(workflow, key, job=job, cause="missing_output", evidence=evidence)
-        producers = recall(workflow, MissingOutputs).producers
+        producers = MISSING_OUTPUTS.of(workflow).producers
         for name in diagnosis.missing_outputs[: MOST_FILES - len(producers)]:
             producers[basename(name)] = job.node or f"job {job.id}", problem.id
 

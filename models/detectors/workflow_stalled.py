@@ -5,9 +5,10 @@ from typing import Final
 from msgspec import Struct, field
 
 from condorwatch.models.alerts.wording import loud_alerts
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_slow.detector import learned_limit
 from condorwatch.models.learners.silence import SilenceLimit
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, RUNNING, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration, plural
@@ -68,13 +69,16 @@ class Silences(Struct):
     cpu: dict[str, CpuUse] = {}
 
 
+SILENCES = Memory("Silences", Silences)
+
+
 class WorkflowStalled(Detector):
     name = kind = "workflow_stalled"
     events = (Event.OBSERVED,)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         if transition.cpu is not None and transition.job in workflow.jobs:
-            uses, now = recall(workflow, Silences).cpu, workflow.now
+            uses, now = SILENCES.of(workflow).cpu, workflow.now
             use = uses.get(transition.job)
             if use and 0 <= transition.cpu - use.cpu <= IDLE_CPU_SHARE * (now - use.since):
                 use.until = now
@@ -82,7 +86,7 @@ class WorkflowStalled(Detector):
                 uses[transition.job] = CpuUse(transition.cpu, now, now)
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        recall(workflow, Silences).cpu.pop(job.id, None)
+        SILENCES.of(workflow).cpu.pop(job.id, None)
 
     def on_pulse(self, workflow: Workflow) -> None:
         silence = workflow.now - workflow.moved
@@ -91,7 +95,7 @@ class WorkflowStalled(Detector):
         least = min(60 if paced else FIRST_JOB_S, self.settings.stall_limit)
         if silence < least and not workflow.problems:
             return
-        silences = recall(workflow, Silences)
+        silences = SILENCES.of(workflow)
         if silences.began != workflow.moved:
             problem = self.firing(workflow)
             if not problem or problem.severity == "info":  # a fault must not become normal

@@ -24,7 +24,7 @@ LOST: Final = "lost"
 if TYPE_CHECKING:
     Remembered = Any
 else:
-    Remembered = Raw  # it is loaded as text, and becomes its detector's struct in `recall`
+    Remembered = Raw  # it is loaded as text, and becomes its detector's struct in `Memory.of`
 
 
 @lru_cache(1024)

@@ -6,9 +6,10 @@ from typing import Final
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from condorwatch.models.detectors.base import EngineContext, recall
+from condorwatch.models.detectors.base import EngineContext
 from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.observer import Observer
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import (
     FAILED,
     HALTED,
@@ -41,6 +42,9 @@ MERGED_QUIET_S: Final = 2 * 3600  # as long as a host or a daemon must be quiet
 
 class AppliedLimits(Struct):
     digest: str = ""  # of the limits that the stored workflows were judged by
+
+
+APPLIED_LIMITS = Memory("AppliedLimits", AppliedLimits)
 
 
 class Lifecycle:
@@ -113,7 +117,7 @@ class Lifecycle:
     def _resume(self, limits: tuple[Limit, ...]) -> None:
         """Plans what stored state needs. With the same release and settings, that is nothing."""
         site = self._workflows[""]
-        applied, digest = recall(site, AppliedLimits), stable_id(json.encode(limits))
+        applied, digest = APPLIED_LIMITS.of(site), stable_id(json.encode(limits))
         if applied.digest != digest:
             applied.digest = digest
             for workflow in self._workflows.values():

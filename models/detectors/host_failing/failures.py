@@ -9,7 +9,8 @@ from msgspec import Struct
 from condorwatch.models.alerts.causes import diagnosis_of
 from condorwatch.models.alerts.lifecycle import Quota, Words
 from condorwatch.models.alerts.sharing import open_problem
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import FAILED, HELD, SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import plural
@@ -53,6 +54,9 @@ class Suspects(Struct):
     tallies: dict[str, Tally] = {}  # by owner and type, on all hosts
 
 
+SUSPECTS = Memory("Suspects", Suspects)
+
+
 def accusation(site: Workflow, host: str) -> Problem | None:
     return open_problem(site, BlackHole.name, host)
 
@@ -76,7 +80,7 @@ class BlackHole(Detector):
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.state == SUCCEEDED:
-            if "Suspects" in self.site.memory and job.host:
+            if SUSPECTS.key in self.site.memory and job.host:
                 self._succeeded(workflow, job, job.host)
         elif job.state == FAILED:
             self._failed(workflow, job, transition)
@@ -87,7 +91,7 @@ class BlackHole(Detector):
             self._failed(workflow, job, transition)
 
     def _succeeded(self, workflow: Workflow, job: Job, host: str) -> None:
-        suspects = recall(self.site, Suspects)
+        suspects = SUSPECTS.of(self.site)
         kind = f"{workflow.owner}/{job.facts.type}"
         if tally := suspects.tallies.get(kind):
             tally.succeeded += 1
@@ -100,7 +104,7 @@ class BlackHole(Detector):
         if job.host is None or diagnosis.cause in THE_JOBS_OWN or job.facts.subdag is not None:
             return
         site = self.site_at(workflow)
-        suspects = recall(site, Suspects)
+        suspects = SUSPECTS.of(site)
         kind = f"{workflow.owner}/{job.facts.type}"
         tally = suspects.tallies.setdefault(kind, Tally())
         suspect = suspects.hosts.setdefault(job.host, Suspect(site.now))
@@ -131,7 +135,7 @@ class BlackHole(Detector):
             self.schedule(site, suspect.check, host)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        suspect = recall(workflow, Suspects).hosts.get(key)
+        suspect = SUSPECTS.of(workflow).hosts.get(key)
         if suspect is None or suspect.check != workflow.now:
             return
         suspect.check = 0.0
@@ -150,7 +154,7 @@ class BlackHole(Detector):
 
     def _elsewhere(self, suspect: Suspect) -> list[tuple[int, int, int]]:
         """For each type: its failures here, and its successes and failures elsewhere."""
-        tallies = recall(self.site, Suspects).tallies
+        tallies = SUSPECTS.of(self.site).tallies
         return [
             (
                 streak.failed,
@@ -177,9 +181,7 @@ class BlackHole(Detector):
         if surprise < EVIDENCE_NEEDED / self.settings.sensitivity:
             return False
         # Elsewhere most must succeed, leaving aside one other host that is just as bad.
-        others = (
-            each for each in recall(self.site, Suspects).hosts.values() if each is not suspect
-        )
+        others = (each for each in SUSPECTS.of(self.site).hosts.values() if each is not suspect)
         streaks = (
             sum(streak.failed for kind, streak in other.streaks.items() if kind in suspect.streaks)
             for other in others
@@ -208,7 +210,7 @@ class BlackHole(Detector):
         )
 
     def _acquit(self, site: Workflow, host: str, why: str) -> None:
-        suspects = recall(site, Suspects)
+        suspects = SUSPECTS.of(site)
         suspect = suspects.hosts.pop(host)
         for kind in list(suspect.streaks):
             _forget_streak(suspects, suspect, kind)

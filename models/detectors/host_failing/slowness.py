@@ -6,10 +6,11 @@ from typing import Final
 from msgspec import Struct, field
 
 from condorwatch.models.alerts.lifecycle import Quota, Words
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import identity
 from condorwatch.models.learners.job_score import JobScore
 from condorwatch.models.learners.learner import make_room
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import plural
@@ -30,6 +31,9 @@ class Scores(Struct):
     well_at: float = 0.0
 
 
+SCORES = Memory("Scores", Scores)
+
+
 class Streak(Struct, array_like=True):
     jobs: int = 0  # that scored high, one after another
     latest: float = 0.0
@@ -37,6 +41,9 @@ class Streak(Struct, array_like=True):
 
 class SlowHosts(Struct):
     streaks: dict[str, Streak] = {}
+
+
+SLOW_HOSTS = Memory("SlowHosts", SlowHosts)
 
 
 class JobScoring(Detector):
@@ -47,7 +54,7 @@ class JobScoring(Detector):
         facts = job.facts
         if not job.started or facts.subdag is not None or facts.service:
             return
-        scores = recall(self.owners[workflow.owner], Scores)
+        scores = SCORES.of(self.owners[workflow.owner])
         stopped = job.staging_out or job.ended
         stage_in = job.started - (job.staging_in or job.started)
         times = stopped - job.started, stage_in, job.ended - stopped, job.cpu
@@ -58,7 +65,7 @@ class JobScoring(Detector):
             return
         scores.usual += ALL_HOSTS_RATE * (score - scores.usual)
         if job.host:
-            streaks = recall(self.site, SlowHosts).streaks
+            streaks = SLOW_HOSTS.of(self.site).streaks
             if score * self.settings.sensitivity < HIGH_SCORE:
                 if score < LOW_SCORE:
                     scores.well_on, scores.well_at = job.host, job.ended
@@ -68,7 +75,7 @@ class JobScoring(Detector):
                 self._suspect(workflow, job, job.host, scores.usual)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        streaks = recall(workflow, SlowHosts).streaks
+        streaks = SLOW_HOSTS.of(workflow).streaks
         streak = streaks.get(key)
         if streak and workflow.now < streak.latest + QUIET_S:
             if self.firing(workflow, key):
@@ -89,7 +96,7 @@ class JobScoring(Detector):
 
     def _suspect(self, workflow: Workflow, job: Job, host: str, usual: float) -> None:
         site = self.site_at(workflow)
-        streaks = recall(site, SlowHosts).streaks
+        streaks = SLOW_HOSTS.of(site).streaks
         streak = streaks.pop(host, None) or Streak()
         make_room(streaks, MOST_HOSTS)
         streaks[host] = streak

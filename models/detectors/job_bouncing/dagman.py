@@ -4,7 +4,8 @@ from typing import Final
 
 from msgspec import Struct
 
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, JobFacts, Transition
 
@@ -17,6 +18,9 @@ class DagmanCrashes(Struct):
     last: float = 0.0
 
 
+CRASHES = Memory("DagmanCrashes", DagmanCrashes)
+
+
 class DagmanBouncing(Detector):
     name = "dagman_bouncing"
     kind = "job_bouncing"
@@ -25,7 +29,7 @@ class DagmanBouncing(Detector):
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         if transition.exit_code == ORDERLY_STOP:
             return
-        crashes = recall(workflow, DagmanCrashes)
+        crashes = CRASHES.of(workflow)
         if workflow.now - crashes.last > CALM_S:
             crashes.by_log = {}
         crashes.last = workflow.now

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from condorwatch.models.alerts.lifecycle import Words
 from condorwatch.models.alerts.wording import add_example, fetch_log_command, group_key, subject
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 
@@ -33,20 +34,23 @@ class BouncingJobs(Struct):
     jobs: dict[str, Bounces] = {}
 
 
+BOUNCES = Memory("BouncingJobs", BouncingJobs)
+
+
 class JobBouncing(Detector):
     name = kind = "job_bouncing"
     events = (Event.ERROR,)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         if transition.job in workflow.jobs:
-            bounces = recall(workflow, BouncingJobs).jobs.setdefault(transition.job, Bounces())
+            bounces = BOUNCES.of(workflow).jobs.setdefault(transition.job, Bounces())
             bounces.error, bounces.error_at = transition.reason, workflow.now
             bounces.slots = add_example({"slots": bounces.slots}, "slots", transition.slot)
             workflow.jobs[transition.job].interrupted = True
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         job.interrupted = True
-        bounces = recall(workflow, BouncingJobs).jobs.setdefault(job.id, Bounces())
+        bounces = BOUNCES.of(workflow).jobs.setdefault(job.id, Bounces())
         if job.state == HELD:
             if workflow.now - bounces.last <= HOLD_FOLLOWS_S and bounces.last_weight:
                 bounces.times -= 1
@@ -77,7 +81,7 @@ class JobBouncing(Detector):
             self.schedule(workflow, workflow.now + HOLD_FOLLOWS_S, job.id)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        job, bounces = workflow.jobs.get(key), recall(workflow, BouncingJobs).jobs.get(key)
+        job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
         if job and bounces and job.state != HELD and bounces.weight >= self.settings.bounce_limit:
             self._raise(workflow, job, bounces)
 
@@ -87,14 +91,14 @@ class JobBouncing(Detector):
                 self._check_calm(workflow, key)
 
     def _check_calm(self, workflow: Workflow, key: str) -> None:
-        job, bounces = workflow.jobs.get(key), recall(workflow, BouncingJobs).jobs.get(key)
+        job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
         ran = workflow.now - job.started if job and job.started else 0
         if bounces and ran > max(SHORT_TRY_S, 2 * bounces.longest_try):
             self.leave(workflow, key, "keeps running now")
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.interrupted:
-            recall(workflow, BouncingJobs).jobs.pop(job.id, None)
+            BOUNCES.of(workflow).jobs.pop(job.id, None)
             self.leave(workflow, job.key, "left the queue")
 
     def _raise(self, workflow: Workflow, job: Job, bounces: Bounces) -> None:

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from condorwatch.models.alerts.lifecycle import Words
 from condorwatch.models.alerts.wording import fetch_log_command
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, JobFacts, Transition
 from condorwatch.text import plural
@@ -30,6 +31,9 @@ class Rematches(Struct):
     streaks: dict[str, Streak] = {}  # by job, the stalest first
 
 
+REMATCHES = Memory("Rematches", Rematches)
+
+
 class Rematched(Detector):
     name = "rematched"
     kind = "job_bouncing"
@@ -39,7 +43,7 @@ class Rematched(Detector):
         if transition.job is None:
             return
         site = self.site_at(workflow)
-        streaks = recall(site, Rematches).streaks
+        streaks = REMATCHES.of(site).streaks
         if transition.event == Event.MATCHED:
             self._matched(site, streaks, transition.job, transition)
         elif transition.diagnosis and (streak := streaks.get(transition.job)):
@@ -91,7 +95,7 @@ class Rematched(Detector):
         self.fire(site, streak.user, job=Job(job, None, JobFacts(), site.now), evidence=evidence)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        streak = recall(workflow, Rematches).streaks.get(key)
+        streak = REMATCHES.of(workflow).streaks.get(key)
         if streak and streak.raised and workflow.now < streak.last + LONGEST_GAP_S:
             self.schedule(workflow, streak.last + LONGEST_GAP_S, key)
         else:

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from condorwatch.models.detectors.job_slow.limits import OWN_MARGIN, Running, RunTimeLimits
 from condorwatch.models.learners.repeats import Repeats
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Workflow
 
 KIN: Final = 3  # jobs that show a host to be slow, or arguments to mean more work
@@ -23,6 +24,9 @@ class HostPaces(Struct):
     """Each host's run times, for all owners, as multiples of what the limit takes as usual."""
 
     paces: Repeats = field(default_factory=lambda: Repeats(window=5, capacity=5000))
+
+
+HOST_SLOWDOWNS = Memory("HostPaces", HostPaces)
 
 
 @dataclass

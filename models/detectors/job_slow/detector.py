@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from condorwatch.models.alerts.lifecycle import Words
 from condorwatch.models.alerts.wording import subject
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import (
     ENFORCEMENT_S,
     MOST_IDENTITIES,
@@ -18,14 +18,14 @@ from condorwatch.models.detectors.job_groups import (
     prune,
 )
 from condorwatch.models.detectors.job_slow.allowances import (
-    HostPaces,
+    HOST_SLOWDOWNS,
     LatePeers,
     allow,
     arguments_key,
 )
 from condorwatch.models.detectors.job_slow.limits import (
+    RUN_TIMES,
     SHORTEST_LIMIT_S,
-    History,
     Running,
     RunTimeLimits,
     TypeHistory,
@@ -33,6 +33,7 @@ from condorwatch.models.detectors.job_slow.limits import (
 )
 from condorwatch.models.learners.learner import make_room
 from condorwatch.models.learners.run_time import MEDIAN_MARGIN, RunTime
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import (
     NEVER,
     RUNNING,
@@ -68,12 +69,15 @@ class RunningJobs(Struct):
     room: int = MOST_TYPES
 
 
+RUNNING_JOBS = Memory("RunningJobs", RunningJobs)
+
+
 def learned_limit(owner: Owner, workflow: Workflow, job: Job) -> float | None:
     """How long a running job may take, or None if there is nothing to judge it by."""
-    peers = recall(workflow, RunningJobs).types.get(job.facts.type)
+    peers = RUNNING_JOBS.of(workflow).types.get(job.facts.type)
     if peers is None:
         return None
-    before = recall(owner, History).identities.get(identity(workflow, job))
+    before = RUN_TIMES.of(owner).identities.get(identity(workflow, job))
     limit = job.limit or peers.stick.limit(before or 0.0)
     return limit if limit < NEVER else None
 
@@ -88,7 +92,7 @@ class JobSlow(Detector):
         facts = job.facts
         if facts.subdag is not None or facts.service:
             return
-        jobs = recall(workflow, RunningJobs)
+        jobs = RUNNING_JOBS.of(workflow)
         peers = jobs.types.get(facts.type)
         if peers is None:
             if len(jobs.types) >= jobs.room:
@@ -97,7 +101,7 @@ class JobSlow(Detector):
             peers = jobs.types[facts.type] = Peers(limit or NEVER)
         before: float = 0
         if work := identity(workflow, job):
-            before = recall(self.owners[workflow.owner], History).identities.get(work) or 0
+            before = RUN_TIMES.of(self.owners[workflow.owner]).identities.get(work) or 0
         set_limit = peers.set_limit
         if facts.run_limit:
             set_limit = min(set_limit, facts.run_limit + ENFORCEMENT_S)
@@ -111,14 +115,14 @@ class JobSlow(Detector):
             self._look_at(workflow, facts.type, peers, due)
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        if peers := recall(workflow, RunningJobs).types.get(job.facts.type):
+        if peers := RUNNING_JOBS.of(workflow).types.get(job.facts.type):
             peers.running.pop(job.id, None)
         if job.limit:
             job.limit = 0.0
             self.leave(workflow, job.id, "it was interrupted")
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        peers = recall(workflow, RunningJobs).types.get(job.facts.type)
+        peers = RUNNING_JOBS.of(workflow).types.get(job.facts.type)
         running = peers.running.pop(job.id, None) if peers else None
         seconds = job.ended - (job.staging_in or job.started or job.ended)
         if peers and job.state == SUCCEEDED and job.starts == 1 and not job.paused:
@@ -138,7 +142,7 @@ class JobSlow(Detector):
                 self._look_at(workflow, job.facts.type, peers, due)
 
     def on_limits_changed(self, workflow: Workflow) -> None:
-        types, earlier = recall(workflow, RunningJobs).types, {}
+        types, earlier = RUNNING_JOBS.of(workflow).types, {}
         for name, peers in types.items():
             limit = configured(self.settings.limits, workflow.owner, name).run or NEVER
             if limit != peers.set_limit:
@@ -154,7 +158,7 @@ class JobSlow(Detector):
                 self._watch(workflow, job, job.staging_in or job.since)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        peers, now = recall(workflow, RunningJobs).types.get(key), workflow.now
+        peers, now = RUNNING_JOBS.of(workflow).types.get(key), workflow.now
         if peers is None or peers.due > now:
             return
         peers.due = NEVER
@@ -173,10 +177,10 @@ class JobSlow(Detector):
             self._look_at(workflow, key, peers, max(due, now + pause))
 
     def report(self, workflow: Workflow, status: WorkflowStatus) -> None:
-        types = recall(workflow, RunningJobs).types
+        types = RUNNING_JOBS.of(workflow).types
         for name in sorted(types, key=lambda name: -types[name].seconds.n)[:REPORTED_TYPES]:
             peers = types[name]
-            history = recall(self.owners[workflow.owner], History).types.get(name)
+            history = RUN_TIMES.of(self.owners[workflow.owner]).types.get(name)
             stick = peers.stick
             if history and not peers.running:  # no look has kept it up to date
                 stick = measure(peers.seconds, history, (), 0, self.settings.sensitivity)
@@ -206,7 +210,7 @@ class JobSlow(Detector):
         self.schedule(workflow, due, job_type)
 
     def _history(self, workflow: Workflow, job_type: str) -> TypeHistory:
-        types = recall(self.owners[workflow.owner], History).types
+        types = RUN_TIMES.of(self.owners[workflow.owner]).types
         history = types.pop(job_type, None)
         if history is None:
             make_room(types, MOST_TYPES)
@@ -237,8 +241,8 @@ class JobSlow(Detector):
         """Whether it called the job slow. Otherwise it notes how long the job may take."""
         began, before, set_limit = running.began, running.before, running.set_limit
         stick, now = peers.stick, job.ended or workflow.now
-        paces = recall(self.site, HostPaces).paces
-        arguments = recall(self.owners[workflow.owner], History).arguments
+        paces = HOST_SLOWDOWNS.of(self.site).paces
+        arguments = RUN_TIMES.of(self.owners[workflow.owner]).arguments
         limit = max(allow(stick.limit(before), job, paces, arguments, late), running.allowed)
         limit = running.allowed = NEVER if job.paused else limit
         set_due = (job.started or now) + set_limit  # set limits do not count the input transfer
@@ -264,7 +268,7 @@ class JobSlow(Detector):
     def _learn(
         self, workflow: Workflow, peers: Peers, job: Job, seconds: float, before: float
     ) -> None:
-        histories = recall(self.owners[workflow.owner], History)
+        histories = RUN_TIMES.of(self.owners[workflow.owner])
         history = self._history(workflow, job.facts.type)
         pace = MEDIAN_MARGIN * seconds / peers.stick.limit(before)
         if pace <= 1:
@@ -272,7 +276,7 @@ class JobSlow(Detector):
         elif peers.brisk <= job.started:
             pace = 1.0  # no peer was on time meanwhile, so the host is not what made it slow
         if job.host and peers.stick.jobs:
-            recall(self.site, HostPaces).paces.update(job.host, pace)
+            HOST_SLOWDOWNS.of(self.site).paces.update(job.host, pace)
         if not history.admits(seconds, job.cpu, job.limit > 0, workflow.now):
             return
         peers.seconds.update(seconds)

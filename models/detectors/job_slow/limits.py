@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from condorwatch.models.learners.repeats import Repeats
 from condorwatch.models.learners.run_time import RunTime
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER
 
 ENOUGH_JOBS: Final = 4
@@ -67,6 +68,9 @@ class History(Struct):
     types: dict[str, TypeHistory] = {}
     identities: Repeats = field(default_factory=Repeats)
     arguments: Repeats = field(default_factory=lambda: Repeats(capacity=2000))
+
+
+RUN_TIMES = Memory("History", History)
 
 
 class RunTimeLimits(Struct):

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from condorwatch.models.alerts.wording import loud_alerts
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.learners.failures import FailureShift
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 
@@ -14,9 +15,12 @@ class Outcomes(Struct):
     done: int = 0  # of the workflow's successes, those that the model has seen
 
 
+OUTCOMES = Memory("Outcomes", Outcomes)
+
+
 def recent_failures(workflow: Workflow) -> tuple[int, int]:
     """How many jobs have failed, and how many have ended, since a rise that still lasts."""
-    shift = recall(workflow, Outcomes).shift if workflow.failed else None
+    shift = OUTCOMES.of(workflow).shift if workflow.failed else None
     return (int(shift.failures), int(shift.outcomes)) if shift and shift.drift_detected else (0, 0)
 
 
@@ -47,7 +51,7 @@ class FailureRateShift(Detector):
             self._caught_up(workflow)
 
     def _caught_up(self, workflow: Workflow) -> FailureShift:
-        outcomes = recall(workflow, Outcomes)
+        outcomes = OUTCOMES.of(workflow)
         shift = outcomes.shift = outcomes.shift or FailureShift(11 / self.settings.sensitivity)
         successes, outcomes.done = max(workflow.done - outcomes.done, 0), workflow.done
         while successes and shift.evidence:

@@ -5,8 +5,9 @@ from typing import Final
 from msgspec import Struct
 
 from condorwatch.models.alerts.wording import loud_alerts
-from condorwatch.models.detectors.base import Detector, recall
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.learners.rates import RateShift
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Problem, Workflow
 from condorwatch.models.state.windows import HOLDS, STARTS, STEP_S, SUBMITS, SUCCESSES
 from condorwatch.schema.alerts import Severity
@@ -31,6 +32,9 @@ class Rates(Struct):
     starved_since: float = 0.0
 
 
+RATES = Memory("Rates", Rates)
+
+
 class ThroughputShift(Detector):
     name = kind = "rate_shift"
 
@@ -43,7 +47,7 @@ class ThroughputShift(Detector):
     def _judge(self, workflow: Workflow, until: float) -> None:
         if len(workflow.jobs) + workflow.done + workflow.failed < LEAST_JOBS:
             return
-        rates = recall(workflow, Rates)
+        rates = RATES.of(workflow)
         start = rates.until or max(workflow.started, workflow.now - 3600) // STEP_S * STEP_S
         if until <= start:
             return

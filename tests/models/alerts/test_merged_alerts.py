@@ -30,8 +30,12 @@ def merged_run():
     return run, duplicate(run, 4)
 
 
+def read_sample():
+    return json.loads(gzip.decompress(SAMPLE.read_bytes()))
+
+
 def resume(until, *limits):
-    sample, (run, jobs) = json.loads(gzip.decompress(SAMPLE.read_bytes())), merged_run()
+    sample, (run, jobs) = read_sample(), merged_run()
     parts = {name: part.encode() for name, part in sample["parts"].items()}
     engine = Engine.restore("ap1", DetectionSettings(limits=limits), parts)
     events = [each for each in run.transitions(until) if each.time > STORED_AT]

@@ -1,0 +1,39 @@
+"""Detectors' state, stored in a workflow or an owner under an explicit key."""
+
+from typing import Any, Final, Generic, TypeVar
+
+import msgspec
+
+from condorwatch.models.state.structs import Owner, Workflow
+
+Content = TypeVar("Content", bound=msgspec.Struct)
+
+MEMORY_TYPES: Final[dict[str, type[msgspec.Struct]]] = {}  # by key
+
+
+class Memory(Generic[Content]):
+    """Declares one piece of state. Checkpoints hold its key and field names, so never change them.
+
+    The struct may contain JSON values with finite numbers, other structs, and learners that have
+    `to_state()` and the class method `from_state(state)`.
+    """
+
+    def __init__(self, key: str, struct: type[Content]) -> None:
+        if key in MEMORY_TYPES:
+            raise ValueError(f"The memory key {key} is already used by {MEMORY_TYPES[key]}.")
+        self.key = key
+        self._struct = MEMORY_TYPES[key] = struct
+
+    def of(self, holder: Workflow | Owner) -> Content:
+        """Returns the holder's state, which is created or decoded on first use."""
+        found = holder.memory.get(self.key)
+        if type(found) is not self._struct:
+            found = holder.memory[self.key] = self._struct() if found is None else self._load(found)
+        return found
+
+    def _load(self, text: msgspec.Raw) -> Content:
+        return msgspec.json.decode(text, type=self._struct, dec_hook=_load_learner)
+
+
+def _load_learner(learner_type: Any, state: object) -> object:
+    return learner_type.from_state(state)
