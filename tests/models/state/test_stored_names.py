@@ -87,7 +87,10 @@ def test_every_value_of_the_samples_is_decoded_and_stored_again(monkeypatch):
             store.note_owner(owner)
         again = store.dump(set(store.workflows), bytes)
         for name, part in parts.items():
-            assert list(lost_values(json.loads(again[name]), json.loads(part), name)) == []
+            new = json.loads(again[name])
+            if name.startswith("workflow/"):  # most nodes are no longer stored, but rebuilt
+                new["content"]["nodes"] = store.workflows[new["content"]["id"]].nodes
+            assert list(lost_values(new, json.loads(part), name)) == []
 
 
 def test_a_repeated_memory_key_is_refused():
