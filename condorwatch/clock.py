@@ -11,11 +11,11 @@ from typing import Final, NamedTuple
 
 LASTING_S: Final = 120  # long enough for a time service to undo a wrong step
 _LEAST_STEP_S: Final = 2  # a smaller change is drift, and is followed at once
-_GRAIN_S: Final = 1  # logs and job ads cut their timestamps to whole seconds
+_PRECISION_S: Final = 1  # logs and job ads cut their timestamps to whole seconds
 _REMEMBERED_S: Final = 300  # by then, what was written during a step has been read
 
 
-class Step(NamedTuple):
+class ClockStep(NamedTuple):
     """A period, in trusted time, during which the machine's clock was `ahead` seconds ahead."""
 
     start: float
@@ -24,15 +24,15 @@ class Step(NamedTuple):
 
 
 class TrustedClock:
-    """Runs on by the monotonic clock when the machine's clock steps, until the step has lasted."""
+    """The time of day. After a step of the system clock, it keeps the old time for a while."""
 
     def __init__(self) -> None:
-        self.steps: tuple[Step, ...] = ()  # the recent ones that are not trusted, newest first
+        self.steps: tuple[ClockStep, ...] = ()  # the recent ones that are not trusted, newest first
         self._lock = threading.Lock()
         self._last = time.time()
         self._boot_time = self._last - time.monotonic()
         self._ahead = 0.0
-        self._trusted_from = inf  # when the present step will have lasted
+        self._trusted_from = inf  # when the present step will be accepted
 
     def now(self) -> float:
         with self._lock:
@@ -53,9 +53,9 @@ class TrustedClock:
         """The trusted time of a timestamp, which changes only if it was written during a step."""
         for step in self.steps:
             present = self.now()
-            if step.end - _GRAIN_S <= timestamp <= present:
-                break  # it may as well have been written since, by a right clock
-            if step.start - _GRAIN_S <= timestamp - step.ahead <= min(step.end, present):
+            if step.end - _PRECISION_S <= timestamp <= present:
+                break  # it could also have been written after the step was undone
+            if step.start - _PRECISION_S <= timestamp - step.ahead <= min(step.end, present):
                 return timestamp - step.ahead
         return timestamp
 
@@ -64,7 +64,7 @@ class TrustedClock:
         self.steps = tuple(step._replace(end=min(step.end, steady)) for step in recent)
         self._ahead, self._trusted_from = 0.0, inf
         if abs(ahead) >= _LEAST_STEP_S:
-            self.steps = (Step(self._last, inf, ahead), *self.steps)
+            self.steps = (ClockStep(self._last, inf, ahead), *self.steps)
             self._ahead, self._trusted_from = ahead, steady + LASTING_S
 
 

@@ -1,7 +1,9 @@
-"""Errors that a user can mend. The command line prints them as one sentence."""
+"""Errors that a user can fix. The command line prints them as one sentence."""
 
 
 class CondorwatchError(Exception):
+    """The base of all errors that condorwatch reports without a traceback."""
+
     exit_status = 2
 
 

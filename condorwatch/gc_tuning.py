@@ -1,9 +1,8 @@
-"""One policy for Python's search for reference cycles."""
+"""Makes Python's garbage collector run less often."""
 
 import gc
 
-# At the usual 700 new objects between searches, they walk every live job again and again. We make
-# few cycles.
+# At the default of 700 new objects, it visits every live job again and again, to find few cycles.
 THRESHOLDS = (20_000, 50, 100)
 
 

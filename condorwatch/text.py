@@ -1,4 +1,4 @@
-"""Wording that every layer shares."""
+"""Text helpers for every layer: file names, quoting, durations and plurals."""
 
 import re
 from shlex import quote
@@ -28,13 +28,7 @@ def escaped_source(data: bytes | bytearray) -> str:
 
 def as_path(text: str) -> str:
     """Undoes `as_text`, and decoding with `errors="backslashreplace"`."""
-    if "\\" not in text:
-        return text
-    return _ESCAPED.sub(lambda found: _decoded(bytes.fromhex(found[1])), text)
-
-
-def _decoded(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
+    return _ESCAPED.sub(lambda byte: bytes.fromhex(byte[1]).decode(errors="surrogateescape"), text)
 
 
 def shell_path(text: str) -> str:
@@ -51,7 +45,7 @@ def _in_octal(found: re.Match[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """A user's text as one line that a terminal shows and does not obey."""
+    """A user's text on one line, with control characters escaped for a terminal."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

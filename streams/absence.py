@@ -2,23 +2,23 @@
 
 from typing import Final
 
-# After an outage, or a step of this machine's clock, a live shipper gets this long to be heard.
+# After an outage, or a step of this machine's clock, a live shipper gets this long to report.
 LISTEN_S: Final = 600
 
 
-class Absence:
-    """Goes by the worker's clock, since a shipper's may be wrong."""
+class SourceAbsence:
+    """How long a source has sent nothing, by the worker's clock, as a shipper's may be wrong."""
 
     def __init__(self, limit: float, heard: float) -> None:
         self.heard = heard  # when a worker last read a record of the source
         self._limit = limit
         self._overdue_since: float | None = None  # by the monotonic clock
 
-    def hear(self, now: float) -> None:
+    def note_record(self, now: float) -> None:
         self.heard, self._overdue_since = now, None
 
     def too_long(self, now: float, monotonic: float) -> bool:
-        """Asked while the worker is caught up. After a yes, it listens again before the next."""
+        """Call it while the worker is caught up. After returning True, it waits again."""
         if now - self.heard < self._limit:
             self._overdue_since = None
         elif self._overdue_since is None:

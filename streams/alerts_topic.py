@@ -16,34 +16,34 @@ from condorwatch.broker.errors import RefusedError
 from condorwatch.broker.topics import Topics, describe, ensure_topics
 from condorwatch.errors import CondorwatchError
 from condorwatch.settings.kafka import KafkaSettings
-from condorwatch.streams.processor import Edition
+from condorwatch.streams.processor import AlertsTopicVersion
 
 log = logging.getLogger(__name__)
 
-LOOK_EVERY_S: Final = 2
+LOOK_EVERY_S: Final = 2  # so that deleted open alerts are back within seconds
 CREATE_AFTER_S: Final = 10  # whoever deleted the topic may want to make it in their own way
 LONGEST_PERIOD_DAYS: Final = 1  # well within a week, which is the brokers' own retention
-REPEATS_IN_RETENTION: Final = 4
+REPEATS_IN_RETENTION: Final = 4  # so that a few missed repeats lose nothing
 
 
 class AlertsTopicWatch:
-    """Asks in a thread of its own. It needs no more than the right to write to the topic."""
+    """Polls the topic's metadata in a thread. It needs only the right to write to the topic."""
 
     def __init__(self, kafka: KafkaSettings) -> None:
         self._kafka = kafka
         self._topic = Topics(kafka.prefix).alerts
         self._period = 86400 * min(LONGEST_PERIOD_DAYS, kafka.alerts_days / REPEATS_IN_RETENTION)
-        self._edition: Edition | None = None
+        self._version: AlertsTopicVersion | None = None
         self._create_at = time.monotonic() + CREATE_AFTER_S
         threading.Thread(target=self._watch, name="alerts topic", daemon=True).start()
 
-    def edition(self) -> Edition | None:
+    def version(self) -> AlertsTopicVersion | None:
         """None until Kafka has first answered."""
-        return self._edition
+        return self._version
 
     def _watch(self) -> None:
         while True:
-            # The worker's health check tells of an outage.
+            # The worker's health check reports an outage.
             with suppress(KafkaError, CondorwatchError), admin(self._kafka) as client:
                 while True:
                     self._look(client)
@@ -56,7 +56,7 @@ class AlertsTopicWatch:
             starts = client.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.EARLIEST))
             deleted = sum(start.offset for start in starts.values())
             period = int(clock.now() // self._period)
-            self._edition = Edition(str(topic["topic_id"]), deleted, period)
+            self._version = AlertsTopicVersion(str(topic["topic_id"]), deleted, period)
         elif time.monotonic() < self._create_at:
             return
         else:

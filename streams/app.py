@@ -1,4 +1,8 @@
-"""The Faust app: its two agents, and the partitions that the group gives it."""
+"""The Faust app, with its two agents and the partitions that the consumer group gives it.
+
+- `detect_alerts` reads `PREFIX.transitions`, and runs an engine for each source.
+- `watch_site` reads `PREFIX.site`, and raises `source_silent` and `site_incident`.
+"""
 
 import asyncio
 import logging
@@ -18,7 +22,7 @@ from condorwatch.broker.ending import send_ending
 from condorwatch.broker.topics import Topics
 from condorwatch.errors import CondorwatchError
 from condorwatch.settings import Settings
-from condorwatch.streams import faust_patches
+from condorwatch.streams import faust_patches, faust_setup
 from condorwatch.streams.alerts_topic import AlertsTopicWatch
 from condorwatch.streams.checkpoints import TopicIdentity
 from condorwatch.streams.engines import SourceEngines
@@ -29,17 +33,17 @@ from condorwatch.streams.watchdog import StalledError, Watchdog
 
 log = logging.getLogger(__name__)
 
-GROUP: Final = "the link to Kafka"  # the watchdog's name for it
-LAST_CHECKPOINT_S: Final = 15
-LEAVING_S: Final = 5
-HUNG_RECOVERY_S: Final = 15
+CONNECTION: Final = "the link to Kafka"  # the name that the watchdog reports
+LAST_CHECKPOINT_S: Final = 15  # must end before the group's rebalance times out
+ANSWER_S: Final = 5  # the wait for a request that the worker can do without
+HUNG_RECOVERY_S: Final = 15  # a working recovery reads records many times a second
 
 
 class Worker:
-    """Made and run inside the event loop."""
+    """Runs the agents and follows the consumer group. Create it inside the event loop."""
 
     def __init__(
-        self, settings: Settings, shapes: dict[str, TopicIdentity], watchdog: Watchdog
+        self, settings: Settings, identities: dict[str, TopicIdentity], watchdog: Watchdog
     ) -> None:
         self.ready = False  # it has joined the group, and has opened what it was given
         self._settings = settings
@@ -50,20 +54,20 @@ class Worker:
         self._failure: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
-        self._app = app = faust_patches.create_app(settings)
-        self._outbox = Publisher(app, watchdog.check_lease)
+        self._app = app = faust_setup.create_app(settings)
+        self._publisher = Publisher(app, watchdog.check_lease)
         self._topics = topics = Topics(settings.kafka.prefix)
         self._expiries = ThreadPoolExecutor(1, "expiries")
-        edition = AlertsTopicWatch(settings.kafka).edition
-        self._feeds: dict[str, InputTopic] = {}
-        for topic, changelog, machine in (
-            (topics.transitions, topics.checkpoints, SourceEngines),
-            (topics.site, topics.site_checkpoints, SiteProcessor),
+        version = AlertsTopicWatch(settings.kafka).version
+        self._inputs: dict[str, InputTopic] = {}
+        for name, topic, changelog, processor in (
+            ("detect_alerts", topics.transitions, topics.checkpoints, SourceEngines),
+            ("watch_site", topics.site, topics.site_checkpoints, SiteProcessor),
         ):
-            table = faust_patches.create_table(app, changelog)
-            make = partial(machine, settings, self._send)
-            self._feeds[topic] = InputTopic(topic, shapes[topic], table, make, edition)
-            self._add_agent(self._feeds[topic])
+            table = faust_setup.create_table(app, changelog)
+            make = partial(processor, settings, self._send)
+            self._inputs[topic] = InputTopic(topic, identities[topic], table, make, version)
+            self._add_agent(name, self._inputs[topic])
         app.on_partitions_revoked.connect(self._hand_over)
         app.on_partitions_assigned.connect(self._expect_assignment)
 
@@ -72,8 +76,8 @@ class Worker:
 
     async def run(self, stop: threading.Event) -> None:
         """Returns after a last checkpoint once `stop` is set, or raises what went wrong."""
-        self._watchdog.progress(GROUP)
-        for task in (self._app.start(), self._outbox.run(), self._follow_group()):
+        self._watchdog.progress(CONNECTION)
+        for task in (self._app.start(), self._publisher.run(), self._follow_group()):
             self._spawn(task)
         while not stop.is_set():
             if failure := self._failure or self._app.crash_reason:
@@ -82,50 +86,49 @@ class Worker:
         self._leaving = True
         await self._hand_over()
         with suppress(TimeoutError):
-            await asyncio.wait_for(faust_patches.leave_group(self._app), LEAVING_S)
+            await asyncio.wait_for(faust_patches.leave_group(self._app), ANSWER_S)
 
     def _send(self, topic: str, key: str, value: bytes) -> None:
         if topic == self._topics.transitions:
             self._expiries.submit(self._send_expiry, key, value)
         else:
-            self._outbox.put(topic, key, value)
+            self._publisher.put(topic, key, value)
 
     def _send_expiry(self, source: str, batch: bytes) -> None:
-        """Not through the outbox: a refusal must not end the worker, and it will try again."""
+        """Bypasses the publisher, because a refusal of this record must not end the worker."""
         try:
             send_ending(self._settings.kafka, source, batch)
         except CondorwatchError as error:
             log.warning("Could not expire the alerts of %s. %s", source, error)
 
-    def _add_agent(self, feed: InputTopic) -> None:
+    def _add_agent(self, name: str, input_topic: InputTopic) -> None:
         async def agent(stream: Any) -> None:
             try:
                 async for event in stream.events():
-                    feed.receiving = True
-                    await self._assigned.wait()
-                    if owned := self._owned.get(event.message.tp):
-                        await owned[0].receive(event.message.records)
-                    feed.receiving = False
+                    async with input_topic.receiving:
+                        await self._assigned.wait()
+                        if owned := self._owned.get(event.message.tp):
+                            await owned[0].receive(event.message.records)
             except Exception as error:  # Faust would start the agent again as if all were well
                 self._failure = error
 
         # No acks: a partition's offset is committed by its checkpoint.
-        topic = self._app.topic(feed.topic, acks=False, allow_empty=True)
-        self._app.agent(topic, name=feed.topic)(agent)
+        topic = self._app.topic(input_topic.name, acks=False, allow_empty=True)
+        self._app.agent(topic, name=name)(agent)
 
     async def _hand_over(self, *_: object, **__: object) -> None:
-        """Before a rebalance or a stop. If it fails, the next owner only has more to read."""
+        """Checkpoints before a rebalance or a stop. If that fails, the next owner reads more."""
         self._assigned.clear()
         opened = [each for each in self.partitions() if each.active and each.opened.is_set()]
         for partition in self.partitions():
-            partition.active = False
+            partition.pause()
         if opened:
             saving = [self._spawn(partition.checkpoint()) for partition in opened]
             if (await asyncio.wait(saving, timeout=LAST_CHECKPOINT_S))[1]:
                 log.warning("Could not finish a checkpoint; its records will be read again.")
 
     async def _expect_assignment(self, *_: object, **__: object) -> None:
-        """Faust can call a rebalance done when only the recovery before it is."""
+        """Holds records back, as Faust can report an earlier recovery as this rebalance's end."""
         self._assigned.clear()
 
     async def _follow_group(self) -> None:
@@ -135,7 +138,7 @@ class Worker:
             if not faust_patches.recovered(self._app) or self._leaving:
                 if progress != (progress := faust_patches.recovery_progress(self._app)):
                     moved = time.monotonic()
-                    self._watchdog.progress(GROUP)
+                    self._watchdog.progress(CONNECTION)
                 elif progress is not None and time.monotonic() - moved > HUNG_RECOVERY_S:
                     raise StalledError("Faust's recovery of the tables hangs")
                 continue
@@ -145,20 +148,20 @@ class Worker:
             if time.monotonic() - probed >= 1:
                 probed = time.monotonic()
                 with suppress(KafkaError, TimeoutError):
-                    await asyncio.wait_for(self._probe(), 5)
+                    await asyncio.wait_for(self._probe(), ANSWER_S)
 
     def _take_assignment(self) -> None:
         self._check_partition_count()
-        assigned = {each for each in self._app.consumer.assignment() if each.topic in self._feeds}
+        assigned = {each for each in self._app.consumer.assignment() if each.topic in self._inputs}
         for lost in self._owned.keys() - assigned:
             self._owned.pop(lost)[1].cancel()
         for where in assigned:
             if where in self._owned:
                 self._owned[where][0].reassigned()
                 continue
-            feed = self._feeds[where.topic]
+            input_topic = self._inputs[where.topic]
             partition = Partition(
-                feed, where.partition, self._outbox, self._watchdog, self._settings.worker
+                input_topic, where.partition, self._publisher, self._watchdog, self._settings.worker
             )
             self._owned[where] = partition, self._spawn(partition.run())
         self._assigned.set()
@@ -171,15 +174,15 @@ class Worker:
         ends = await self._app.consumer.highwaters(*self._owned) if self._owned else {}
         for partition in self.partitions():
             if partition.where in ends:
-                partition.reaches(ends[partition.where], asked_at)
+                partition.note_end(ends[partition.where], asked_at)
         self.ready = self.ready or all(each.opened.is_set() for each in self.partitions())
-        self._watchdog.progress(GROUP)
+        self._watchdog.progress(CONNECTION)
 
     def _check_partition_count(self) -> None:
-        for feed in self._feeds.values():
-            before = feed.shape.partitions
-            if (now := self._app.consumer.topic_partitions(feed.topic)) and now != before:
-                raise partitions_changed(feed.topic, before, now)
+        for input_topic in self._inputs.values():
+            before = input_topic.identity.partitions
+            if (now := self._app.consumer.topic_partitions(input_topic.name)) and now != before:
+                raise partitions_changed(input_topic.name, before, now)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def finished(task: asyncio.Task[None]) -> None:

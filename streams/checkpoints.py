@@ -4,7 +4,7 @@ State is a set of named parts, each a compressed JSON document. A checkpoint sto
 changed as a segment, cut into pieces below Kafka's record limit, and then a manifest that lists the
 segments in force. A new segment absorbs those of about its own size, so they stay few.
 
-Each spell of ownership, a term, writes under keys of its own and begins with a full copy. So a
+Each time a worker takes a partition, it writes under new keys and begins with a full copy. So a
 worker that has lost the partition without knowing it cannot harm its successor's checkpoint.
 """
 
@@ -21,7 +21,7 @@ from msgspec import Struct
 from condorwatch.errors import InputError
 
 SCHEMA: Final = 1
-PIECE_BYTES: Final = 900_000
+PIECE_BYTES: Final = 900_000  # under Kafka's default limit of 1 MB for a record
 
 Parts = dict[str, bytes | None]  # each went through `pack`; None: the part was deleted
 Segment = dict[str, bytes]  # its pieces, by key and in order
@@ -30,24 +30,26 @@ pack: Final = zstandard.ZstdCompressor(level=1, write_checksum=True).compress  #
 
 
 class TopicIdentity(Struct, frozen=True):
-    """Of the input topic. Offsets hold only for this id, and sources stay only at this count."""
+    """An input topic's id and partition count. A checkpoint is valid only while both hold."""
 
     id: str
     partitions: int
 
 
 class Manifest(Struct):
+    """Lists the pieces of one checkpoint. It is written after them."""
+
     schema: int
     topic: TopicIdentity
     offset: int  # of the first input record that the state does not include
     segments: list[list[str]]  # the keys of their pieces, oldest segment first
 
 
-class _Versioned(Struct):
+class _ManifestSchema(Struct):
     schema: int
 
 
-class Stored(Mapping[str, bytes]):
+class StoredParts(Mapping[str, bytes]):
     """Parts that are decompressed only while they are used, because all together are large."""
 
     def __init__(self, compressed: dict[str, bytes]) -> None:
@@ -62,27 +64,29 @@ class Stored(Mapping[str, bytes]):
     def __len__(self) -> int:
         return len(self._compressed)
 
-    def folders(self) -> dict[str, "Stored"]:
+    def by_prefix(self) -> dict[str, "StoredParts"]:
         """Groups the parts by what comes before the first slash of their names."""
-        folders: dict[str, dict[str, bytes]] = {}
+        groups: dict[str, dict[str, bytes]] = {}
         for name, part in self._compressed.items():
-            folder, _, rest = name.partition("/")
-            folders.setdefault(folder, {})[rest] = part
-        return {folder: Stored(parts) for folder, parts in folders.items()}
+            prefix, _, rest = name.partition("/")
+            groups.setdefault(prefix, {})[rest] = part
+        return {prefix: StoredParts(parts) for prefix, parts in groups.items()}
 
 
 @dataclass
 class Checkpoint:
+    """A manifest with all the pieces that it lists."""
+
     manifest: Manifest
     segments: list[Segment]
 
-    def parts(self) -> Stored:
-        return Stored({name: part for name, part in _merge(self.segments, {}).items() if part})
+    def parts(self) -> StoredParts:
+        return StoredParts({name: part for name, part in _merge(self.segments, {}).items() if part})
 
 
 @dataclass
-class Writes:
-    """To be delivered in this order, each in full before the next."""
+class CheckpointWrites:
+    """A checkpoint's records. Kafka must have all of each field before the next is sent."""
 
     pieces: Parts
     manifest: Parts
@@ -94,7 +98,7 @@ def entries_of(partition: int, table: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def newest_checkpoint(entries: Mapping[str, bytes]) -> Checkpoint | None:
-    """The one that reaches furthest, of those whose pieces are all there."""
+    """The complete checkpoint with the highest offset."""
     manifests = [_read_manifest(entries[key]) for key in entries if key.endswith("/manifest")]
     for manifest in sorted(manifests, key=lambda each: -each.offset):
         if all(key in entries for segment in manifest.segments for key in segment):
@@ -104,7 +108,7 @@ def newest_checkpoint(entries: Mapping[str, bytes]) -> Checkpoint | None:
 
 
 class CheckpointWriter:
-    """Plans the writes of a partition's owner."""
+    """Turns the changed parts of one partition into the records of its next checkpoint."""
 
     def __init__(self, partition: int, topic: TopicIdentity, segments: list[Segment]) -> None:
         self._partition = partition
@@ -112,15 +116,15 @@ class CheckpointWriter:
         self._segments = segments
         self._stored: set[str] = set()
         self._serial = count()
-        self.begin_term([key for segment in segments for key in segment])
+        self.begin_ownership([key for segment in segments for key in segment])
 
-    def begin_term(self, stored: Iterable[str]) -> None:
-        """`stored` are keys of earlier terms. They go once this term has a checkpoint."""
-        self._term = f"{self._partition}/{uuid.uuid4().hex[:12]}"
+    def begin_ownership(self, stored: Iterable[str]) -> None:
+        """`stored` are earlier owners' keys, which are deleted after the next checkpoint."""
+        self._ownership_id = f"{self._partition}/{uuid.uuid4().hex[:12]}"
         self._stored.update(stored)
         self._inherited = True
 
-    def plan(self, offset: int, parts: Parts) -> Writes:
+    def plan(self, offset: int, parts: Parts) -> CheckpointWrites:
         size = sum(len(name) + len(part or b"") for name, part in parts.items())
         absorbed: list[Segment] = []
         while self._segments and (self._inherited or _size(self._segments[-1]) <= 2 * size):
@@ -132,17 +136,17 @@ class CheckpointWriter:
             parts = {name: part for name, part in parts.items() if part is not None}
 
         data = msgspec.msgpack.encode(parts)
-        name = f"{self._term}/{offset}-{next(self._serial)}"
+        name = f"{self._ownership_id}/{offset}-{next(self._serial)}"
         pieces = {
             f"{name}/{index}": data[start : start + PIECE_BYTES]
             for index, start in enumerate(range(0, len(data), PIECE_BYTES))
         }
         self._segments.append(pieces)
         manifest = Manifest(SCHEMA, self._topic, offset, [*map(list, self._segments)])
-        manifest_key = f"{self._term}/manifest"
+        manifest_key = f"{self._ownership_id}/manifest"
         needed = {manifest_key}.union(*self._segments)
         obsolete, self._stored = self._stored - needed, needed
-        return Writes(
+        return CheckpointWrites(
             dict(pieces), {manifest_key: msgspec.json.encode(manifest)}, dict.fromkeys(obsolete)
         )
 
@@ -159,7 +163,7 @@ def _merge(segments: list[Segment], newest: Parts) -> Parts:
 
 
 def _read_manifest(value: bytes) -> Manifest:
-    schema = msgspec.json.decode(value, type=_Versioned).schema
+    schema = msgspec.json.decode(value, type=_ManifestSchema).schema
     if schema > SCHEMA:
         raise InputError(
             f"A later release wrote the checkpoints (schema {schema}, and this one reads up to "

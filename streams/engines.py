@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from condorwatch import clock
 from condorwatch.broker.topics import Topics
@@ -17,139 +18,136 @@ from condorwatch.schema.alerts import Alert, decode_alert, to_datetime
 from condorwatch.schema.status import SourceStatus
 from condorwatch.schema.transitions import Event, Transition, encode_batch
 from condorwatch.settings import Settings
-from condorwatch.streams.absence import Absence
-from condorwatch.streams.checkpoints import Parts, Stored, pack
-from condorwatch.streams.open_alerts import FOLDER, OpenAlerts
+from condorwatch.streams.absence import SourceAbsence
+from condorwatch.streams.checkpoints import Parts, StoredParts, pack
+from condorwatch.streams.open_alerts import RECORDS_PREFIX, OpenAlertRecords
 from condorwatch.streams.processor import (
-    Edition,
+    AlertsTopicVersion,
     InputRecord,
-    Missed,
+    MissedRecords,
     PartitionProcessor,
     Read,
     Send,
 )
 from condorwatch.streams.site import reports
-from condorwatch.streams.site.silence import roll_interval
+from condorwatch.streams.site.silence import heartbeat_interval
 
 log = logging.getLogger(__name__)
 
 # What is stored for each source. A number is the part's format.
-ENGINE_FOLDER: Final = "engine"
-TALLY_PART: Final = "tally.1"
+ENGINE_PREFIX: Final = "engine"
+COUNTS_PART: Final = "tally.1"
 PARKING_PART: Final = "parking.1"
 HEARD_PART: Final = "heard.1"
 
-LONGEST_NAME: Final = 1000  # bytes
+LONGEST_NAME: Final = 1000  # bytes; a source's name has at most 255 characters
 NAMELESS: Final = ""  # stands for records whose key names no source
 
 
 class Parking(Struct):
-    """A parked source's other parts stay as they were at the last checkpoint before the fault."""
+    """Why a source is parked. Its other parts stay as they were before the fault."""
 
-    offset: int  # that checkpoint's
+    offset: int  # of the last checkpoint before the fault
     alert: Alert
 
 
 class SourceEngines(PartitionProcessor):
+    """Feeds each record to its source's engine, and publishes the alerts and statuses."""
+
     def __init__(self, settings: Settings, send: Send) -> None:
         self._settings = settings
         self._topics = Topics(settings.kafka.prefix)
         self._send = send
-        self._intakes: dict[str, IsolatedEngine] = {}
+        self._engines: dict[str, IsolatedEngine] = {}
         self._parked: dict[str, Parking] = {}
-        self._open: dict[str, OpenAlerts] = {}
-        self._absences: dict[str, Absence] = {}
-        self._edition: Edition | None = None
+        self._open: dict[str, OpenAlertRecords] = {}
+        self._absences: dict[str, SourceAbsence] = {}
+        self._version: AlertsTopicVersion | None = None
         self._statuses: dict[str, SourceStatus] = {}
         self._unsaved: set[str] = set()
         self._unreported: set[str] = set()
         self._dumped = 0  # the offset of the last checkpoint
         self._resumed: dict[str, int] = {}  # sources whose stored parts are older, and their offset
-        self._rolled = 0.0
+        self._heartbeats_at = 0.0
 
-    def restore(self, parts: Stored, offset: int) -> None:
+    def restore(self, parts: StoredParts, offset: int) -> None:
         self._dumped = offset
-        for name, own in parts.folders().items():
-            intake = self._intake(unquote(name))
+        for name, own in parts.by_prefix().items():
+            isolated = self._source(unquote(name))
             if parking := own.get(PARKING_PART):
-                self._parked[intake.source] = msgspec.json.decode(parking, type=Parking)
-            if tally := own.get(TALLY_PART):
-                intake.tally = msgspec.json.decode(tally, type=RecordCounts)
-                intake.restore(own.folders()[ENGINE_FOLDER])
+                self._parked[isolated.source] = msgspec.json.decode(parking, type=Parking)
+            if tally := own.get(COUNTS_PART):
+                isolated.tally = msgspec.json.decode(tally, type=RecordCounts)
+                isolated.restore(own.by_prefix()[ENGINE_PREFIX])
             heard = own.get(HEARD_PART)
-            self._absences[intake.source].hear(float(heard) if heard else clock.now())
-            self._restore_open_alerts(intake, own)
+            self._absences[isolated.source].note_record(float(heard) if heard else clock.now())
+            self._restore_open_alerts(isolated, own)
 
-    def _restore_open_alerts(self, intake: IsolatedEngine, parts: Stored) -> None:
-        table, parking = self._open[intake.source], self._parked.get(intake.source)
+    def _restore_open_alerts(self, isolated: IsolatedEngine, parts: StoredParts) -> None:
+        table, parking = self._open[isolated.source], self._parked.get(isolated.source)
         table.restore(parts)
         # A parked source's engine is older than the records that it has sent.
-        if not (parking and FOLDER in parts.folders()):
-            intake.guarded(lambda: table.align(list(intake.engine.open_alerts())))
+        if not (parking and RECORDS_PREFIX in parts.by_prefix()):
+            isolated.guarded(lambda: table.align(list(isolated.engine.open_alerts())))
         if parking:
             table.note(parking.alert)
 
     async def resume(self, read: Read) -> None:
         """Tries each parked source again, on the records that it has missed."""
-        for source, intake in self._intakes.items():
-            if (parking := self._parked.get(source)) and not intake.parked:
+        for source, isolated in self._engines.items():
+            if (parking := self._parked.get(source)) and not isolated.parked:
                 async with aclosing(read(parking.offset)) as records:
                     async for item in records:
-                        if isinstance(item, Missed):
-                            self._publish(intake, intake.miss(item.records))
+                        if isinstance(item, MissedRecords):
+                            self._publish(isolated, isolated.miss(item.records))
                         elif _source_of(item) == source:
-                            self._publish(intake, intake.feed(item.value, item.sent_at))
-                        if intake.parked:
+                            self._publish(isolated, isolated.feed(item.value, item.sent_at))
+                        if isolated.parked:
                             break
                     else:
                         log.info("The source %s is no longer parked.", source)
-                        self._send_alert(unparked(parking.alert, intake.tally.seen or 0))
+                        self._send_alert(unparked(parking.alert, isolated.tally.seen or 0))
                         self._resumed[source] = self._parked.pop(source).offset
-            self._publish(intake, [])
+            self._publish(isolated, [])
 
     def feed(self, record: InputRecord) -> None:
         source = _source_of(record)
-        known = source in self._intakes or source == NAMELESS
-        intake = self._intake(source)
-        if intake.parked:
+        known = source in self._engines or source == NAMELESS
+        isolated = self._source(source)
+        if isolated.parked:
             return
-        seen = intake.tally.seen
-        alerts = intake.feed(record.value, record.sent_at)
-        if intake.tally.seen != seen:
-            self._absences[source].hear(clock.now())
-        if not (known or intake.tally.seen):
-            # The key of a bad record alone makes no source.
-            del self._intakes[source], self._open[source], self._absences[source]
-            intake = self._intake(NAMELESS)
-            intake.tally.skipped += 1
-        self._publish(intake, alerts)
+        seen = isolated.tally.seen
+        alerts = isolated.feed(record.value, record.sent_at)
+        if isolated.tally.seen != seen:
+            self._absences[source].note_record(clock.now())
+        if not (known or isolated.tally.seen):
+            # A bad record with an unknown key must not create a source.
+            del self._engines[source], self._open[source], self._absences[source]
+            isolated = self._source(NAMELESS)
+            isolated.tally.skipped += 1
+        self._publish(isolated, alerts)
 
-    def miss(self, gap: Missed) -> None:
-        for intake in self._intakes.values():
-            if intake.tally.seen and not intake.engine.source_status().retired:
-                self._publish(intake, intake.miss(gap.records))
+    def miss(self, gap: MissedRecords) -> None:
+        for isolated in self._engines.values():
+            if isolated.tally.seen and not isolated.engine.source_status().retired:
+                self._publish(isolated, isolated.miss(gap.records))
 
-    def repeat_alerts(self, edition: Edition) -> None:
-        self._edition = edition
+    def repeat_alerts(self, version: AlertsTopicVersion) -> None:
+        self._version = version
         for source, table in self._open.items():
             self._unsaved.add(source)
-            for record in table.due(edition):
+            for record in table.due(version):
                 self._send_record(decode_alert(record), record)
 
     def send_statuses(self) -> None:
         for source in sorted(self._unreported):
-            intake = self._intakes[source]
-            for workflow in intake.guarded(intake.engine.take_statuses) or ():
+            isolated = self._engines[source]
+            for workflow in isolated.guarded(isolated.engine.take_statuses) or ():
                 key = f"{source}/{workflow.id}"
                 self._send(self._topics.workflows, key, msgspec.json.encode(workflow))
-            self._note_parking(intake)
-            status = intake.engine.source_status()
-            status.parked = bool(intake.parked)
-            status.skipped_records = intake.tally.skipped
-            self._statuses[source] = status
-            if intake.tally.seen:  # else it is `NAMELESS`
-                status.seen = to_datetime(intake.tally.seen)
-                status.clock = status.seen if status.parked else status.clock
+            self._note_parking(isolated)
+            status = self._statuses[source] = _status_of(isolated)
+            if status.seen:  # else it is `NAMELESS`
                 self._send(self._topics.sources, source, msgspec.json.encode(status))
         self._unreported.clear()
 
@@ -157,12 +155,11 @@ class SourceEngines(PartitionProcessor):
         return list(self._statuses.values())
 
     def caught_up(self, at: float) -> None:
-        if self._intakes and abs(at - self._rolled) >= roll_interval(
-            self._settings.worker.silent_after
-        ):
-            self._rolled = at
+        interval = heartbeat_interval(self._settings.worker.silent_after)
+        if self._engines and abs(at - self._heartbeats_at) >= interval:
+            self._heartbeats_at = at
             seen = {
-                source: None if status.closed or status.parked else self._intakes[source].tally.seen
+                source: None if status.closed or status.parked else self._engines[source].tally.seen
                 for source, status in self._statuses.items()
                 if status.seen
             }
@@ -171,10 +168,10 @@ class SourceEngines(PartitionProcessor):
             self._expire_absent()
 
     def _expire_absent(self) -> None:
-        """The engine acts when it reads the record, as it will in a replay."""
+        """Writes the expiry to the source's own stream, so that a replay sees it too."""
         for source, status in self._statuses.items():
             ended = (status.retired or status.expired) and not status.open_alerts
-            seen, now = self._intakes[source].tally.seen, clock.now()
+            seen, now = self._engines[source].tally.seen, clock.now()
             if (
                 seen
                 and not (ended or status.parked)
@@ -186,12 +183,12 @@ class SourceEngines(PartitionProcessor):
     def dump_changes(self, offset: int) -> Parts:
         changes: Parts = {}
         for source in sorted(self._unsaved):
-            intake = self._intakes[source]
+            isolated = self._engines[source]
             own: Parts = {}
-            if (parts := intake.guarded(partial(intake.engine.dump_changes, pack))) is not None:
-                own = {f"{ENGINE_FOLDER}/{name}": part for name, part in parts.items()}
-                own[TALLY_PART] = pack(msgspec.json.encode(intake.tally))
-            self._note_parking(intake)
+            if (parts := isolated.guarded(partial(isolated.engine.dump_changes, pack))) is not None:
+                own = {f"{ENGINE_PREFIX}/{name}": part for name, part in parts.items()}
+                own[COUNTS_PART] = pack(msgspec.json.encode(isolated.tally))
+            self._note_parking(isolated)
             parking = self._parked.get(source)
             own[PARKING_PART] = pack(msgspec.json.encode(parking)) if parking else None
             own[HEARD_PART] = pack(msgspec.json.encode(self._absences[source].heard))
@@ -202,45 +199,55 @@ class SourceEngines(PartitionProcessor):
         self._dumped = offset
         return changes
 
-    def _intake(self, source: str) -> IsolatedEngine:
-        if source not in self._intakes:
+    def _source(self, source: str) -> IsolatedEngine:
+        if source not in self._engines:
             skip = self._settings.worker.skip_records
-            self._intakes[source] = IsolatedEngine(source, self._settings.detection, skip=skip)
-            self._open[source] = OpenAlerts(self._edition)
-            self._absences[source] = Absence(self._settings.worker.expire_source_after, clock.now())
-        return self._intakes[source]
+            self._engines[source] = IsolatedEngine(source, self._settings.detection, skip=skip)
+            self._open[source] = OpenAlertRecords(self._version)
+            self._absences[source] = SourceAbsence(
+                self._settings.worker.expire_source_after, clock.now()
+            )
+        return self._engines[source]
 
-    def _publish(self, intake: IsolatedEngine, alerts: list[Alert]) -> None:
-        self._unsaved.add(intake.source)
-        self._unreported.add(intake.source)
-        if intake.parked:
-            self._note_parking(intake)
+    def _publish(self, isolated: IsolatedEngine, alerts: list[Alert]) -> None:
+        self._unsaved.add(isolated.source)
+        self._unreported.add(isolated.source)
+        if isolated.parked:
+            self._note_parking(isolated)
         else:
             for alert in alerts:
                 self._send_alert(alert)
 
-    def _note_parking(self, intake: IsolatedEngine) -> None:
-        source, before = intake.source, self._parked.get(intake.source)
-        if not intake.parked or (before and before.alert.id == intake.parked.id):
+    def _note_parking(self, isolated: IsolatedEngine) -> None:
+        source, before = isolated.source, self._parked.get(isolated.source)
+        if not isolated.parked or (before and before.alert.id == isolated.parked.id):
             return
         if before:
-            self._send_alert(unparked(before.alert, intake.tally.seen or 0))
+            self._send_alert(unparked(before.alert, isolated.tally.seen or 0))
         offset = before.offset if before else self._resumed.get(source, self._dumped)
-        self._parked[source] = Parking(offset, intake.parked)
+        self._parked[source] = Parking(offset, isolated.parked)
         self._unsaved.add(source)
         self._unreported.add(source)
-        self._send_alert(intake.parked)
+        self._send_alert(isolated.parked)
 
     def _send_alert(self, alert: Alert) -> None:
         self._send_record(alert, self._open[alert.source].note(alert))
 
     def _send_record(self, alert: Alert, record: bytes) -> None:
         self._send(self._topics.alerts, alert.id, record)
-        if sighting := reports.sighting_of(alert):
-            self._report(sighting)
+        if summary := reports.summary_of(alert):
+            self._report(summary)
 
-    def _report(self, report: reports.SourceHeartbeats | reports.AlertSummary) -> None:
+    def _report(self, report: reports.SiteReport) -> None:
         self._send(self._topics.site, "site", msgspec.json.encode(report))
+
+
+def _status_of(isolated: IsolatedEngine) -> SourceStatus:
+    status, parked = isolated.engine.source_status(), bool(isolated.parked)
+    if isolated.tally.seen:
+        seen = to_datetime(isolated.tally.seen)
+        status = replace(status, seen=seen, clock=seen if parked else status.clock)
+    return replace(status, parked=parked, skipped_records=isolated.tally.skipped)
 
 
 def _source_of(record: InputRecord) -> str:

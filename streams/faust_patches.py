@@ -1,4 +1,4 @@
-"""Faust, set up for our use. All that reaches below its public interface is in this file."""
+"""Every use of Faust's private parts. docs/worker.md lists them, each with its test."""
 
 import asyncio
 import logging
@@ -10,19 +10,14 @@ import faust
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage
 
-from condorwatch.broker import security
-from condorwatch.broker.workers import worker_group
-from condorwatch.settings import Settings
-from condorwatch.settings.kafka import KafkaSettings
-from condorwatch.streams.processor import InputRecord, Missed
+from condorwatch.streams.processor import InputRecord, MissedRecords
 
-RECORD_BYTES: Final = 1_000_000
-HEARTBEAT_S: Final = 1.0
-RUN_BYTES: Final = 200_000
-POLL_RECORDS: Final = 5000
+MESSAGE_BYTES: Final = 200_000  # processing this much holds up the event loop only briefly
+FETCH_WAIT_MS: Final = 200  # the most that a fetch for idle partitions delays a busy one
+POLL_S: Final = 0.25  # the most that a poll delays a seek
 
 
-class _RunMessage(ConsumerMessage):  # type: ignore[misc]
+class _GroupedMessage(ConsumerMessage):  # type: ignore[misc]
     """Consecutive records as one message, since Faust's cost for each is many times ours."""
 
     __slots__ = ("records",)
@@ -38,17 +33,17 @@ def _as_record(fetched: Any) -> InputRecord:
     return InputRecord(fetched.offset, fetched.key, fetched.value, fetched.timestamp / 1000)
 
 
-def _runs(fetched: list[Any]) -> Iterator[list[InputRecord]]:
-    run: list[InputRecord] = []
+def _groups(fetched: list[Any]) -> Iterator[list[InputRecord]]:
+    group: list[InputRecord] = []
     size = 0
     for each in fetched:
-        run.append(_as_record(each))
+        group.append(_as_record(each))
         size += each.serialized_value_size
-        if size >= RUN_BYTES:
-            yield run
-            run, size = [], 0
-    if run:
-        yield run
+        if size >= MESSAGE_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 class _ConsumerThread(stock.AIOKafkaConsumerThread):  # type: ignore[misc]
@@ -56,8 +51,7 @@ class _ConsumerThread(stock.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     def _create_consumer(self, loop: Any) -> Any:
         consumer = super()._create_consumer(loop)
-        # Faust fixes this at 1.5 s, and a fetch for idle partitions holds up the busy ones.
-        consumer._fetch_max_wait_ms = 200
+        consumer._fetch_max_wait_ms = FETCH_WAIT_MS  # Faust always passes 1.5 s
         return consumer
 
 
@@ -72,16 +66,16 @@ class _Consumer(stock.Consumer):  # type: ignore[misc]
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
         async with self._fetching:
-            fetched = await super()._getmany(active_partitions, min(timeout, 0.25))
+            fetched = await super()._getmany(active_partitions, min(timeout, POLL_S))
         changelogs = self.app.tables.changelog_topics
         return {
-            where: records if where.topic in changelogs else list(_runs(records))
+            where: records if where.topic in changelogs else list(_groups(records))
             for where, records in fetched.items()
         }
 
     def _to_message(self, where: TP, fetched: Any) -> Any:
         if isinstance(fetched, list):
-            return _RunMessage(where, fetched, self.app.consumer_generation_id)
+            return _GroupedMessage(where, fetched, self.app.consumer_generation_id)
         return super()._to_message(where, fetched)
 
     async def seek_wait(self, partitions: Any) -> None:
@@ -92,7 +86,7 @@ class _Consumer(stock.Consumer):  # type: ignore[misc]
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     def verify_event_path(self, now: float, tp: Any) -> None:
-        """Faust's check takes a paused changelog for a fault. We have a watchdog instead."""
+        """Faust's check logs an error for a paused changelog. Our watchdog replaces it."""
 
 
 class _Producer(stock.Producer):  # type: ignore[misc]
@@ -102,58 +96,20 @@ class _Producer(stock.Producer):  # type: ignore[misc]
         return {"acks": "all", "enable_idempotence": True}
 
 
-class _Transport(stock.Transport):  # type: ignore[misc]
+class PatchedTransport(stock.Transport):  # type: ignore[misc]
+    """Faust's aiokafka transport, with our consumer and an idempotent producer."""
+
     Consumer = _Consumer
     Producer = _Producer
 
 
-class _App(faust.App):  # type: ignore[misc]
+class PatchedApp(faust.App):  # type: ignore[misc]
+    """A Faust app that writes nothing to disk."""
+
     logger = logging.getLogger("faust")
 
     def _create_directories(self) -> None:
         """Tables in memory need none."""
-
-
-def create_app(settings: Settings) -> Any:
-    session = settings.worker.session_timeout
-    app = _App(
-        worker_group(settings.kafka),
-        broker=[f"kafka://{address}" for address in settings.kafka.brokers.split(",")],
-        broker_credentials=_credentials(settings.kafka),
-        broker_client_id="condorwatch",
-        broker_session_timeout=session,
-        broker_heartbeat_interval=HEARTBEAT_S,
-        broker_rebalance_timeout=session + 20,
-        broker_request_timeout=session + 30,
-        broker_max_poll_records=POLL_RECORDS,
-        consumer_metadata_max_age_ms=15_000,
-        producer_request_timeout=40,
-        producer_max_request_size=RECORD_BYTES + 10_000,
-        producer_max_batch_size=2**18,
-        producer_compression_type="zstd",
-        stream_buffer_maxsize=100,  # messages, each of up to a megabyte
-        stream_wait_empty=False,  # it waits for acks, which we do not use
-        key_serializer="raw",
-        value_serializer="raw",
-        store="memory://",
-        table_standby_replicas=0,  # a memory standby reads the whole changelog again anyway
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        web_enabled=False,
-        env={},  # or variables such as BROKER_URL, meant for other programs, would win
-    )
-    app.transport = _Transport(app.conf.broker, app)
-    return app
-
-
-def create_table(app: Any, changelog: str) -> Any:
-    """Bytes by name. Faust fills it from the changelog when it assigns us a partition."""
-    topic = app.topic(changelog, key_type=str, value_type=bytes, acks=False, allow_empty=True)
-    table = app.Table(
-        changelog, key_type=str, value_type=bytes, changelog_topic=topic, recovery_buffer_size=20
-    )
-    table.key_serializer = "raw"
-    return table
 
 
 def recovered(app: Any) -> bool:
@@ -183,8 +139,8 @@ async def leave_group(app: Any) -> None:
 
 async def read_range(
     app: Any, source: TP, start: int, end: int | None = None
-) -> AsyncGenerator[InputRecord | Missed, None]:
-    """Reads with a consumer of our own, because Faust undoes a seek. No `end`: all there is."""
+) -> AsyncGenerator[InputRecord | MissedRecords, None]:
+    """Reads with a consumer of our own, because Faust undoes a seek. `end` defaults to all."""
     where = aiokafka.TopicPartition(*source)
     async with aiokafka.AIOKafkaConsumer(
         bootstrap_servers=stock.server_list(app.transport.url, app.transport.default_port),
@@ -198,21 +154,9 @@ async def read_range(
             end = (await consumer.end_offsets([where]))[where]
         oldest = (await consumer.beginning_offsets([where]))[where]
         if oldest > start:
-            yield Missed(oldest - start)
+            yield MissedRecords(oldest - start)
         consumer.seek(where, max(start, oldest))
         while await consumer.position(where) < end:
             for each in (await consumer.getmany(timeout_ms=1000, max_records=100)).get(where, ()):
                 if each.offset < end:
                     yield _as_record(each)
-
-
-def _credentials(kafka: KafkaSettings) -> Any:
-    context = security.ssl_context(kafka)
-    if kafka.username:
-        return faust.SASLCredentials(
-            username=kafka.username,
-            password=security.password(kafka),
-            mechanism=kafka.mechanism,
-            ssl_context=context,
-        )
-    return context and faust.SSLCredentials(context)

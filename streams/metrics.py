@@ -10,6 +10,8 @@ from condorwatch.streams.partition import Partition
 
 
 class WorkerMetrics(Collector):
+    """A Prometheus collector over the partitions that the worker owns."""
+
     def __init__(self, partitions: Callable[[], list[Partition]]) -> None:
         self._partitions = partitions
 
@@ -36,7 +38,7 @@ class WorkerMetrics(Collector):
             lag.add_metric([partition.name], max(0, partition.end - partition.position))
             age.add_metric([partition.name], partition.checkpoint_age)
             pause.add_metric([partition.name], partition.checkpoint_pause)
-            for status in partition.machine.statuses():
+            for status in partition.processor.statuses():
                 label = [status.source or f"(none in {partition.name})"]
                 skipped.add_metric(label, status.skipped_records)
                 if status.seen:

@@ -6,23 +6,24 @@ from typing import Final
 
 import msgspec
 
+from condorwatch.caches import drop_oldest
 from condorwatch.schema.alerts import Alert, decode_alert, encode_alert
-from condorwatch.streams.checkpoints import Parts, Stored, pack
-from condorwatch.streams.processor import Edition
+from condorwatch.streams.checkpoints import Parts, StoredParts, pack
+from condorwatch.streams.processor import AlertsTopicVersion
 
-FOLDER: Final = "open.1"  # the number is the format of its parts
-EDITION_PART: Final = "edition"
+RECORDS_PREFIX: Final = "open.1"  # the number is the format of its parts
+VERSION_PART: Final = "edition"
 # The start of an id names its part, so that one change does not store all the records again.
 PART_DIGITS: Final = 2
 # A reader may not have got the last resolutions before the topic was deleted.
 RECENTLY_RESOLVED: Final = 1000
 
 
-class OpenAlerts:
-    """The records are kept as they were sent, because the engine's state moves on between them."""
+class OpenAlertRecords:
+    """The newest record of each open alert, as it was sent, so that a repeat is identical."""
 
-    def __init__(self, edition: Edition | None) -> None:
-        self._edition = edition  # of the topic, when it last had all of these records
+    def __init__(self, version: AlertsTopicVersion | None) -> None:
+        self._version = version  # of the topic, when it last had all of these records
         self._parts: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         self._resolved: dict[str, bytes] = {}
         self._unsaved: set[str] = set()
@@ -37,29 +38,28 @@ class OpenAlerts:
         else:
             self._parts[part].pop(alert.id, None)
             self._resolved[alert.id] = record
-            if len(self._resolved) > RECENTLY_RESOLVED:
-                del self._resolved[next(iter(self._resolved))]
+            drop_oldest(self._resolved, RECENTLY_RESOLVED)
         return record
 
-    def due(self, edition: Edition) -> list[bytes]:
-        """The records that this edition of the topic may lack. Each is given once."""
-        before, self._edition = self._edition, edition
-        if before == edition:
+    def due(self, version: AlertsTopicVersion) -> list[bytes]:
+        """The records that this version of the topic may lack. Each is returned once."""
+        before, self._version = self._version, version
+        if before == version:
             return []
-        remade = before is not None and before.topic_id != edition.topic_id
+        remade = before is not None and before.topic_id != version.topic_id
         records = list(self._resolved.values()) if remade else []
         return records + [each for part in self._parts.values() for each in part.values()]
 
-    def restore(self, parts: Stored) -> None:
-        self._edition = None
-        for name, part in parts.folders().get(FOLDER, {}).items():
-            if name == EDITION_PART:
-                self._edition = msgspec.json.decode(part, type=Edition | None)
+    def restore(self, parts: StoredParts) -> None:
+        self._version = None
+        for name, part in parts.by_prefix().get(RECORDS_PREFIX, {}).items():
+            if name == VERSION_PART:
+                self._version = msgspec.json.decode(part, type=AlertsTopicVersion | None)
             else:
                 self._parts[name] = {decode_alert(each).id: each for each in part.splitlines()}
 
     def align(self, firing: Iterable[Alert]) -> None:
-        """Follows the restored state, which a release that kept no records may have written."""
+        """Makes the records match the restored alerts. A checkpoint of 0.1.0 has no records."""
         kept, self._parts = self._parts, defaultdict(dict)
         for alert in firing:
             part = alert.id[:PART_DIGITS]
@@ -70,9 +70,11 @@ class OpenAlerts:
         self._unsaved.update(name for name, part in kept.items() if part != self._parts[name])
 
     def dump_changes(self) -> Parts:
-        parts: Parts = {f"{FOLDER}/{EDITION_PART}": pack(msgspec.json.encode(self._edition))}
+        parts: Parts = {
+            f"{RECORDS_PREFIX}/{VERSION_PART}": pack(msgspec.json.encode(self._version))
+        }
         for name in sorted(self._unsaved):
             records = self._parts[name].values()
-            parts[f"{FOLDER}/{name}"] = pack(b"\n".join(records)) if records else None
+            parts[f"{RECORDS_PREFIX}/{name}"] = pack(b"\n".join(records)) if records else None
         self._unsaved.clear()
         return parts

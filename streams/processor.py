@@ -1,4 +1,4 @@
-"""What a partition's records drive. The worker supplies order, delivery and checkpoints."""
+"""The interface between a partition and the code that processes its records."""
 
 from collections.abc import AsyncGenerator, Callable
 from typing import NamedTuple
@@ -6,41 +6,42 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from condorwatch.schema.status import SourceStatus
-from condorwatch.streams.checkpoints import Parts, Stored
+from condorwatch.streams.checkpoints import Parts, StoredParts
 
 
 class InputRecord(Struct, gc=False):
+    """A Kafka record, with its timestamp in seconds."""
+
     offset: int
     key: bytes | None
     value: bytes | None
     sent_at: float
 
 
-class Missed(NamedTuple):
+class MissedRecords(NamedTuple):
     """Records that Kafka deleted before they were read."""
 
     records: int
 
 
-class Edition(Struct, frozen=True):
+class AlertsTopicVersion(Struct, frozen=True):
     """The alerts topic as it is now. Whenever this changes, open alerts are written again."""
 
     topic_id: str
     deleted: int  # records, by retention or by hand
-    period: int  # counts stretches of time that are well within the retention
+    period: int  # goes up with time, several times within the topic's retention
 
 
-Read = Callable[
-    [int], AsyncGenerator[InputRecord | Missed, None]
-]  # from an offset to the checkpoint's
+# Reads the partition again, from an offset up to the checkpoint's.
+Read = Callable[[int], AsyncGenerator[InputRecord | MissedRecords, None]]
 Send = Callable[[str, str, bytes], None]  # topic, key, value; never blocks
 
 
 class PartitionProcessor:
-    """Sees each record once and in order. The same records must make it send the same alerts."""
+    """Gets each record once and in order. The same records must make it send the same alerts."""
 
-    def restore(self, parts: Stored, offset: int) -> None:
-        """Takes up the state that `dump_changes` gave, before any record is fed."""
+    def restore(self, parts: StoredParts, offset: int) -> None:
+        """Loads the state that `dump_changes` gave, before any record is fed."""
         raise NotImplementedError
 
     def feed(self, record: InputRecord) -> None:
@@ -53,11 +54,11 @@ class PartitionProcessor:
     async def resume(self, read: Read) -> None:
         """Follows `restore`, and may read again what the checkpoint had passed over."""
 
-    def miss(self, gap: Missed) -> None:
-        """Comes in place of records that are gone."""
+    def miss(self, gap: MissedRecords) -> None:
+        """Called in place of `feed` for records that Kafka has deleted."""
 
-    def repeat_alerts(self, edition: Edition) -> None:
-        """Sends the open alerts again, unless this edition of the alerts topic has had them."""
+    def repeat_alerts(self, version: AlertsTopicVersion) -> None:
+        """Sends the open alerts again, unless this version of the alerts topic has had them."""
 
     def send_statuses(self) -> None:
         """Called about once a second, and before each checkpoint."""
@@ -66,5 +67,5 @@ class PartitionProcessor:
         """All that the broker had at this wall-clock time has been fed."""
 
     def statuses(self) -> list[SourceStatus]:
-        """The newest that were sent, for the metrics. Safe to call from another thread."""
+        """The newest statuses, for the metrics. Safe to call from another thread."""
         return []

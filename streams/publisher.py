@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from condorwatch import clock
-from condorwatch.streams.faust_patches import RECORD_BYTES
+from condorwatch.streams.faust_setup import RECORD_BYTES
 
 log = logging.getLogger(__name__)
 
-BACKLOG: Final = 10_000  # records, above which input waits
+BACKLOG: Final = 10_000  # with more undelivered records than this, input waits
 
 
 class Publisher:
-    """Faust's own sends only warn of a failure. Here `run` ends with it, and so does the worker."""
+    """A queue of outgoing records. A failed send ends `run`, where Faust would only warn."""
 
     def __init__(self, app: Any, check_lease: Callable[[], None]) -> None:
         self._app = app
@@ -34,11 +34,11 @@ class Publisher:
 
     async def delivered(self) -> None:
         """Returns once Kafka has all that was put before this call."""
-        mark = self._queued
+        queued = self._queued
         async with self._sent:
-            await self._sent.wait_for(lambda: self._delivered >= mark)
+            await self._sent.wait_for(lambda: self._delivered >= queued)
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         if self._queued - self._delivered > BACKLOG:
             await self.delivered()
 

@@ -29,10 +29,13 @@ log = logging.getLogger(__name__)
 
 UNHEALTHY_SHARE: Final = 1 / 3  # of the time after which a stuck worker starts again
 RETRY_S: Final = 2
-FIRST_TRIES: Final = 8
+REFUSED_RETRY_S: Final = 10  # longer, since a person has to fix a refusal
+FIRST_ATTEMPTS: Final = 8  # together long enough for a cluster to replace a dead leader
 
 
 class Service:
+    """Waits for Kafka, runs a `Worker`, and exits or restarts when that ends."""
+
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._settings = settings
         self._stop = stop
@@ -41,10 +44,10 @@ class Service:
         self._outage: str | None = None
 
     def run(self) -> None:
-        shapes = None if was_restarted() else self._first_contact()
+        identities = None if was_restarted() else self._first_contact()
         serve(self._settings.monitoring, self._health)
-        if shapes := shapes or self._wait_for_kafka():
-            asyncio.run(self._work(shapes))
+        if identities := identities or self._wait_for_kafka():
+            asyncio.run(self._work(identities))
 
     def _health(self) -> str | None:
         if not (self._worker and self._worker.ready):
@@ -52,8 +55,8 @@ class Service:
         return self._watchdog.stalled(UNHEALTHY_SHARE)
 
     def _first_contact(self) -> dict[str, TopicIdentity]:
-        """An outage ends a worker only now, when the likely cause is a wrong address."""
-        for _ in range(FIRST_TRIES - 1):
+        """An outage ends a worker only at its start, when a wrong address is the likely cause."""
+        for _ in range(FIRST_ATTEMPTS - 1):
             try:
                 return _prepare_topics(self._settings.kafka)
             except RefusedError:
@@ -67,20 +70,20 @@ class Service:
     def _wait_for_kafka(self) -> dict[str, TopicIdentity] | None:
         while not self._stop.is_set():
             try:
-                shapes = _prepare_topics(self._settings.kafka)
+                identities = _prepare_topics(self._settings.kafka)
             except UnreachableError as error:
                 if not self._outage:
                     log.warning("%s Waiting for it.", error)
                 self._outage = str(error)
-                self._stop.wait(RETRY_S * (5 if isinstance(error, RefusedError) else 1))
+                self._stop.wait(REFUSED_RETRY_S if isinstance(error, RefusedError) else RETRY_S)
             else:
                 self._outage = None
-                return shapes
+                return identities
         return None
 
-    async def _work(self, shapes: dict[str, TopicIdentity]) -> NoReturn:
-        """Never unwinds: Faust's threads and tasks can take minutes to end when Kafka is away."""
-        self._worker = Worker(self._settings, shapes, self._watchdog)
+    async def _work(self, identities: dict[str, TopicIdentity]) -> NoReturn:
+        """Ends the process itself, as Faust can take minutes to stop when Kafka is away."""
+        self._worker = Worker(self._settings, identities, self._watchdog)
         REGISTRY.register(WorkerMetrics(self._worker.partitions))
         collect_rarely()
         self._watchdog.start()
@@ -111,16 +114,18 @@ def _prepare_topics(kafka: KafkaSettings) -> dict[str, TopicIdentity]:
     names = [topics.transitions, topics.checkpoints, topics.site, topics.site_checkpoints]
     ensure_topics(kafka, *names, topics.alerts, topics.workflows, topics.sources)
     with explained(kafka), admin(kafka) as client:
-        shapes = {
+        identities = {
             name: TopicIdentity(str(topic["topic_id"]), len(topic["partitions"]))
             for name, topic in describe(client, names).items()
         }
-    if len(shapes) < len(names):
+    if len(identities) < len(names):
         raise UnreachableError(f"Kafka at {kafka.brokers} does not yet show all our topics.")
     for topic, changelog in (names[:2], names[2:]):
-        if shapes[topic].partitions != shapes[changelog].partitions:
-            raise partitions_changed(topic, shapes[changelog].partitions, shapes[topic].partitions)
-    return shapes
+        if identities[topic].partitions != identities[changelog].partitions:
+            raise partitions_changed(
+                topic, identities[changelog].partitions, identities[topic].partitions
+            )
+    return identities
 
 
 def _exit(error: CondorwatchError) -> NoReturn:

@@ -12,6 +12,7 @@ from condorwatch.settings.worker import WorkerSettings
 log = logging.getLogger(__name__)
 
 _RESTARTED = "RESTARTED_CONDORWATCH_WORKER"
+FROZEN_SHARE = 0.75  # of the session time-out, which began at the last heartbeat before a freeze
 
 
 class StalledError(Exception):
@@ -23,6 +24,8 @@ def was_restarted() -> bool:
 
 
 class Watchdog:
+    """A thread that restarts the process when a task stops reporting progress."""
+
     def __init__(self, settings: WorkerSettings, stop: threading.Event) -> None:
         self._settings = settings
         self._stop = stop
@@ -50,11 +53,11 @@ class Watchdog:
 
     def check_lease(self) -> None:
         """After a freeze the partitions may be another worker's, so nothing more is written."""
-        if (gap := time.time() - self._awake) > 0.75 * self._settings.session_timeout:
+        if (gap := time.time() - self._awake) > FROZEN_SHARE * self._settings.session_timeout:
             self.give_up(f"the process was frozen for {gap:.0f} s")
 
     def give_up(self, reason: str) -> NoReturn:
-        """The one way out of every failure. It is safe because being killed is."""
+        """Restarts the process, which is safe because a worker may be killed at any moment."""
         self._ending.acquire()
         if self._stop.is_set():
             log.warning("Stopping without a checkpoint, because %s.", reason)

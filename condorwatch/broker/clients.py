@@ -1,4 +1,4 @@
-"""kafka-python's clients, connected as the settings say. None of them creates a topic by use."""
+"""kafka-python's clients, connected as the settings say. None creates topics implicitly."""
 
 from functools import partial
 from typing import Any

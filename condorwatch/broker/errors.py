@@ -49,7 +49,7 @@ def explain(kafka: KafkaSettings, error: BaseException) -> UnreachableError:
 
 
 def explain_connecting(kafka: KafkaSettings, error: BaseException) -> UnreachableError:
-    """kafka-python keeps only the text of socket and TLS errors."""
+    """For a failed first connection. kafka-python keeps only the text of socket errors."""
     where, text = f"Kafka at {kafka.brokers}", str(error)
     if isinstance(error, _LOGIN_ERRORS):
         return RefusedError(

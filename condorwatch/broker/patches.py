@@ -1,12 +1,15 @@
 """Every use of kafka-python's private parts. `test_patches.py` shows when each can go."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from msgspec import Struct
 
 from condorwatch.broker.errors import RefusedError, explain_connecting
 from condorwatch.settings.kafka import KafkaSettings
@@ -25,6 +28,46 @@ def request_rejoin(consumer: KafkaConsumer) -> None:
 def stop_sending(producer: KafkaProducer) -> None:
     """`close` alone raises at an undelivered record, and leaves its thread retrying."""
     producer._sender.force_close()
+
+
+def set_compression(producer: KafkaProducer, wanted: bool) -> None:
+    """Applies to later batches. Readers lose time on small compressed ones, and save little."""
+    codec = producer.config["compression_attrs"] if wanted else 0
+    producer._accumulator.config["compression_attrs"] = codec
+
+
+class Record(Struct, gc=False):
+    """The fields that we use of a fetched record."""
+
+    partition: int
+    offset: int
+    timestamp: int  # when it was sent, in milliseconds
+    key: bytes | None
+    value: bytes | None
+
+
+class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    next_fetch_offset: int
+
+    def _unpack_records(self, where: Any, fetched: Any, *_: object) -> Iterator[Record]:
+        from aiokafka.record.memory_records import MemoryRecords  # a shipper never needs it
+
+        self.bytes_read = fetched.size_in_bytes()  # so that the next partition gets its turn
+        partition = where.partition
+        for batch in iter(MemoryRecords(bytes(fetched._buffer)).next_batch, None):
+            if not batch.validate_crc():
+                raise errors.CorruptRecordError(f"{where} is damaged at {self.next_fetch_offset}")
+            if not batch.is_control_batch:
+                for each in batch:
+                    self.next_fetch_offset = (offset := each.offset) + 1
+                    yield Record(partition, offset, each.timestamp, each.key, each.value)
+            self.next_fetch_offset = batch.next_offset  # compaction may have taken its last record
+        self.drain()
+
+
+def unpack_quickly(consumer: KafkaConsumer) -> None:
+    """Decodes with aiokafka's compiled reader, as kafka-python's is slow on small batches."""
+    consumer._fetcher.PartitionRecords = _PartitionRecords
 
 
 def network_client(kafka: KafkaSettings, **configs: Any) -> KafkaNetClient:

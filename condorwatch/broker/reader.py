@@ -4,40 +4,33 @@ import heapq
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from operator import attrgetter
-from typing import Any, Protocol, Self
+from typing import Any
 
 from kafka import TopicPartition
 from kafka.errors import KafkaError
 from kafka.partitioner.default import murmur2
 
-from condorwatch.broker import clients
+from condorwatch.broker import clients, patches
 from condorwatch.broker.errors import explained
+from condorwatch.broker.patches import Record as Record
 from condorwatch.broker.topics import Topics, partition_count
-from condorwatch.broker.unpacking import unpack_quickly
 from condorwatch.errors import InputError, UnreachableError
 from condorwatch.settings.kafka import KafkaSettings
 
-POLL_MS = 200
+POLL_MS = 200  # short, so that a command stops promptly
 METADATA_MS = 2000  # how soon a reader learns of added partitions, or of a topic made anew
-_PATIENCE_S = 30
-_FETCH_BYTES = 4 << 20
+_NO_ANSWER_S = 30  # long enough for a cluster to replace a dead leader
+_FETCH_BYTES = 4 << 20  # large fetches and polls make reading a backlog cheaper
 _POLL_RECORDS = 10_000
 
 log = logging.getLogger(__name__)
 
 
-class Record(Protocol):
-    """What we use of kafka-python's `ConsumerRecord`."""
-
-    partition: int
-    offset: int
-    timestamp: int  # when it was sent, in milliseconds
-    key: bytes | None
-    value: bytes | None
-
-
 class MissingTopicError(InputError):
+    """The topic to be read does not exist."""
+
     def __init__(self, topic: str) -> None:
         super().__init__(f"There is no topic {topic}; check --prefix, or start a worker.")
 
@@ -59,10 +52,10 @@ def partitions_of(kafka: KafkaSettings, consumer: Any, topic: str, *, wait: bool
 
 
 class TopicChanges:
-    """What has become of a topic, by the metadata that its consumer keeps fresh. Never blocks."""
+    """Notices added partitions and a recreated topic in a consumer's metadata. Never blocks."""
 
     def __init__(self, consumer: Any, topic: str) -> None:
-        self._cluster, self._topic = consumer._cluster, topic
+        self._cluster, self._topic = patches.cluster_metadata(consumer), topic
         self._id = self._cluster.topic_id(topic)
 
     def partitions(self) -> set[Any]:
@@ -70,7 +63,7 @@ class TopicChanges:
         return {TopicPartition(self._topic, number) for number in numbers}
 
     def was_made_anew(self) -> bool:
-        """True once for each time. Offsets in the old topic mean nothing in the new one."""
+        """True once after the topic was deleted and created again, which voids all offsets."""
         current = self._cluster.topic_id(self._topic)
         if current in (None, self._id) or not self.partitions():
             return False
@@ -79,7 +72,7 @@ class TopicChanges:
         return True
 
 
-class TopicReader:
+class TopicReader(AbstractContextManager["TopicReader"]):
     """A pass over one topic. Records of one key come in order; there is no order between keys.
 
     `since` skips what was sent before that Unix time. `key` reads that key's partition alone.
@@ -105,7 +98,7 @@ class TopicReader:
             max_partition_fetch_bytes=_FETCH_BYTES,
             max_poll_records=_POLL_RECORDS,
         )
-        unpack_quickly(self._consumer)
+        patches.unpack_quickly(self._consumer)
         try:
             with explained(kafka):
                 self._locate(since, wait)
@@ -123,8 +116,8 @@ class TopicReader:
         self._starts: dict[Any, int] = self._consumer.beginning_offsets(partitions)
         self.trimmed = {each.partition for each, start in self._starts.items() if start > 0}
         if since is not None:
-            stamps = dict.fromkeys(partitions, max(0, int(since * 1000)))
-            for partition, first in self._consumer.offsets_for_times(stamps).items():
+            times = dict.fromkeys(partitions, max(0, int(since * 1000)))
+            for partition, first in self._consumer.offsets_for_times(times).items():
                 self._starts[partition] = first.offset if first else self._ends[partition]
 
     def narrow(self, partition: int, start: int, end: int) -> None:
@@ -165,7 +158,7 @@ class TopicReader:
 
     def _fetch(self, unread: set[Any]) -> dict[Any, list[Record]]:
         """The next records. Partitions that have been read to their end leave `unread`."""
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _NO_ANSWER_S
         while time.monotonic() < deadline:
             fetched: dict[Any, list[Record]] = self._consumer.poll(POLL_MS)
             positions = {each: self._consumer.position(each, POLL_MS) or 0 for each in unread}
@@ -179,7 +172,7 @@ class TopicReader:
     def poll(self) -> list[Record]:
         """What has come since the backlog, or nothing after a short wait.
 
-        It outlasts outages, and reads added partitions and a topic made anew from their start.
+        It survives outages, and reads added partitions and a topic made anew from their start.
         """
         with explained(self._kafka):
             self._keep_up_with_topic()
@@ -211,9 +204,6 @@ class TopicReader:
 
     def close(self) -> None:
         self._consumer.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -1,4 +1,4 @@
-"""The topics: their names, and the shape that each is created with."""
+"""The topics: their names, and the settings that each is created with."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,6 +23,8 @@ _CHANGELOG = _COMPACTED | {"min.compaction.lag.ms": _MINUTE_MS, "min.cleanable.d
 
 
 class Topics:
+    """The names of the topics under one prefix."""
+
     def __init__(self, prefix: str) -> None:
         self.transitions = f"{prefix}.transitions"
         self.alerts = f"{prefix}.alerts"

@@ -24,6 +24,8 @@ _ASK_EVERY_S = 1
 
 
 class Workers(Enum):
+    """What Kafka says about the workers' consumer group."""
+
     RUNNING = "running"
     STOPPED = "stopped"
     NEVER_SEEN = "never seen"  # none has joined yet, or so long ago that Kafka has forgotten
@@ -65,7 +67,7 @@ def find_workers(kafka: KafkaSettings) -> Workers:
 
 
 class WorkerWatch(Collector):
-    """Keeps asking, in a thread of its own. It is also a Prometheus collector."""
+    """Keeps asking in a thread whether workers run. It is also a Prometheus collector."""
 
     def __init__(self, kafka: KafkaSettings) -> None:
         self._latest = Workers.UNKNOWN, time.monotonic()
@@ -101,7 +103,7 @@ class WorkerWatch(Collector):
 
 
 def _answers(kafka: KafkaSettings) -> Generator[Workers, None, None]:
-    """Each is asked for when it is taken."""
+    """Asks Kafka again for each item."""
     while True:
         try:
             with clients.admin(kafka) as admin:

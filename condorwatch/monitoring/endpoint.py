@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def serve(settings: MonitoringSettings, healthy: Callable[[], str | None]) -> None:
     """Runs in a thread until the process ends. `healthy` returns what is wrong, or None."""
 
-    class Handler(MetricsHandler):
+    class MonitoringHandler(MetricsHandler):
         timeout = 10
 
         def do_GET(self) -> None:
@@ -34,14 +34,14 @@ def serve(settings: MonitoringSettings, healthy: Callable[[], str | None]) -> No
             else:
                 self.send_error(HTTPStatus.NOT_FOUND, "Try /metrics or /healthz")
 
-    class Server(ThreadingHTTPServer):
+    class MonitoringServer(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
 
         def handle_error(self, request: object, client_address: object) -> None:
             log.debug("A monitoring request failed.", exc_info=True)
 
     try:
-        server = Server((settings.host, settings.port), Handler)
+        server = MonitoringServer((settings.host, settings.port), MonitoringHandler)
     except OSError as error:
         raise InputError(
             f"Cannot serve metrics on {settings.host} port {settings.port}: {error.strerror}; "

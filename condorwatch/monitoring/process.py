@@ -13,7 +13,7 @@ class _Formatter(logging.Formatter):
 
 
 def start_logging() -> None:
-    """One line a message, on standard error: our own news, and libraries' warnings."""
+    """Logs our messages and libraries' warnings to standard error, one on each line."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -16,6 +16,8 @@ from condorwatch.settings.worker import WorkerSettings
 
 
 class Settings(Section, frozen=True):
+    """All settings, as `load_settings` returns them."""
+
     state_dir: str = "~/.local/state/condorwatch"
     kafka: KafkaSettings = KafkaSettings()
     logs: LogSettings = LogSettings()

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from condorwatch.settings.section import Section
-
-Names = str | tuple[str, ...]
+from condorwatch.settings.section import Names, Section
 
 
 class DashboardSettings(Section, frozen=True):
+    """Where the dashboard listens, and who may see what."""
+
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] | None = None
     allowed_hosts: Names = ()

@@ -19,6 +19,8 @@ class Limit(Section, frozen=True):
 
 
 class DetectionSettings(Section, frozen=True):
+    """The limits at which detectors raise alerts."""
+
     sensitivity: Annotated[float, Meta(ge=0.25, le=4)] = 1.0
     limits: tuple[Limit, ...] = ()
     stall_limit: Positive = 86400

@@ -29,5 +29,7 @@ class SiteRule(Section, frozen=True):
 
 
 class DiagnosisSettings(Section, frozen=True):
+    """Whether jobs' output is quoted, and the site's own rules."""
+
     excerpts: bool = True
     rules: tuple[SiteRule, ...] = ()

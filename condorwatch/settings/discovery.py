@@ -8,6 +8,8 @@ from condorwatch.settings.section import Section
 
 
 class DiscoverySettings(Section, frozen=True):
+    """How often, how far back and for whom the schedd is asked."""
+
     interval: Annotated[float, Meta(ge=0.1, le=3600)] = 5.0
     timeout: Annotated[int, Meta(ge=1, le=3600)] = 60
     grace: Annotated[float, Meta(ge=1, le=86400)] = 30.0

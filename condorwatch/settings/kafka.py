@@ -18,13 +18,15 @@ Days = Annotated[float, Meta(gt=0, le=36500)]
 
 
 class Secret(str):
-    """Hidden from `repr`, which is how libraries log their configuration."""
+    """A password that `repr` hides, because libraries log their configuration with it."""
 
     def __repr__(self) -> str:
         return "'***'"
 
 
 class KafkaSettings(Section, frozen=True):
+    """How to reach Kafka and log in, and how to create topics."""
+
     brokers: str = f"127.0.0.1:{DEFAULT_PORT}"  # always HOST:PORT,HOST:PORT once loaded
     prefix: str = "condorwatch"
     timeout: Annotated[float, Meta(ge=1, le=600)] = 10

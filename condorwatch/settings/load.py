@@ -22,10 +22,8 @@ OPTION_KEYS = {
     "name": "ship.name",
     "state_dir": "state_dir",
 }
-MAX_FILE_SIZE = (
-    16 << 20
-)  # room for a route for every user, and an end to a device such as /dev/zero
-_SHAPE = inspect.type_info(Settings)
+MAX_FILE_SIZE = 16 << 20  # room for a route for every user; it also stops a read of /dev/zero
+_SETTINGS_TYPE = inspect.type_info(Settings)
 
 
 def load_settings(
@@ -35,7 +33,7 @@ def load_settings(
 ) -> Settings:
     """`options` maps dotted keys, such as `kafka.brokers`, to values; None means not given."""
     tree = _read(file) if file else {}
-    _check_keys(tree, _SHAPE, "")
+    _check_keys(tree, _SETTINGS_TYPE, "")
     for key, value in [*_from_environment(environ), *(options or {}).items()]:
         if value is not None:
             *tables, last = key.split(".")
@@ -67,22 +65,22 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"The settings file {file} is not valid TOML: {error}.") from None
 
 
-def _keys(shape: inspect.Type = _SHAPE, path: str = "") -> Iterator[str]:
-    if isinstance(shape, inspect.StructType):
-        for field in shape.fields:
+def _keys(expected: inspect.Type = _SETTINGS_TYPE, path: str = "") -> Iterator[str]:
+    if isinstance(expected, inspect.StructType):
+        for field in expected.fields:
             yield from _keys(field.type, f"{path}{field.encode_name}.")
     else:
         yield path[:-1]
 
 
-def _check_keys(value: object, shape: inspect.Type, path: str) -> None:
-    if isinstance(shape, inspect.CollectionType) and isinstance(value, list):
+def _check_keys(value: object, expected: inspect.Type, path: str) -> None:
+    if isinstance(expected, inspect.CollectionType) and isinstance(value, list):
         for item in value:
-            _check_keys(item, shape.item_type, path)
-    elif isinstance(shape, inspect.StructType):
+            _check_keys(item, expected.item_type, path)
+    elif isinstance(expected, inspect.StructType):
         if not isinstance(value, dict):
             raise InputError(f"Bad setting {path[:-1]}: it must be a table.")
-        fields = {field.encode_name: field.type for field in shape.fields}
+        fields = {field.encode_name: field.type for field in expected.fields}
         for key, item in value.items():
             if key not in fields:
                 raise InputError(

@@ -8,6 +8,8 @@ from condorwatch.settings.section import Section
 
 
 class LogSettings(Section, frozen=True):
+    """The time zone of timestamps that name none."""
+
     timezone: str | None = None
 
     def __post_init__(self) -> None:

@@ -5,9 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from condorwatch.schema.alerts import Severity
-from condorwatch.settings.section import Positive, Section
+from condorwatch.settings.section import Names, Positive, Section
 
-Names = str | tuple[str, ...]
 Pause = Annotated[float, Meta(ge=0, le=1e9)]
 
 

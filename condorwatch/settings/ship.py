@@ -10,6 +10,8 @@ from condorwatch.settings.section import Section
 
 
 class ShipSettings(Section, frozen=True):
+    """The source's name, and how the shipper polls and buffers."""
+
     name: str | None = None
     poll_interval: Annotated[float, Meta(ge=0.01, le=10)] = 0.15
     buffer: Annotated[int, Meta(ge=1)] = 50_000  # transitions held while Kafka is away

@@ -8,6 +8,8 @@ from condorwatch.settings.section import Section
 
 
 class WorkerSettings(Section, frozen=True):
+    """The worker's intervals and time-outs, in seconds, and the records to skip."""
+
     checkpoint_interval: Annotated[float, Meta(ge=0.1, le=3600)] = 10
     # Brokers accept 6 s to 30 min unless they were told otherwise.
     session_timeout: Annotated[float, Meta(ge=6, le=1800)] = 10

@@ -9,12 +9,12 @@ from condorwatch.broker.topics import Topics
 from condorwatch.models.engine import engine_tag
 from condorwatch.schema.alerts import decode_alert
 from condorwatch.settings import Settings
-from condorwatch.streams.checkpoints import Parts, Stored, pack
-from condorwatch.streams.open_alerts import OpenAlerts
-from condorwatch.streams.processor import Edition, InputRecord, PartitionProcessor, Send
-from condorwatch.streams.site.incidents import Incidents, State
+from condorwatch.streams.checkpoints import Parts, StoredParts, pack
+from condorwatch.streams.open_alerts import OpenAlertRecords
+from condorwatch.streams.processor import AlertsTopicVersion, InputRecord, PartitionProcessor, Send
+from condorwatch.streams.site.incidents import IncidentDetector, IncidentState
 from condorwatch.streams.site.reports import SourceHeartbeats, decode_report
-from condorwatch.streams.site.silence import Silence, SourceSilence
+from condorwatch.streams.site.silence import SilenceDetector, SourceSilence
 
 log = logging.getLogger(__name__)
 
@@ -24,25 +24,31 @@ INCIDENTS: Final = "incidents.1"
 
 
 class SiteProcessor(PartitionProcessor):
+    """Feeds the workers' reports to both detectors, and publishes their alerts."""
+
     def __init__(self, settings: Settings, send: Send) -> None:
         self._send = send
         self._topic = Topics(settings.kafka.prefix).alerts
         self._engine = engine_tag(settings.detection)
-        self._silence = Silence(settings.worker.silent_after, self._engine)
-        self._incidents = Incidents(self._engine, State())
-        self._open = OpenAlerts(None)
+        self._silent_after = settings.worker.silent_after
+        self._silence = SilenceDetector(self._silent_after, self._engine, {})
+        self._incidents = IncidentDetector(self._engine, IncidentState())
+        self._open = OpenAlertRecords(None)
 
-    def restore(self, parts: Stored, offset: int) -> None:
+    def restore(self, parts: StoredParts, offset: int) -> None:
         for name, part in parts.items():
             if name == SILENCE:
-                self._silence.sources = msgspec.json.decode(part, type=dict[str, SourceSilence])
+                sources = msgspec.json.decode(part, type=dict[str, SourceSilence])
+                self._silence = SilenceDetector(self._silent_after, self._engine, sources)
             elif name == INCIDENTS:
-                self._incidents = Incidents(self._engine, msgspec.json.decode(part, type=State))
+                self._incidents = IncidentDetector(
+                    self._engine, msgspec.json.decode(part, type=IncidentState)
+                )
         self._open.restore(parts)
         self._open.align(self._silence.open_alerts() + self._incidents.open_alerts())
 
-    def repeat_alerts(self, edition: Edition) -> None:
-        for record in self._open.due(edition):
+    def repeat_alerts(self, version: AlertsTopicVersion) -> None:
+        for record in self._open.due(version):
             self._send(self._topic, decode_alert(record).id, record)
 
     def feed(self, record: InputRecord) -> None:
@@ -52,14 +58,13 @@ class SiteProcessor(PartitionProcessor):
             log.warning("Skipped record %d of the site topic: %s.", record.offset, error)
             return
         if isinstance(report, SourceHeartbeats):
-            for alert in self._silence.hear(report) + self._incidents.judge(report.time):
+            for alert in self._silence.check(report) + self._incidents.check(report.time):
                 self._send(self._topic, alert.id, self._open.note(alert))
         else:
-            self._incidents.see(report)
+            self._incidents.add(report)
 
     def dump_changes(self, offset: int) -> Parts:
         parts: Parts = {SILENCE: pack(msgspec.json.encode(self._silence.sources))}
         if self._incidents.dirty:
-            parts[INCIDENTS] = pack(msgspec.json.encode(self._incidents.state()))
-            self._incidents.dirty = False
+            parts[INCIDENTS] = pack(msgspec.json.encode(self._incidents.take_state()))
         return parts | self._open.dump_changes()

@@ -35,7 +35,7 @@ class SourceHeartbeats(Struct, tag="Roll"):
 
 
 class AlertSummary(Struct, tag="Sighting"):
-    """A record of an alert that may be part of an incident."""
+    """What the site agent needs to know of an alert that may be part of an incident."""
 
     schema: int
     id: str
@@ -49,7 +49,7 @@ class AlertSummary(Struct, tag="Sighting"):
     listed: list[str] = []  # ids for its listed jobs, which do not depend on the source's name
 
 
-def sighting_of(alert: Alert) -> AlertSummary | None:
+def summary_of(alert: Alert) -> AlertSummary | None:
     subject = _subject(alert) if alert.kind in _KINDS else None
     if not subject:
         return None
@@ -89,12 +89,11 @@ def _subject(alert: Alert) -> Subject | None:
     return None
 
 
-_decoder: msgspec.json.Decoder[SourceHeartbeats | AlertSummary] = msgspec.json.Decoder(
-    SourceHeartbeats | AlertSummary
-)
+SiteReport = SourceHeartbeats | AlertSummary
+_decoder: msgspec.json.Decoder[SiteReport] = msgspec.json.Decoder(SiteReport)
 
 
-def decode_report(value: bytes) -> SourceHeartbeats | AlertSummary:
+def decode_report(value: bytes) -> SiteReport:
     """Raises `ValueError` if the value is not a report that this release can read."""
     report = _decoder.decode(value)
     if report.schema != SCHEMA:

@@ -3,7 +3,7 @@
 import shlex
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from condorwatch.models.engine import RESOLUTIONS
@@ -13,64 +13,74 @@ from condorwatch.schema.transitions import Event
 from condorwatch.streams.site.reports import SourceHeartbeats
 from condorwatch.text import duration
 
-EXPIRY_S: Final = 7 * 86400
-# A former owner may send a late roll or two. More in a row mean that the clock was set back.
-LATE_ROLLS: Final = 3
+EXPIRY_S: Final = 7 * 86400  # after a week of silence, the source is taken to be gone
+# A former owner may send a few late heartbeats. More in a row mean that the clock was set back.
+LATE_HEARTBEATS: Final = 3
 
 
-def roll_interval(silent_after: float) -> float:
+def heartbeat_interval(silent_after: float) -> float:
+    """Seconds between heartbeats: several must fit into `silent_after`."""
     return min(5, silent_after / 4)
 
 
 class SourceSilence(Struct):
+    """When a source last sent a record, and how long it has been silent since."""
+
     seen: float
     checked: float
     quiet: float = 0  # seconds in which we listened and heard nothing
     alert: Alert | None = None
-    late_rolls: int = 0  # in a row
+    late_heartbeats: int = field(default=0, name="late_rolls")  # in a row
 
 
-class Silence:
-    """Counts only the time in which a worker was caught up and the broker answered.
+class SilenceDetector:
+    """Raises `source_silent`, counting only time in which a worker was caught up with Kafka.
 
     So neither a backlog, nor an outage, nor a shipper's wrong clock makes a source silent.
     """
 
-    def __init__(self, silent_after: float, engine: str) -> None:
-        self.sources: dict[str, SourceSilence] = {}
+    def __init__(self, silent_after: float, engine: str, sources: dict[str, SourceSilence]) -> None:
+        self.sources = sources
         self._silent_after = silent_after
-        self._longest_step = 2 * max(1, roll_interval(silent_after))
+        self._longest_step = 2 * max(1, heartbeat_interval(silent_after))
         self._engine = engine
 
-    def hear(self, roll: SourceHeartbeats) -> list[Alert]:
-        retired = [self.sources.pop(source) for source in roll.retired if source in self.sources]
-        alerts = [_resolved(each.alert, roll.time, RESOLUTIONS[Event.RETIRED]) for each in retired]
-        alerts += [self._hear(source, seen, roll.time) for source, seen in roll.seen.items()]
+    def check(self, heartbeats: SourceHeartbeats) -> list[Alert]:
+        retired = [
+            self.sources.pop(source) for source in heartbeats.retired if source in self.sources
+        ]
+        alerts = [
+            resolved(each.alert, heartbeats.time, RESOLUTIONS[Event.RETIRED]) for each in retired
+        ]
+        alerts += [
+            self._check_source(source, seen, heartbeats.time)
+            for source, seen in heartbeats.seen.items()
+        ]
         return [alert for alert in alerts if alert]
 
     def open_alerts(self) -> list[Alert]:
         alerts = [known.alert for known in self.sources.values()]
         return [alert for alert in alerts if alert and alert.status == "firing"]
 
-    def _hear(self, source: str, seen: float | None, now: float) -> Alert | None:
+    def _check_source(self, source: str, seen: float | None, now: float) -> Alert | None:
         known = self.sources.get(source)
         if known and now <= known.checked:
-            known.late_rolls += 1
-            if known.late_rolls <= LATE_ROLLS:
+            known.late_heartbeats += 1
+            if known.late_heartbeats <= LATE_HEARTBEATS:
                 return None
         if not known or seen != known.seen:
             self.sources.pop(source, None)
             if seen is not None:
                 self.sources[source] = SourceSilence(seen, now)
-            return _resolved(known.alert, now, "it reports again") if known else None
+            return resolved(known.alert, now, "it reports again") if known else None
 
         known.quiet += min(max(0, now - known.checked), self._longest_step)
-        known.checked, known.late_rolls = now, 0
+        known.checked, known.late_heartbeats = now, 0
         if not known.alert and known.quiet >= self._silent_after:
             known.alert = self._alert(source, known)
             return known.alert
         if known.alert and now - known.alert.started.timestamp() > EXPIRY_S:
-            expired = _resolved(known.alert, now, "expired")
+            expired = resolved(known.alert, now, "expired")
             known.alert = expired or known.alert
             return expired
         return None
@@ -96,9 +106,10 @@ class Silence:
         )
 
 
-def _resolved(alert: Alert | None, now: float, resolution: str) -> Alert | None:
+def resolved(alert: Alert | None, now: float, resolution: str) -> Alert | None:
+    """The last record of a site agent's alert, or None if it is not firing."""
     if not alert or alert.status == "resolved":
         return None
     evidence = alert.evidence | {"resolution": resolution}
-    when = max(alert.time, to_datetime(now))
-    return replace(alert, revision=2, status="resolved", time=when, evidence=evidence)
+    revision, when = alert.revision + 1, max(alert.time, to_datetime(now))
+    return replace(alert, revision=revision, status="resolved", time=when, evidence=evidence)

@@ -11,7 +11,7 @@ from condorwatch.streams.checkpoints import (
     pack,
 )
 
-SHAPE = TopicIdentity("topic", 4)
+IDENTITY = TopicIdentity("topic", 4)
 
 
 def packed(parts):
@@ -32,9 +32,9 @@ def apply(table, entries):
 
 def take_over(table):
     found = newest_checkpoint(table)
-    ledger = CheckpointWriter(0, SHAPE, found.segments if found else [])
-    ledger.begin_term(table)
-    return ledger, found.manifest.offset if found else 0
+    writer = CheckpointWriter(0, IDENTITY, found.segments if found else [])
+    writer.begin_ownership(table)
+    return writer, found.manifest.offset if found else 0
 
 
 def changes_at(offset):
@@ -55,10 +55,10 @@ def state_at(offset):
 def test_a_checkpoint_survives_kills_and_owners_that_write_on_after_being_replaced(seed):
     chance, table, owners, reached = random.Random(seed), {}, [], 0
 
-    def writes_of(ledger, offset):
+    def writes_of(writer, offset):
         while True:
             offset += 1
-            yield from steps(ledger.plan(offset, packed(changes_at(offset))))
+            yield from steps(writer.plan(offset, packed(changes_at(offset))))
 
     for _ in range(300):
         if not owners or chance.random() < 0.08:
@@ -72,13 +72,13 @@ def test_a_checkpoint_survives_kills_and_owners_that_write_on_after_being_replac
 
 
 def test_a_large_state_is_cut_into_pieces_and_not_written_again_while_it_rests():
-    table, ledger = {}, CheckpointWriter(0, SHAPE, [])
+    table, writer = {}, CheckpointWriter(0, IDENTITY, [])
     large = random.Random(1).randbytes(3 * PIECE_BYTES)
-    apply(table, steps(ledger.plan(1, {"large": pack(large)})))
+    apply(table, steps(writer.plan(1, {"large": pack(large)})))
     assert max(map(len, table.values())) == PIECE_BYTES
 
     for offset in range(2, 300):
-        writes = ledger.plan(offset, {f"small{offset}": pack(b"{}")})
+        writes = writer.plan(offset, {f"small{offset}": pack(b"{}")})
         assert sum(map(len, writes.pieces.values())) < 10_000
         apply(table, steps(writes))
     assert len(table) < 15
@@ -87,8 +87,8 @@ def test_a_large_state_is_cut_into_pieces_and_not_written_again_while_it_rests()
 
 
 def test_a_new_owner_clears_away_what_earlier_ones_left():
-    table, ledger = {"0/dead/7-0/0": b"half a checkpoint"}, CheckpointWriter(0, SHAPE, [])
-    apply(table, steps(ledger.plan(1, packed({"a": b"1", "b": b"2"}))))
+    table, writer = {"0/dead/7-0/0": b"half a checkpoint"}, CheckpointWriter(0, IDENTITY, [])
+    apply(table, steps(writer.plan(1, packed({"a": b"1", "b": b"2"}))))
     before = set(table)
     apply(table, steps(take_over(table)[0].plan(2, {"b": None})))
     assert not before & set(table)
@@ -97,4 +97,4 @@ def test_a_new_owner_clears_away_what_earlier_ones_left():
 
 def test_a_later_format_is_refused():
     with pytest.raises(InputError, match="upgrade this worker"):
-        newest_checkpoint({"0/term/manifest": b'{"schema": 2, "layout": "new"}'})
+        newest_checkpoint({"0/owner/manifest": b'{"schema": 2, "layout": "new"}'})

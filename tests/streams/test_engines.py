@@ -13,15 +13,15 @@ from condorwatch.settings import Settings
 from condorwatch.settings.detection import DetectionSettings
 from condorwatch.settings.worker import WorkerSettings
 from condorwatch.streams.engines import SourceEngines
-from condorwatch.streams.processor import InputRecord, Missed
+from condorwatch.streams.processor import InputRecord, MissedRecords
 from tests.support.streams import START, Script, stored
 
 SENT = START + 86400
 NEWER = b'{"schema": 2, "source": "a", "events": {}}'
 
 
-class Bench:
-    """A partition's records and stored parts, and the machine that has them at the moment."""
+class Harness:
+    """A partition's records and stored parts, and the processor that has them at the moment."""
 
     def __init__(self):
         self.records, self.parts, self.sent, self.oldest = [], {}, [], 0
@@ -30,26 +30,26 @@ class Bench:
     def restart(self, **worker):
         async def read(start):
             if start < self.oldest:
-                yield Missed(self.oldest - start)
+                yield MissedRecords(self.oldest - start)
             for record in self.records[max(start, self.oldest) :]:
                 yield record
 
         settings = Settings(worker=WorkerSettings(**worker))
-        self.machine = SourceEngines(settings, lambda *record: self.sent.append(record))
-        self.machine.restore(stored(self.parts), len(self.records))
-        asyncio.run(self.machine.resume(read))
+        self.processor = SourceEngines(settings, lambda *record: self.sent.append(record))
+        self.processor.restore(stored(self.parts), len(self.records))
+        asyncio.run(self.processor.resume(read))
 
     def feed(self, source, *values):
         for value in values:
             value = encode_batch(source, value) if isinstance(value, list) else value
             offset = len(self.records)
             self.records.append(InputRecord(offset, source.encode(), value, SENT + offset))
-            self.machine.feed(self.records[-1])
+            self.processor.feed(self.records[-1])
 
     def checkpoint(self):
-        self.machine.send_statuses()
-        self.parts |= self.machine.dump_changes(len(self.records))
-        self.machine.send_statuses()
+        self.processor.send_statuses()
+        self.parts |= self.processor.dump_changes(len(self.records))
+        self.processor.send_statuses()
 
     def alerts(self, source, fault=False):
         values = dict.fromkeys(value for topic, _, value in self.sent if topic.endswith("alerts"))
@@ -57,7 +57,7 @@ class Bench:
         return [alert for alert in mine if (alert.kind == "source_fault") == fault]
 
     def status(self, source):
-        return next(each for each in self.machine.statuses() if each.source == source)
+        return next(each for each in self.processor.statuses() if each.source == source)
 
 
 def undisturbed(source, records):
@@ -99,99 +99,99 @@ def break_engine(patch, method, source="a"):
     ids=["null", "empty", "junk", "deep", "types", "schema 0", "2099", "wrong key"],
 )
 def test_a_bad_record_is_skipped_counted_and_logged(bad, caplog):
-    bench, records = Bench(), Script().busy(4)
-    bench.feed("a", *records[:5], bad, *records[5:])
-    bench.checkpoint()
-    bench.restart()
-    bench.checkpoint()
-    assert bench.alerts("a") == undisturbed("a", records)
-    assert bench.status("a").skipped_records == 1
+    harness, records = Harness(), Script().busy(4)
+    harness.feed("a", *records[:5], bad, *records[5:])
+    harness.checkpoint()
+    harness.restart()
+    harness.checkpoint()
+    assert harness.alerts("a") == undisturbed("a", records)
+    assert harness.status("a").skipped_records == 1
     assert "Skipped a record of a" in caplog.text
 
 
 def test_the_key_of_a_bad_record_is_no_source():
-    bench = Bench()
-    bench.feed("stranger", b"junk")
-    bench.checkpoint()
-    bench.restart()
-    bench.machine.caught_up(SENT)
-    assert not any(b"stranger" in value for _, _, value in bench.sent)
+    harness = Harness()
+    harness.feed("stranger", b"junk")
+    harness.checkpoint()
+    harness.restart()
+    harness.processor.caught_up(SENT)
+    assert not any(b"stranger" in value for _, _, value in harness.sent)
 
 
 @pytest.mark.parametrize("method", ["process", "take_statuses", "dump_changes"])
 @pytest.mark.parametrize("checkpointed", [0, 4])
-def test_a_parked_source_loses_nothing_once_the_engine_is_mended(method, checkpointed):
-    bench, records = Bench(), Script().busy(6)
-    bench.feed("a", *records[:checkpointed])
-    bench.checkpoint()
-    bench.feed("a", *records[checkpointed:7])
+def test_a_parked_source_loses_nothing_once_the_engine_is_fixed(method, checkpointed):
+    harness, records = Harness(), Script().busy(6)
+    harness.feed("a", *records[:checkpointed])
+    harness.checkpoint()
+    harness.feed("a", *records[checkpointed:7])
     with pytest.MonkeyPatch.context() as patch:
         break_engine(patch, method)
-        bench.feed("a", records[7])
-        bench.checkpoint()
-        bench.feed("a", *records[8:12])
-        bench.feed("b", *records)
-        bench.checkpoint()
-        assert bench.status("a").parked
-        [parked] = bench.alerts("a", fault=True)
+        harness.feed("a", records[7])
+        harness.checkpoint()
+        harness.feed("a", *records[8:12])
+        harness.feed("b", *records)
+        harness.checkpoint()
+        assert harness.status("a").parked
+        [parked] = harness.alerts("a", fault=True)
         assert (parked.status, parked.severity) == ("firing", "critical")
         assert "Panic: a bug" in parked.summary
-        assert bench.alerts("b") == undisturbed("b", records)
+        assert harness.alerts("b") == undisturbed("b", records)
 
-        bench.restart()  # the same bug
-        bench.checkpoint()
-        assert bench.status("a").parked
+        harness.restart()  # the same bug
+        harness.checkpoint()
+        assert harness.status("a").parked
 
-    bench.restart()
-    bench.feed("a", *records[12:])
-    bench.checkpoint()
-    assert bench.alerts("a") == undisturbed("a", records)
-    assert set({a.id: a.status for a in bench.alerts("a", fault=True)}.values()) == {"resolved"}
-    assert not bench.status("a").parked
+    harness.restart()
+    harness.feed("a", *records[12:])
+    harness.checkpoint()
+    assert harness.alerts("a") == undisturbed("a", records)
+    assert set({a.id: a.status for a in harness.alerts("a", fault=True)}.values()) == {"resolved"}
+    assert not harness.status("a").parked
 
 
 def test_a_newer_schema_parks_until_the_record_is_given_up():
-    bench, records = Bench(), Script().busy(4)
-    bench.feed("a", *records[:5], NEWER, *records[5:])
-    bench.checkpoint()
-    bench.restart()
-    [parked] = bench.alerts("a", fault=True)
+    harness, records = Harness(), Script().busy(4)
+    harness.feed("a", *records[:5], NEWER, *records[5:])
+    harness.checkpoint()
+    harness.restart()
+    [parked] = harness.alerts("a", fault=True)
     assert "schema 2" in parked.summary
-    assert bench.alerts("a") == undisturbed("a", records[:5])
+    assert harness.alerts("a") == undisturbed("a", records[:5])
 
     replayed = IsolatedEngine("a", DetectionSettings())
-    assert [a for r in bench.records for a in replayed.feed(r.value, r.sent_at)][-1] == parked
+    assert [a for r in harness.records for a in replayed.feed(r.value, r.sent_at)][-1] == parked
 
-    bench.restart(skip_records=(parked.evidence["record"],))
-    assert bench.alerts("a") == undisturbed("a", records)
-    assert [alert.status for alert in bench.alerts("a", fault=True)] == ["firing", "resolved"]
+    harness.restart(skip_records=(parked.evidence["record"],))
+    assert harness.alerts("a") == undisturbed("a", records)
+    assert [alert.status for alert in harness.alerts("a", fault=True)] == ["firing", "resolved"]
 
 
 def test_state_of_a_later_release_parks_its_source_and_is_kept():
-    bench, records = Bench(), Script().busy(4)
-    bench.feed("a", *records[:5])
-    bench.checkpoint()
-    readable = bench.parts["a/engine/source"]
-    bench.parts["a/engine/source"] = later = msgspec.json.encode({"format": 99, "content": None})
-    bench.restart()
-    bench.feed("a", *records[5:])
-    bench.checkpoint()
-    assert bench.status("a").parked
-    assert bench.parts["a/engine/source"] == later
+    harness, records = Harness(), Script().busy(4)
+    harness.feed("a", *records[:5])
+    harness.checkpoint()
+    readable = harness.parts["a/engine/source"]
+    harness.parts["a/engine/source"] = later = msgspec.json.encode({"format": 99, "content": None})
+    harness.restart()
+    harness.feed("a", *records[5:])
+    harness.checkpoint()
+    assert harness.status("a").parked
+    assert harness.parts["a/engine/source"] == later
 
-    bench.parts["a/engine/source"] = readable
-    bench.restart()
-    assert bench.alerts("a") == undisturbed("a", records)
+    harness.parts["a/engine/source"] = readable
+    harness.restart()
+    assert harness.alerts("a") == undisturbed("a", records)
 
 
 def test_records_that_expired_while_a_source_was_parked_are_reported():
-    bench, records = Bench(), Script().busy(2)
-    bench.feed("a", *records[:3])
-    bench.checkpoint()
-    bench.feed("a", NEWER, *records[3:])
-    bench.checkpoint()
-    bench.oldest = 5
-    bench.restart()
-    _, missed, resolved = bench.alerts("a", fault=True)
+    harness, records = Harness(), Script().busy(2)
+    harness.feed("a", *records[:3])
+    harness.checkpoint()
+    harness.feed("a", NEWER, *records[3:])
+    harness.checkpoint()
+    harness.oldest = 5
+    harness.restart()
+    _, missed, resolved = harness.alerts("a", fault=True)
     assert "deleted 2 records" in missed.summary
     assert resolved.status == "resolved"

@@ -7,14 +7,14 @@ from condorwatch.schema.alerts import Alert, decode_alert, to_datetime
 from condorwatch.settings import Settings
 from condorwatch.streams.processor import InputRecord
 from condorwatch.streams.site.processor import SiteProcessor
-from condorwatch.streams.site.reports import SCHEMA, SourceHeartbeats, sighting_of
+from condorwatch.streams.site.reports import SCHEMA, SourceHeartbeats, summary_of
 from tests.support.streams import stored
 
 START = 1_767_600_000.0
 DAY = 86400
 
 
-class Bench:
+class Harness:
     def __init__(self, restarting):
         self.alerts, self.now, self._parts, self._restarting = [], START, {}, restarting
         self._start()
@@ -31,15 +31,15 @@ class Bench:
             self._parts |= self._site.dump_changes(0)
             self._start()
 
-    def roll(self, after=5, **seen):
+    def heartbeats(self, after=5, **seen):
         self.now += after
         self.feed(msgspec.json.encode(SourceHeartbeats(SCHEMA, self.now, seen)))
 
     def listen(self, seconds, alive=(), **quiet):
         for _ in range(seconds // 5):
-            self.roll(**dict.fromkeys(alive, self.now), **quiet)
+            self.heartbeats(**dict.fromkeys(alive, self.now), **quiet)
 
-    def see(self, source, owner, kind, roll=True, **fields):
+    def see(self, source, owner, kind, heartbeats=True, **fields):
         when = to_datetime(self.now)
         fields = {"revision": 1, "status": "firing", "severity": "warning", "count": 4} | fields
         alert = Alert(
@@ -54,10 +54,10 @@ class Bench:
             engine="",
             **fields,
         )
-        if sighting := sighting_of(alert):
-            self.feed(msgspec.json.encode(sighting))
-        if roll:
-            self.roll()
+        if summary := summary_of(alert):
+            self.feed(msgspec.json.encode(summary))
+        if heartbeats:
+            self.heartbeats()
 
     @property
     def statuses(self):
@@ -66,7 +66,7 @@ class Bench:
 
 @pytest.fixture(params=[False, True], ids=["running", "restarted at every record"])
 def site(request):
-    return Bench(request.param)
+    return Harness(request.param)
 
 
 def test_a_stopped_shipper_is_one_alert_that_resolves_when_it_returns(site):
@@ -80,14 +80,14 @@ def test_a_stopped_shipper_is_one_alert_that_resolves_when_it_returns(site):
 
 
 def test_a_closed_source_is_not_silent(site):
-    site.roll(ap1=START)
+    site.heartbeats(ap1=START)
     site.listen(600, ap1=None)
     assert not site.alerts
 
 
 def test_an_outage_or_a_backlog_makes_no_source_silent(site):
-    site.roll(ap1=START)
-    site.roll(after=DAY, ap1=START)
+    site.heartbeats(ap1=START)
+    site.heartbeats(after=DAY, ap1=START)
     site.listen(60, ap1=START)
     site.listen(600, alive=["ap1"])
     assert not site.alerts
@@ -95,21 +95,21 @@ def test_an_outage_or_a_backlog_makes_no_source_silent(site):
 
 def test_a_shipper_whose_clock_is_wrong_is_not_silent(site):
     for _ in range(100):
-        site.roll(ap1=site.now - DAY)
+        site.heartbeats(ap1=site.now - DAY)
     assert not site.alerts
 
 
-def test_a_late_roll_from_a_former_owner_resolves_nothing(site):
+def test_a_late_heartbeat_from_a_former_owner_resolves_nothing(site):
     site.listen(200, ap1=START)
-    site.roll(after=-300, ap1=START - 60)
+    site.heartbeats(after=-300, ap1=START - 60)
     assert site.statuses == ["firing"]
 
 
 def test_silence_expires_and_is_not_raised_again(site):
     site.listen(200, ap1=START)
-    site.roll(after=8 * DAY, ap1=START)
+    site.heartbeats(after=8 * DAY, ap1=START)
     site.listen(600, ap1=START)
-    site.roll(ap1=site.now)
+    site.heartbeats(ap1=site.now)
     assert site.statuses == ["firing", "resolved"]
     assert site.alerts[-1].evidence["resolution"] == "expired"
 
@@ -149,8 +149,8 @@ def test_one_bad_host_is_one_incident_that_lists_its_sources_and_resolves(site):
 )
 def test_what_several_share_is_one_incident(site, kind, fields, words):
     for number in range(200 if not site._restarting else 5):
-        site.see(f"ap{number}", "alice", kind, roll=False, **fields)
-    site.roll()
+        site.see(f"ap{number}", "alice", kind, heartbeats=False, **fields)
+    site.heartbeats()
     [alert] = site.alerts
     assert words in alert.summary
 
@@ -165,7 +165,7 @@ def test_what_several_share_is_one_incident(site, kind, fields, words):
         ("host_failing", {"host": "wn7", "severity": "info"}),
     ],
 )
-def test_users_own_troubles_are_no_incident(site, kind, fields):
+def test_users_own_faults_are_no_incident(site, kind, fields):
     for number in range(9):
         site.see(f"ap{number}", f"user{number}", kind, **fields)
     assert not site.alerts
@@ -181,7 +181,7 @@ def test_a_full_disk_on_one_host_is_that_hosts_incident(site):
 
 def test_a_cause_needs_three_at_about_the_same_time(site):
     for owner in ("alice", "bob", "carol"):
-        site.roll(after=3 * 3600)
+        site.heartbeats(after=3 * 3600)
         site.see("ap1", owner, "job_held", cause="out_of_space")
     site.see("ap1", "dave", "job_held", cause="out_of_space")
     assert not site.alerts
@@ -192,9 +192,9 @@ def test_a_cause_needs_three_at_about_the_same_time(site):
 def test_an_incident_of_sources_that_are_gone_expires(site):
     site.see("ap1", "alice", "host_failing", host="wn7")
     site.see("ap2", "bob", "host_failing", host="wn7")
-    site.roll(after=6 * DAY)
+    site.heartbeats(after=6 * DAY)
     assert site.statuses == ["firing"]
-    site.roll(after=2 * DAY)
+    site.heartbeats(after=2 * DAY)
     assert site.statuses == ["firing", "resolved"]
 
 

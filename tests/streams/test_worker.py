@@ -93,10 +93,10 @@ def test_workers_share_the_partitions_and_take_over_from_a_dead_or_frozen_one(de
     first.kill()
     load()
     assert_undisturbed(deployment)
-    intakes = deployment.undisturbed()[0]
+    engines = deployment.undisturbed()[0]
     assert {key: status.counts for key, status in deployment.workflows().items()} == {
-        f"{source}/survey": intake.engine.take_statuses()[0].counts
-        for source, intake in intakes.items()
+        f"{source}/survey": isolated.engine.take_statuses()[0].counts
+        for source, isolated in engines.items()
     }
 
 

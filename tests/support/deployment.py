@@ -89,15 +89,15 @@ class Deployment:
         wait_until(lambda: self.lag() == 0, timeout, interval=0.3)
 
     def undisturbed(self, observer=lambda source: None):
-        """Engines that were never stopped, over the stored records: their intakes and alerts."""
-        intakes, records = {}, defaultdict(list)
+        """Runs new engines over the stored records, and returns them with their alerts."""
+        engines, records = {}, defaultdict(list)
         for each in self.read(self.topics.transitions):
             source = (each.key or b"").decode(errors="replace")
-            if source not in intakes:
-                intakes[source] = IsolatedEngine(source, DetectionSettings(), observer(source))
-            for alert in intakes[source].feed(each.value, each.timestamp / 1000):
+            if source not in engines:
+                engines[source] = IsolatedEngine(source, DetectionSettings(), observer(source))
+            for alert in engines[source].feed(each.value, each.timestamp / 1000):
                 records[source].append(encode_alert(alert))
-        return intakes, dict(records)
+        return engines, dict(records)
 
     def live(self):
         """The engines' records on the alerts topic, in the form that `undisturbed` gives."""

@@ -10,14 +10,14 @@ from condorwatch.schema.transitions import (
     Transition,
     WorkflowFacts,
 )
-from condorwatch.streams.checkpoints import Stored
+from condorwatch.streams.checkpoints import StoredParts
 
 START = 1_767_600_000.0
 
 
 def stored(parts):
-    """As a machine gets them back from a checkpoint."""
-    return Stored({name: part for name, part in parts.items() if part})
+    """As a processor gets them back from a checkpoint."""
+    return StoredParts({name: part for name, part in parts.items() if part})
 
 
 class Script:
@@ -61,7 +61,7 @@ class Script:
         return events
 
     def run(self, jobs, host="wn1", cause=None):
-        """Whole lives. With a `cause` they fail."""
+        """The jobs are submitted, start and end. With a `cause` they fail."""
         events = self.submit(jobs)
         clusters = [each.job.partition(".")[0] for each in events[1:]]
         events += [self._event(Event.STARTED, cluster, host=host) for cluster in clusters]
