@@ -13,7 +13,7 @@ from benchmarks.worker import (
     engine_seconds,
     ready_worker,
 )
-from condorwatch.broker import clients
+from condorwatch.broker import clients, patches
 from condorwatch.producers.collector import Collector
 from condorwatch.producers.shipper.connection import PACKED_FROM
 from condorwatch.schema.transitions import Event, Transition, encode_batch
@@ -39,7 +39,7 @@ def _store(deployment, values: list[bytes]) -> None:
     options = {"batch_size": 1, "delivery_timeout_ms": 900_000}
     with clients.producer(deployment.kafka, **options) as producer:
         for value in values:
-            clients.set_compression(producer, len(value) >= PACKED_FROM)
+            patches.set_compression(producer, len(value) >= PACKED_FROM)
             producer.send(deployment.topics.transitions, value, b"ap1")
         producer.flush()
 

@@ -58,16 +58,18 @@ def test_records_lose_no_field(release, name, rewrite):
 def finish(release, start=None):
     """The last word on each workflow and each warning, from a checkpoint or from the start."""
     sent = []
-    machine = SourceEngines(Settings(), lambda *record: sent.append(record))
+    processor = SourceEngines(Settings(), lambda *record: sent.append(record))
     if start:
-        machine.restore(start.parts(), start.manifest.offset)
+        processor.restore(start.parts(), start.manifest.offset)
     for offset, value in enumerate(lines(release, "transitions")):
         if offset == checkpoint(release, "checkpoint").manifest.offset:
             sent.clear()
         if not start or offset >= start.manifest.offset:
-            machine.feed(InputRecord(offset, json.loads(value)["source"].encode(), value, SENT_AT))
-    machine.send_statuses()
-    assert not any(status.parked for status in machine.statuses())
+            processor.feed(
+                InputRecord(offset, json.loads(value)["source"].encode(), value, SENT_AT)
+            )
+    processor.send_statuses()
+    assert not any(status.parked for status in processor.statuses())
     last = {(topic, key): json.loads(value) for topic, key, value in sent}
     workflows = {
         key: (each["counts"], each["types"])

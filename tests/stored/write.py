@@ -42,9 +42,9 @@ def batches(source, run):
             yield value.replace(folder.encode(), b"/home/runs")
 
 
-def checkpoint(machine, offset):
+def checkpoint(processor, offset):
     writes = CheckpointWriter(0, TopicIdentity("sample", 1), []).plan(
-        offset, machine.dump_changes(offset)
+        offset, processor.dump_changes(offset)
     )
     entries = writes.pieces | writes.manifest
     return [
@@ -55,7 +55,7 @@ def checkpoint(machine, offset):
 
 def main():
     sent = []
-    machines = [
+    processors = [
         kind(Settings(), lambda *record: sent.append(record))
         for kind in (SourceEngines, SiteProcessor)
     ]
@@ -64,8 +64,10 @@ def main():
     files = {"transitions": values}
     for offset, value in enumerate(values):
         if offset == len(values) // 2:
-            files["checkpoint"] = checkpoint(machines[0], offset)
-        machines[0].feed(InputRecord(offset, json.loads(value)["source"].encode(), value, SENT_AT))
+            files["checkpoint"] = checkpoint(processors[0], offset)
+        processors[0].feed(
+            InputRecord(offset, json.loads(value)["source"].encode(), value, SENT_AT)
+        )
 
     reports = [value for topic, _, value in sent if topic == TOPICS.site]
     reports += [
@@ -73,8 +75,8 @@ def main():
         for n in range(30)
     ]
     for offset, value in enumerate(reports):
-        machines[1].feed(InputRecord(offset, b"site", value, SENT_AT))
-    files |= {"site": reports, "site-checkpoint": checkpoint(machines[1], len(reports))}
+        processors[1].feed(InputRecord(offset, b"site", value, SENT_AT))
+    files |= {"site": reports, "site-checkpoint": checkpoint(processors[1], len(reports))}
     files["alerts"] = [value for topic, _, value in sent if topic == TOPICS.alerts]
 
     folder = Path(__file__).parent / VERSION
