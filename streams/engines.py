@@ -76,8 +76,8 @@ class SourceEngines(PartitionProcessor):
             isolated = self._source(unquote(name))
             if parking := own.get(PARKING_PART):
                 self._parked[isolated.source] = msgspec.json.decode(parking, type=Parking)
-            if tally := own.get(COUNTS_PART):
-                isolated.tally = msgspec.json.decode(tally, type=RecordCounts)
+            if counts := own.get(COUNTS_PART):
+                isolated.restore_counts(msgspec.json.decode(counts, type=RecordCounts))
                 isolated.restore(own.by_prefix()[ENGINE_PREFIX])
             heard = own.get(HEARD_PART)
             self._absences[isolated.source].note_record(float(heard) if heard else clock.now())
@@ -99,14 +99,14 @@ class SourceEngines(PartitionProcessor):
                 async with aclosing(read(parking.offset)) as records:
                     async for item in records:
                         if isinstance(item, MissedRecords):
-                            self._publish(isolated, isolated.miss(item.records))
+                            self._publish(isolated, isolated.report_missed(item.records))
                         elif _source_of(item) == source:
                             self._publish(isolated, isolated.feed(item.value, item.sent_at))
                         if isolated.parked:
                             break
                     else:
                         log.info("The source %s is no longer parked.", source)
-                        self._send_alert(unparked(parking.alert, isolated.tally.seen or 0))
+                        self._send_alert(unparked(parking.alert, isolated.counts.seen or 0))
                         self._resumed[source] = self._parked.pop(source).offset
             self._publish(isolated, [])
 
@@ -116,21 +116,21 @@ class SourceEngines(PartitionProcessor):
         isolated = self._source(source)
         if isolated.parked:
             return
-        seen = isolated.tally.seen
+        seen = isolated.counts.seen
         alerts = isolated.feed(record.value, record.sent_at)
-        if isolated.tally.seen != seen:
+        if isolated.counts.seen != seen:
             self._absences[source].note_record(clock.now())
-        if not (known or isolated.tally.seen):
+        if not (known or isolated.counts.seen):
             # A bad record with an unknown key must not create a source.
             del self._engines[source], self._open[source], self._absences[source]
             isolated = self._source(NAMELESS)
-            isolated.tally.skipped += 1
+            isolated.count_skipped()
         self._publish(isolated, alerts)
 
     def miss(self, gap: MissedRecords) -> None:
         for isolated in self._engines.values():
-            if isolated.tally.seen and not isolated.engine.source_status().retired:
-                self._publish(isolated, isolated.miss(gap.records))
+            if isolated.counts.seen and not isolated.engine.source_status().retired:
+                self._publish(isolated, isolated.report_missed(gap.records))
 
     def repeat_alerts(self, version: AlertsTopicVersion) -> None:
         self._version = version
@@ -159,7 +159,9 @@ class SourceEngines(PartitionProcessor):
         if self._engines and abs(at - self._heartbeats_at) >= interval:
             self._heartbeats_at = at
             seen = {
-                source: None if status.closed or status.parked else self._engines[source].tally.seen
+                source: None
+                if status.closed or status.parked
+                else self._engines[source].counts.seen
                 for source, status in self._statuses.items()
                 if status.seen
             }
@@ -171,7 +173,7 @@ class SourceEngines(PartitionProcessor):
         """Writes the expiry to the source's own stream, so that a replay sees it too."""
         for source, status in self._statuses.items():
             ended = (status.retired or status.expired) and not status.open_alerts
-            seen, now = self._engines[source].tally.seen, clock.now()
+            seen, now = self._engines[source].counts.seen, clock.now()
             if (
                 seen
                 and not (ended or status.parked)
@@ -187,7 +189,7 @@ class SourceEngines(PartitionProcessor):
             own: Parts = {}
             if (parts := isolated.guarded(partial(isolated.engine.dump_changes, pack))) is not None:
                 own = {f"{ENGINE_PREFIX}/{name}": part for name, part in parts.items()}
-                own[COUNTS_PART] = pack(msgspec.json.encode(isolated.tally))
+                own[COUNTS_PART] = pack(msgspec.json.encode(isolated.counts))
             self._note_parking(isolated)
             parking = self._parked.get(source)
             own[PARKING_PART] = pack(msgspec.json.encode(parking)) if parking else None
@@ -223,7 +225,7 @@ class SourceEngines(PartitionProcessor):
         if not isolated.parked or (before and before.alert.id == isolated.parked.id):
             return
         if before:
-            self._send_alert(unparked(before.alert, isolated.tally.seen or 0))
+            self._send_alert(unparked(before.alert, isolated.counts.seen or 0))
         offset = before.offset if before else self._resumed.get(source, self._dumped)
         self._parked[source] = Parking(offset, isolated.parked)
         self._unsaved.add(source)
@@ -244,10 +246,10 @@ class SourceEngines(PartitionProcessor):
 
 def _status_of(isolated: IsolatedEngine) -> SourceStatus:
     status, parked = isolated.engine.source_status(), bool(isolated.parked)
-    if isolated.tally.seen:
-        seen = to_datetime(isolated.tally.seen)
+    if isolated.counts.seen:
+        seen = to_datetime(isolated.counts.seen)
         status = replace(status, seen=seen, clock=seen if parked else status.clock)
-    return replace(status, parked=parked, skipped_records=isolated.tally.skipped)
+    return replace(status, parked=parked, skipped_records=isolated.counts.skipped)
 
 
 def _source_of(record: InputRecord) -> str:
