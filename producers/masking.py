@@ -1,4 +1,4 @@
-"""Takes secrets out of users' text before it leaves the submit node."""
+"""Takes secrets out of users' text before it leaves the access point."""
 
 import re
 from functools import cache, lru_cache, partial
@@ -7,8 +7,8 @@ from typing import Any
 from condorwatch.producers.random_strings import hide_random_strings
 from condorwatch.text import escape_bytes, printable
 
-MAX_EXCERPT = 600
-MAX_MASKED = 1 << 16
+MAX_EXCERPT = 600  # characters; enough for an error line, and short enough for an alert
+MAX_MASKED = 1 << 16  # characters; the rest of a text is dropped, to bound the time taken
 MAX_SECRETS = 50  # of one kind; a text with so many is masked whole
 MASK = "***"
 
@@ -20,7 +20,7 @@ _SECRET_NAME = (
 _VALUE = r"""(?:\{[^{}\s"':]*\}|"[^"]*"?|'[^']*'?|[^\s"',;&]+)"""
 _PASSWORD = r"pass(?:word|wd|phrase|code)"
 _URL_REST = r"""[^\s"'<>|)]*[^\s"'<>|):,.]"""
-# A match of one of these patterns is no secret if the pattern in `_HARMLESS` is found in it.
+# A match of one of these patterns is not a secret if the pattern in `_HARMLESS` is found in it.
 _URL_LOGIN = r"(\b[A-Za-z][\w+.-]*://)(?:[^\s/:]*:\S*|[^\s/]+)(@[^\s@]*)"
 _BARE_LOGIN = (
     r"""((?:^|[\s"'=(])(?:jdbc:\w+:\w+:)?[A-Za-z][\w$#.-]*[/:])(?:"[^"]+"|[^\s/"'][^\s"']*)(@\S+)"""
@@ -59,7 +59,7 @@ _HARMLESS = {
     ),
 }
 _COMMAND_LENGTH = 100  # how far before an option its command is looked for
-# The command before a `-p` that is no password there.
+# The command before a `-p` that does not give a password.
 _P_IS_NO_PASSWORD = re.compile(
     r"\b(?:mkdir|rmdir|cp|scp|ssh|rsync|tar|install|mktemp|ps|time|xrdcp|gfal-mkdir|sbatch|srun"
     r"|salloc|conda|mamba|virtualenv|pytest|psql|pg_dump|tabix|blastall|bwa|unzip)\b"

@@ -37,7 +37,7 @@ _LOOK_BACK: Final = 100  # characters, to the start of a web address that has a 
 
 
 def hide_random_strings(line: str, mask: str) -> str:
-    """Files' names stay, and so do the hashes in paths."""
+    """Replaces keys and tokens with `mask`. File names and the hashes in paths are kept."""
 
     def hide_part(part: re.Match[str]) -> str:
         if _is_random(part[0]):
@@ -76,7 +76,7 @@ def _is_missing_file(found: re.Match[str]) -> bool:
 
 
 def _is_random(text: str) -> bool:
-    """Hashes and UUIDs do not count: they name things far more often than they unlock them."""
+    """Hashes and UUIDs do not count: they are far more often names than secrets."""
     text = _HEX.sub("", _UUID.sub("", text))
     if len(text) < MIN_LENGTH:
         return False

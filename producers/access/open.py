@@ -25,15 +25,15 @@ __all__ = [
     "vouch_for",
 ]
 
-MAX_LINKS = 40
-MAX_PATH = 4096
+MAX_LINKS = 40  # Linux's own limit for one path
+MAX_PATH = 4096  # Linux's PATH_MAX
 
 _SEARCH = getattr(os, "O_PATH", getattr(os, "O_SEARCH", 0)) | os.O_DIRECTORY | os.O_NOFOLLOW
 _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW
 # Their files look regular, but describe the reader, and some never end.
 _KERNEL_FOLDERS = frozenset({"proc", "sys"})
 _KERNEL_DEVICES = {os.stat(f"/{n}").st_dev for n in _KERNEL_FOLDERS if os.path.ismount(f"/{n}")}
-_vouched: set[tuple[str, ...]] = set()
+_trusted: set[tuple[str, ...]] = set()
 
 
 def open_as(path: str | Path, uid: int | None, *others: int | None) -> BinaryIO:
@@ -42,12 +42,12 @@ def open_as(path: str | Path, uid: int | None, *others: int | None) -> BinaryIO:
     `uid` (None is ourselves), the `others` and whoever made a link on the way must all be able
     to read it.
     """
-    return open(_reach(os.fspath(path), stat.S_IFREG, (uid, *others)), "rb")
+    return open(_open_for_all(os.fspath(path), stat.S_IFREG, (uid, *others)), "rb")
 
 
 def list_as(folder: str | Path, uid: int | None, *others: int | None) -> list[str]:
-    """The names in a folder, on the terms of `open_as`."""
-    descriptor = _reach(os.path.join(folder, "."), stat.S_IFDIR, (uid, *others))
+    """The names in a directory, with the same checks as `open_as`."""
+    descriptor = _open_for_all(os.path.join(folder, "."), stat.S_IFDIR, (uid, *others))
     try:
         return os.listdir(descriptor)
     finally:
@@ -57,27 +57,27 @@ def list_as(folder: str | Path, uid: int | None, *others: int | None) -> list[st
 def is_folder(path: str | Path, uid: int | None, *others: int | None) -> bool:
     """Whether `list_as` would succeed."""
     try:
-        os.close(_reach(os.path.join(path, "."), stat.S_IFDIR, (uid, *others)))
+        os.close(_open_for_all(os.path.join(path, "."), stat.S_IFDIR, (uid, *others)))
     except OSError:
         return False
     return True
 
 
 def owner_of(path: str | Path) -> int:
-    """Whose file this is. A user's link is that user's, wherever it leads."""
+    """The uid of a file's owner. A link belongs to the user who made it, unless that is root."""
     return os.lstat(path).st_uid or os.stat(path).st_uid
 
 
-def vouch_for(folder: str | Path) -> None:
-    """Marks a folder that the operator named: its files' owners need no way into it.
+def trust_directory(folder: str | Path) -> None:
+    """Marks a directory that the operator named. Its files' owners need no access to it.
 
-    So a run that was copied into a private folder, and kept its uids, can be read.
+    This lets us read a run that was copied, with its uids, into a private directory.
     """
-    _vouched.add(tuple(_names(os.fspath(folder))))
+    _trusted.add(tuple(_names(os.fspath(folder))))
 
 
 def upwards(folder: str) -> Iterator[str]:
-    """The folder, then each one above it."""
+    """The directory, then each one above it."""
     while True:
         yield folder
         folder, below = os.path.dirname(folder), folder
@@ -90,18 +90,18 @@ def _names(path: str) -> list[str]:
     return [name for name in absolute.split("/") if name]
 
 
-def _reach(path: str, kind: int, uids: tuple[int | None, ...]) -> int:
+def _open_for_all(path: str, kind: int, uids: tuple[int | None, ...]) -> int:
     if "\0" in path or len(path) > MAX_PATH:
         raise OSError(errno.EINVAL, "Not a valid path", path[:MAX_PATH])
     ourselves = os.geteuid()
     readers = {uid for uid in uids if uid and uid != ourselves}
     first = min(readers, default=None)
     try:
-        descriptor, linkers = _open(path, kind, first)
+        descriptor, link_owners = _open(path, kind, first)
         if not readers and ourselves:
-            return descriptor  # we have no privilege to lend
+            return descriptor  # we are not root, and read only for ourselves
         try:
-            for reader in (readers | linkers) - {first, ourselves, 0}:
+            for reader in (readers | link_owners) - {first, ourselves, 0}:
                 again, _ = _open(path, kind, reader)
                 same = os.path.sameopenfile(descriptor, again)
                 os.close(again)
@@ -120,36 +120,36 @@ def _reach(path: str, kind: int, uids: tuple[int | None, ...]) -> int:
 def _open(path: str, kind: int, uid: int | None) -> tuple[int, set[int]]:
     names = _names(path) or ["."]
     if uid is None:
-        return _Walk(names).open(kind)
-    depth = next((n for n in range(len(names) - 1, 0, -1) if tuple(names[:n]) in _vouched), None)
+        return _PathWalk(names).open(kind)
+    depth = next((n for n in range(len(names) - 1, 0, -1) if tuple(names[:n]) in _trusted), None)
     below = None if depth is None else len(names) - depth
     with acting_as(uid) as kernel_checks:
-        walk = _Walk(names, None if kernel_checks else uid, below)
+        walk = _PathWalk(names, None if kernel_checks else uid, below)
         try:
             return walk.open(kind)
         except PermissionError:
-            if not (kernel_checks and walk.vouched):
+            if not (kernel_checks and walk.trusted):
                 raise
-    return _Walk(names, uid, below).open(kind)
+    return _PathWalk(names, uid, below).open(kind)
 
 
-class _Walk:
+class _PathWalk:
     """Follows a path. With a `uid`, it checks that user's access itself, by the mode bits."""
 
     def __init__(self, names: list[str], uid: int | None = None, below: int | None = None) -> None:
         self._ahead = names[::-1]
         self._uid = uid
-        self._below = below or 0  # how many names follow the folder that was vouched for
+        self._below = below or 0  # how many names follow the trusted directory
         self._links = 0
-        self._linkers: set[int] = set()
-        self.vouched = below is not None  # whether it is still on the way to that folder
+        self._link_owners: set[int] = set()
+        self.trusted = below is not None  # whether it is still on the way to that directory
 
     def open(self, kind: int) -> tuple[int, set[int]]:
         """The descriptor, and the users who could have made the links that led to it."""
         folder = self._enter("/", None)
         try:
             while True:
-                self.vouched &= len(self._ahead) >= self._below and not self._linkers
+                self.trusted &= len(self._ahead) >= self._below and not self._link_owners
                 self._require(folder, os.X_OK)
                 name = self._ahead.pop()
                 status = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -160,14 +160,14 @@ class _Walk:
                 elif self._ahead:
                     entered = os.open(name, _SEARCH, dir_fd=folder)
                 else:
-                    return self._finish(name, status, folder, kind), self._linkers
+                    return self._finish(name, status, folder, kind), self._link_owners
                 folder, left = entered, folder
                 os.close(left)
         finally:
             os.close(folder)
 
     def _enter(self, start: str, folder: int | None) -> int:
-        """Opens `start`, or at once the last folder ahead if no step before it needs a look."""
+        """Opens `start`, or goes straight to the last directory if no step needs checking."""
         between = self._ahead[:0:-1]
         if between and not self._uid and _KERNEL_FOLDERS.isdisjoint(between):
             last = open_linkless_folder("/".join([start, *between]), folder)
@@ -181,20 +181,20 @@ class _Walk:
         self._links += 1
         if self._links > MAX_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-        self.vouched &= len(self._ahead) >= self._below
+        self.trusted &= len(self._ahead) >= self._below
         target = os.readlink(name, dir_fd=folder)
         after = os.stat(name, dir_fd=folder, follow_symlinks=False)
         if (after.st_ino, after.st_ctime_ns) != (link.st_ino, link.st_ctime_ns):
             raise OSError(errno.EAGAIN, "It changed while it was being opened")
         holder = os.fstat(folder)
         if holder.st_uid or holder.st_mode & 0o022 or not self._ahead:
-            # A link to a folder that only root could have placed is part of the site's layout.
-            self._linkers |= {link.st_uid} - {0}
+            # A link to a directory that only root could have placed is part of the site's layout.
+            self._link_owners |= {link.st_uid} - {0}
         self._ahead += [part for part in target.split("/")[::-1] if part] or ["."]
         return "/" if target.startswith("/") else "."
 
     def _finish(self, name: str, status: os.stat_result, folder: int, kind: int) -> int:
-        self.vouched &= name == "."
+        self.trusted &= name == "."
         _require_kind(status, kind)  # merely opening a device can have an effect
         descriptor = os.open(name, _READ, dir_fd=folder)
         try:
@@ -205,11 +205,11 @@ class _Walk:
             os.close(descriptor)
             raise
         if kind == stat.S_IFREG and status.st_nlink > 1:
-            self._linkers.add(os.fstat(folder).st_uid)  # a hard link has no owner of its own
+            self._link_owners.add(os.fstat(folder).st_uid)  # a hard link has no owner of its own
         return descriptor
 
     def _require(self, descriptor: int, access: int) -> None:
-        if self._uid and not self.vouched and not mode_allows(self._uid, descriptor, access):
+        if self._uid and not self.trusted and not mode_allows(self._uid, descriptor, access):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
 
@@ -218,4 +218,4 @@ def _require_kind(status: os.stat_result, kind: int) -> None:
         raise OSError(errno.EINVAL, "Not a regular file")
 
 
-trust_directory = vouch_for
+vouch_for = trust_directory

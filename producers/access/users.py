@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-GROUPS_KEPT_S = 300
-NO_GROUP = 2**31 - 2
+GROUPS_KEPT_S = 300  # a lookup can be slow, and accounts rarely change
+NO_GROUP = 2**31 - 2  # a gid that no file has, for a uid without an account
 # The C library's setgroups changes every thread, so the system call is made directly.
 _SETGROUPS = {"x86_64": 116, "aarch64": 159, "riscv64": 159, "ppc64le": 81, "s390x": 206}
 _SETGROUPS_HERE = _SETGROUPS.get(os.uname().machine) if sys.platform == "linux" else None
@@ -53,7 +53,7 @@ def _groups(uid: int, period: int) -> tuple[int, ...]:
 
 
 def mode_allows(uid: int, descriptor: int, access: int) -> bool:
-    """Judges by the mode bits. Where an access control list could overrule them, it refuses."""
+    """Checks the mode bits. Where an access control list could overrule them, it refuses."""
     status = os.fstat(descriptor)
     if status.st_uid == uid:
         return bool(status.st_mode >> 6 & access)

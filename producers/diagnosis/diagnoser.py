@@ -1,18 +1,19 @@
-"""Puts a cause on each transition that tells of trouble, and masks what leaves the node."""
+"""Gives each failure, hold and removal a cause, and masks the secrets in what is quoted."""
 
 import os
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from condorwatch.caches import LruCache
 from condorwatch.producers.diagnosis.declared_outputs import DeclaredOutputs
-from condorwatch.producers.diagnosis.error_line import Outputs
+from condorwatch.producers.diagnosis.error_line import OutputRules
 from condorwatch.producers.diagnosis.exit_status import (
-    from_finding,
-    judge_failure,
+    diagnose_failure,
+    from_match,
     or_out_of_memory,
 )
-from condorwatch.producers.diagnosis.hold_reason import Reasons, is_by_dagman, is_expected
+from condorwatch.producers.diagnosis.hold_reason import ReasonRules, is_by_dagman, is_expected
 from condorwatch.producers.diagnosis.job_output import JobOutput
 from condorwatch.producers.diagnosis.rules.table import Rule, Weight
 from condorwatch.producers.masking import excerpt, masked, name_excerpt
@@ -21,7 +22,8 @@ from condorwatch.schema.transitions import Diagnosis, Event, Role, Transition
 from condorwatch.settings.diagnosis import DiagnosisSettings
 from condorwatch.text import as_text
 
-MAX_NODES_REMEMBERED = 20_000
+MAX_NODES_REMEMBERED = 20_000  # bounds memory; a forgotten node counts its attempts anew
+MAX_MISSING_NAMED = 20  # outputs listed in one diagnosis
 SAME_START_S = 30  # an error and a hold this close together belong to one start
 
 # A missing output is only a symptom of these.
@@ -35,59 +37,69 @@ _ENDED_BY_BATCH_SYSTEM = ("time_limit", "out_of_memory")  # HTCondor may be told
 _STAND_IN_EXECUTABLE = "condor_exec.exe"  # what HTCondor calls the program that it transferred
 
 
-class _Tries:
-    """What is known of a node's newest try, or of a plain job. Several logs report each event."""
+@dataclass(slots=True)
+class _Attempt:
+    """What is known of a node's newest attempt, or of a plain job, from all of its logs."""
 
-    __slots__ = ("ended", "ending", "hold", "job", "retry", "unstarted")
+    job: str | None = None
+    retry: int = -1
+    ended: tuple[str, int | None, int | None] | None = None
+    ending: Diagnosis | None = None
+    hold: Diagnosis | None = None
+    unstarted: tuple[float, Diagnosis] | None = None  # when it could not start, and why
 
-    def __init__(self) -> None:
-        self.job: str | None = None
-        self.retry = -1
-        self.ended: tuple[str, int | None, int | None] | None = None
-        self.ending: Diagnosis | None = None
-        self.hold: Diagnosis | None = None
-        self.unstarted: tuple[float, Diagnosis] | None = None  # when it could not start, and why
+    def for_job(self, job: str | None) -> "_Attempt":
+        """Moves on to a new job's attempt. A late event of an earlier one gets a blank record."""
+        if job and job != self.job:
+            cluster, earlier = _cluster(job), _cluster(self.job)
+            if cluster < earlier:
+                return _Attempt(retry=max(self.retry - 1, 0))
+            self.job, self.retry = job, self.retry + (cluster > earlier)
+            self.ended = self.ending = self.hold = self.unstarted = None
+        return self
 
 
 class Diagnoser:
+    """Diagnoses transitions, reading the job's own files where its description names them."""
+
     def __init__(self, settings: DiagnosisSettings) -> None:
         def site_rules(other: str) -> list[Rule]:
             chosen = (rule for rule in settings.rules if rule.where != other)
             return [Rule(r.cause, r.permanent, r.pattern, Weight.SURE, r.advice) for r in chosen]
 
         self._excerpts = settings.excerpts
-        self._reasons = Reasons(site_rules(other="output"))
-        self._outputs = Outputs(site_rules(other="reason"))
+        self._reasons = ReasonRules(site_rules(other="output"))
+        self._outputs = OutputRules(site_rules(other="reason"))
         self._declared = DeclaredOutputs(self._outputs)
-        self._tries: LruCache[_Tries] = LruCache(MAX_NODES_REMEMBERED)
+        self._attempts: LruCache[_Attempt] = LruCache(MAX_NODES_REMEMBERED)
 
     def diagnose(
         self, transition: Transition, description: Description | None, *, live: bool
     ) -> None:
         """Sets `diagnosis` and masks `reason`, in place. A `success_exit_code` becomes a success.
 
-        `live` says that the event has only just happened, so the files on disk are this try's.
+        `live` says that the event has only just happened, so the files on disk are this attempt's.
         """
         if transition.event == Event.FAILED and _is_declared_success(transition, description):
             transition.event, transition.exit_code = Event.SUCCEEDED, None
         if transition.event == Event.SUCCEEDED and not (description and description.checked):
             return
-        if diagnosis := transition.diagnosis or self._judge(transition, description, live):
+        if diagnosis := transition.diagnosis or self._find_cause(transition, description, live):
             if diagnosis.cause == "missing_input" and diagnosis.subject and description:
                 producer = self._declared.producer_of(diagnosis.subject, description)
                 diagnosis = replace(diagnosis, producer=producer)
-            transition.diagnosis = self._safe(diagnosis)
+            transition.diagnosis = self._masked(diagnosis)
         if transition.reason:
             transition.reason = excerpt(transition.reason)
 
-    def _judge(
+    def _find_cause(
         self, t: Transition, description: Description | None, live: bool
     ) -> Diagnosis | None:
         match t.event:
             case Event.SUCCEEDED | Event.FAILED:
                 return self._ending(t, description, live)
             case Event.HELD:
-                hold = self._tries_of(t).hold = self._hold(t, description, live)
+                hold = self._attempt_of(t).hold = self._hold(t, description, live)
                 return hold
             case Event.REMOVED:
                 return self._removal(t)
@@ -100,80 +112,75 @@ class Diagnoser:
                 return self._by_reason(t)
             case Event.SUBMIT_FAILED:
                 found = self._by_reason(t)
-                known = found.cause in _BEHIND_REFUSAL
-                return (
-                    found if known else Diagnosis("submit", line=found.line, subject=found.subject)
-                )
+                if found.cause in _BEHIND_REFUSAL:
+                    return found
+                return Diagnosis("submit", line=found.line, subject=found.subject)
             case Event.PRE_FAILED | Event.POST_FAILED:
                 return self._script(t, description)
         return None
 
-    def _tries_of(self, t: Transition) -> _Tries:
-        tries = self._tries.get((t.workflow, t.node or t.job), _Tries)
-        if t.job and t.job != tries.job:
-            cluster, earlier = (_cluster(job) for job in (t.job, tries.job))
-            if cluster < earlier:  # a late copy of an earlier try's event
-                late = _Tries()
-                late.retry = max(tries.retry - 1, 0)
-                return late
-            tries.retry += cluster > earlier
-            tries.job, tries.ended, tries.ending, tries.hold = t.job, None, None, None
-            tries.unstarted = None
-        return tries
+    def _attempt_of(self, t: Transition) -> _Attempt:
+        return self._attempts.get((t.workflow, t.node or t.job), _Attempt).for_job(t.job)
 
-    def _streams(self, t: Transition, description: Description, live: bool) -> JobOutput:
-        retry = max(self._tries_of(t).retry, 0)
+    def _output_of(self, t: Transition, description: Description, live: bool) -> JobOutput:
+        retry = max(self._attempt_of(t).retry, 0)
         return JobOutput(description.files(t.job, retry), t.job, retry, live)
 
     def _failure(self, t: Transition, description: Description | None, live: bool) -> Diagnosis:
-        streams = self._streams(t, description, live) if description else None
-        found = or_out_of_memory(judge_failure(self._outputs, streams, t.exit_code, t.signal), t)
-        return _or_missing_program(found, streams.files.executable) if streams else found
+        job_output = self._output_of(t, description, live) if description else None
+        found = or_out_of_memory(
+            diagnose_failure(self._outputs, job_output, t.exit_code, t.signal), t
+        )
+        return _or_missing_program(found, job_output.files.executable) if job_output else found
 
     def _ending(
         self, t: Transition, description: Description | None, live: bool
     ) -> Diagnosis | None:
-        tries = self._tries_of(t)
-        if tries.ended != (ended := (t.event, t.exit_code, t.signal)) or not t.job:
-            tries.ended = ended
+        attempt = self._attempt_of(t)
+        if attempt.ended != (ended := (t.event, t.exit_code, t.signal)) or not t.job:
+            attempt.ended = ended
             if t.event == Event.SUCCEEDED and description:
-                tries.ending = self._success(t, description, live)
+                attempt.ending = self._success(t, description, live)
             else:
-                tries.ending = self._failure(t, description, live)
-        return tries.ending
+                attempt.ending = self._failure(t, description, live)
+        return attempt.ending
 
     def _success(self, t: Transition, description: Description, live: bool) -> Diagnosis | None:
         if not live and not self._declared.worth_checking(description):
             return None
-        streams = self._streams(t, description, live)
-        files = streams.files
+        job_output = self._output_of(t, description, live)
+        files = job_output.files
         missing: tuple[str, ...] = ()
         if files.pegasus or files.wrapped:
-            if any(record.failed for record in streams.records):
-                return judge_failure(self._outputs, streams, None, None)
-            if not streams.records and _owes_record(streams):
-                found = judge_failure(self._outputs, streams, None, None)
+            if any(record.failed for record in job_output.records):
+                return diagnose_failure(self._outputs, job_output, None, None)
+            if not job_output.records and _should_have_record(job_output):
+                found = diagnose_failure(self._outputs, job_output, None, None)
                 if found.cause in _ENDED_BY_BATCH_SYSTEM:
                     return found
-                return Diagnosis("other", file=streams.output_path or None, record_missing=True)
-            missing = tuple(name for record in streams.records for name in record.missing_outputs)
+                return Diagnosis("other", file=job_output.output_path or None, record_missing=True)
+            missing = tuple(
+                name for record in job_output.records for name in record.missing_outputs
+            )
         elif files.declared:
             missing = self._declared.missing(description, files, t, live)
         if not missing:
             return None
-        return Diagnosis("missing_output", True, subject=missing[0], missing_outputs=missing[:20])
+        return Diagnosis(
+            "missing_output", True, subject=missing[0], missing_outputs=missing[:MAX_MISSING_NAMED]
+        )
 
     def _by_reason(self, t: Transition) -> Diagnosis:
-        found = from_finding(self._reasons.judge(t.reason or "", t.code, t.subcode))
+        found = from_match(self._reasons.find_cause(t.reason or "", t.code, t.subcode))
         if found.cause in _CANNOT_START and t.job:
-            self._tries_of(t).unstarted = t.time, found
+            self._attempt_of(t).unstarted = t.time, found
         return found
 
     def _hold(self, t: Transition, description: Description | None, live: bool) -> Diagnosis:
         if is_expected(t.reason or "", t.code):
             return Diagnosis("other", False, expected=True)
         hold = self._by_reason(t)
-        if hold.cause == "missing_output" and (unstarted := self._tries_of(t).unstarted):
+        if hold.cause == "missing_output" and (unstarted := self._attempt_of(t).unstarted):
             when, why = unstarted
             hold = why if t.time - when <= SAME_START_S else hold
         if hold.subject and hold.subject.endswith(_STAND_IN_EXECUTABLE):
@@ -205,18 +212,15 @@ class Diagnoser:
     def _script(self, t: Transition, description: Description | None) -> Diagnosis:
         when = "POST" if t.event == Event.POST_FAILED else "PRE"
         if when == "POST":
-            tries = self._tries_of(t)
-            own = tries.ending or tries.hold
-            if (
-                own
-                and not own.record_missing
-                and (own.file or own.cause not in ("exit_code", "other"))
-            ):
+            attempt = self._attempt_of(t)
+            own = attempt.ending or attempt.hold
+            explains = own and (own.file or own.cause not in ("exit_code", "other"))
+            if own and explains and not own.record_missing:
                 return replace(own, missing_outputs=())
-        script = description and description.family.script(description.name, when)
+        script = description and description.group.script(description.name, when)
         return Diagnosis("script", subject=script or None)
 
-    def _safe(self, diagnosis: Diagnosis) -> Diagnosis:
+    def _masked(self, diagnosis: Diagnosis) -> Diagnosis:
         line, subject = diagnosis.line, diagnosis.subject
         if subject and "://" in subject:
             subject = masked(subject)
@@ -234,7 +238,7 @@ class Diagnoser:
 
 
 def _or_missing_program(found: Diagnosis, executable: str) -> Diagnosis:
-    """A missing file that is the job's own program is no input, wherever it was looked for."""
+    """A missing file that is the job's own program is a missing executable, not an input."""
     name = as_text(os.path.basename(executable))
     if name and found.cause == "missing_input" and os.path.basename(found.subject or "") == name:
         return replace(found, cause="missing_executable")
@@ -251,9 +255,9 @@ def _cluster(job: str | None) -> int:
     return int(number) if number.isascii() and number.isdigit() else -1
 
 
-def _owes_record(streams: JobOutput) -> bool:
-    """A file that is not there shows nothing: it may not have been copied with the run."""
-    files = streams.files
-    if streams.output is None and files.output != (os.devnull,):
+def _should_have_record(job_output: JobOutput) -> bool:
+    """Whether a Kickstart record should be there. An absent file may just not have been copied."""
+    files = job_output.files
+    if job_output.output is None and files.output != (os.devnull,):
         return False
-    return files.wrapped or (files.computes and not streams.output and not streams.error)
+    return files.wrapped or (files.computes and not job_output.output and not job_output.error)

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from condorwatch.producers.access.open import open_as
-from condorwatch.producers.diagnosis.epilogues import wall_time_overrun
 from condorwatch.producers.diagnosis.rules.files import SUBJECTS
 from condorwatch.producers.diagnosis.rules.output import OUTPUT_RULES
 from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, RuleTable, Weight
 from condorwatch.producers.submit.run_folder import Readers
 
-MAX_TAIL = 32 << 10
-MAX_LINES = 200
-MAX_HEADING = 3
-# A job that printed this many ordinary lines after an error had got over it.
+MAX_TAIL = 32 << 10  # bytes read from the end of a file, where the fatal error is
+MAX_LINES = 200  # lines searched, from the end
+MAX_HEADING = 3  # lines of one indented message that are quoted together
+MAX_EPILOGUE = 4096  # characters at the end, where a batch system appends its accounting
+# A job that printed this many ordinary lines after an error had recovered from it.
 LINES_TO_RECOVER = {Weight.LIKELY: 8, Weight.SURE: 40}
 
 UNKNOWN = Rule("exit_code", None, "")
@@ -30,6 +30,22 @@ _WRAPPED = "Caused by: "  # Java prints the exception that wraps this one before
 # Python words a missing program as a missing file.
 _STARTING_PROGRAM = re.compile(r"raise child_exception|in _execvpe$|\bexec_func\(")
 _WITH_SUBJECT = ("missing_input", "permission", "transfer", "out_of_space")
+_SPAN = r"(\d{1,5}:\d\d:\d\d)"
+_LIMIT = re.compile(
+    rf"(?:^(?:Limits|Resources? (?:List|Requested)) *+:.{{0,400}}\bwalltime="
+    rf"|Walltime requested: *+){_SPAN}",
+    re.MULTILINE,
+)
+_USED = re.compile(
+    rf"(?:^Resources(?: Used)? *+:.{{0,400}}\bwalltime=|Walltime Used: *+){_SPAN}", re.MULTILINE
+)
+_OVERRUN = Rule(
+    "time_limit",
+    True,
+    "",
+    Weight.SURE,
+    "The batch system ended the job at its wall time: ask it for more, or split the work.",
+)
 
 
 def read_tail(path: str, readers: Readers, limit: int = MAX_TAIL) -> str | None:
@@ -44,14 +60,16 @@ def read_tail(path: str, readers: Readers, limit: int = MAX_TAIL) -> str | None:
     return (data.partition(b"\n")[2] if start else data).decode("utf-8-sig", "backslashreplace")
 
 
-class Outputs:
+class OutputRules:
+    """Matches the end of a job's output against the site's rules and the built-in ones."""
+
     def __init__(self, site_rules: Sequence[Rule]) -> None:
         self._table = RuleTable(site_rules, OUTPUT_RULES)
 
-    def judge(self, text: str) -> RuleMatch | None:
+    def find_cause(self, text: str) -> RuleMatch | None:
         """The last real error; or, failing that, the last line worth quoting."""
         lines = _COLOUR.sub("", text).rsplit("\n", MAX_LINES)[-MAX_LINES:]
-        if overrun := wall_time_overrun(text):
+        if overrun := _wall_time_overrun(text):
             return overrun
         best: tuple[Rule, int] | None = None
         for rule, number in self._errors(lines):
@@ -129,3 +147,18 @@ def _rank(rule: Rule) -> int:
     if rule.cause != UNKNOWN.cause:
         return 3
     return 1 if rule.weight is Weight.ECHO else 2
+
+
+def _wall_time_overrun(text: str) -> RuleMatch | None:
+    """A PBS epilogue does not say that it killed the job: only its two times show that."""
+    tail = text[-MAX_EPILOGUE:]
+    limit = _LIMIT.search(tail) if "alltime" in tail else None
+    used = limit and _USED.search(tail)
+    if limit and used and 0 < _seconds(limit[1]) <= _seconds(used[1]):
+        return RuleMatch(_OVERRUN, f"walltime used {used[1]}, limit {limit[1]}", limit[1])
+    return None
+
+
+def _seconds(span: str) -> int:
+    hours, minutes, seconds = map(int, span.split(":"))
+    return (hours * 60 + minutes) * 60 + seconds

@@ -1,4 +1,4 @@
-"""Weighs how a program ended against what it printed."""
+"""Finds the cause of a failure from the program's exit status and what it printed."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from condorwatch.producers.diagnosis.error_line import UNKNOWN, Outputs
+from condorwatch.producers.diagnosis.error_line import UNKNOWN, OutputRules
 from condorwatch.producers.diagnosis.job_output import JobOutput
 from condorwatch.producers.diagnosis.kickstart import KickstartRecord
 from condorwatch.producers.diagnosis.rules.output import OWN_TIME_LIMIT
@@ -30,78 +30,75 @@ _ERRNO_CAUSES = {
 }
 
 
-def from_finding(finding: RuleMatch, file: str | None = None) -> Diagnosis:
-    rule = finding.rule
-    return Diagnosis(rule.cause, rule.permanent, finding.line, file, finding.subject, rule.advice)
+def from_match(match: RuleMatch, file: str | None = None) -> Diagnosis:
+    rule = match.rule
+    return Diagnosis(rule.cause, rule.permanent, match.line, file, match.subject, rule.advice)
 
 
-def judge_failure(
-    outputs: Outputs, streams: JobOutput | None, exit_code: int | None, signal: int | None
+def diagnose_failure(
+    outputs: OutputRules, job_output: JobOutput | None, exit_code: int | None, signal: int | None
 ) -> Diagnosis:
-    """Why a job's program failed. Under Kickstart, the first record of a failure says."""
-    if streams is None:
-        return _weigh(None, exit_code, signal)
-    texts = [(streams.error, streams.error_path)]
+    """Why a job's program failed. Under Kickstart, the first failed record gives the cause."""
+    if job_output is None:
+        return _with_exit_status(None, exit_code, signal)
+    texts = [(job_output.error, job_output.error_path)]
     found = _printed(outputs, *texts)
-    if (
-        found
-        and found.cause != UNKNOWN.cause
-        and not streams.files.pegasus
-        and not streams.files.wrapped
-    ):
-        return _weigh(found, exit_code, signal)
-    if record := next((record for record in streams.records if record.failed), None):
-        return _judge_record(outputs, record, streams)
-    if not streams.records:
-        texts.append((streams.output, streams.output_path))
-    return _weigh(_printed(outputs, *texts), exit_code, signal)
+    under_kickstart = job_output.files.pegasus or job_output.files.wrapped
+    if found and found.cause != UNKNOWN.cause and not under_kickstart:
+        return _with_exit_status(found, exit_code, signal)
+    if record := next((record for record in job_output.records if record.failed), None):
+        return _diagnose_record(outputs, record, job_output)
+    if not job_output.records:
+        texts.append((job_output.output, job_output.output_path))
+    return _with_exit_status(_printed(outputs, *texts), exit_code, signal)
 
 
 def or_out_of_memory(found: Diagnosis, ending: Transition) -> Diagnosis:
-    """The kernel kills without a word, so only the job's last usage shows why."""
+    """The out-of-memory killer leaves no message, so only the job's last usage shows why."""
     if found.cause != "signal" or (found.signal or ending.signal) != SIGKILL:
         return found
     match ending.detail:
         case {"used_mb": int(used), "requested_mb": int(asked), "allocated_mb": int(allocated)}:
-            # A static slot can be far larger than the request, and then the request binds nobody.
+            # A static slot can be far larger than the request, which is then not enforced.
             if used >= max(asked, allocated / 2, 1):
                 line = f"Killed while using {used} MB of memory; it requested {asked} MB"
                 return Diagnosis("out_of_memory", True, line, signal=found.signal)
     return found
 
 
-def _judge_record(outputs: Outputs, record: KickstartRecord, streams: JobOutput) -> Diagnosis:
-    path = streams.output_path
+def _diagnose_record(
+    outputs: OutputRules, record: KickstartRecord, job_output: JobOutput
+) -> Diagnosis:
+    path = job_output.output_path
     if record.errno is not None:
         cause = _ERRNO_CAUSES.get(record.errno, "missing_executable")
         line = f"Kickstart could not start {record.program}: {os.strerror(record.errno)}"
         return Diagnosis(cause, True, line, path, record.program, exit_code=127)
     texts = [(record.stream("stderr"), path), (record.stream("stdout"), path)]
-    diagnosis = _weigh(_printed(outputs, *texts), record.exit_code, record.signal)
+    diagnosis = _with_exit_status(_printed(outputs, *texts), record.exit_code, record.signal)
     return replace(diagnosis, exit_code=record.exit_code, signal=record.signal or diagnosis.signal)
 
 
-def _printed(outputs: Outputs, *texts: tuple[str | None, str]) -> Diagnosis | None:
+def _printed(outputs: OutputRules, *texts: tuple[str | None, str]) -> Diagnosis | None:
     """What standard error says; or standard output, if that alone names a cause."""
     (error, error_path), *rest = texts
-    found = outputs.judge(error) if error else None
-    if not found or (found.rule.cause == UNKNOWN.cause and _leaves_room(found.rule)):
+    found = outputs.find_cause(error) if error else None
+    if not found or (found.rule.cause == UNKNOWN.cause and _is_uninformative(found.rule)):
         for text, path in rest:
-            other = outputs.judge(text) if text else None
-            if (
-                other
-                and other.rule is not UNKNOWN
-                and (other.rule.cause != UNKNOWN.cause or not found)
-            ):
-                return from_finding(other, path)
-    return from_finding(found, error_path) if found else None
+            other = outputs.find_cause(text) if text else None
+            says_more = other and (other.rule.cause != UNKNOWN.cause or not found)
+            if other and other.rule is not UNKNOWN and says_more:
+                return from_match(other, path)
+    return from_match(found, error_path) if found else None
 
 
-def _leaves_room(rule: Rule) -> bool:
+def _is_uninformative(rule: Rule) -> bool:
     return rule is UNKNOWN or rule.weight is Weight.ECHO
 
 
-def _weigh(found: Diagnosis | None, exit_code: int | None, signal: int | None) -> Diagnosis:
+def _with_exit_status(
+    found: Diagnosis | None, exit_code: int | None, signal: int | None
+) -> Diagnosis:
     found = found or Diagnosis(UNKNOWN.cause)
     explained = found.cause != UNKNOWN.cause
     if exit_code and exit_code - SHELL_SIGNAL_BASE in _SHELL_SIGNALS:

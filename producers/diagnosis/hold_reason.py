@@ -1,4 +1,4 @@
-"""Judges the reason that HTCondor gives for a hold, a removal or a refusal."""
+"""Finds the cause in the reason that HTCondor gives for a hold, a removal or a refusal."""
 
 import re
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from condorwatch.producers.diagnosis.rules.reasons import HOLD_CODES, REASON_RUL
 from condorwatch.producers.diagnosis.rules.table import MAX_LINE, Rule, RuleMatch, RuleTable, Weight
 from condorwatch.producers.submit import expressions
 
-MAX_REMEMBERED = 1024
-USER_HOLD = 1
+MAX_REMEMBERED = 1024  # cached results, since many jobs are held for the same reason
+USER_HOLD = 1  # the HoldReasonCode of condor_hold
 EXPECTED_HOLDS = (15, 16)  # submitted on hold; spooling
 
 _EXPECTED = re.compile(r"submitted on hold|spooling input data", re.IGNORECASE)
@@ -48,17 +48,21 @@ def is_by_dagman(reason: str) -> bool:
     return bool(_BY_DAGMAN.search(reason))
 
 
-class Reasons:
+class ReasonRules:
+    """Matches a reason against the site's rules, the built-in ones and the hold codes."""
+
     def __init__(self, site_rules: Sequence[Rule]) -> None:
         self._table = RuleTable(site_rules, REASON_RULES)
-        self._known = lru_cache(MAX_REMEMBERED)(self._judge)
+        self._known = lru_cache(MAX_REMEMBERED)(self._find_cause)
 
-    def judge(self, reason: str, code: int | None = None, subcode: int | None = None) -> RuleMatch:
+    def find_cause(
+        self, reason: str, code: int | None = None, subcode: int | None = None
+    ) -> RuleMatch:
         """The cause is `other` where nothing says more."""
-        judge = self._known if len(reason) <= MAX_LINE else self._judge
-        return judge(reason, code, subcode)
+        find = self._known if len(reason) <= MAX_LINE else self._find_cause
+        return find(reason, code, subcode)
 
-    def _judge(self, reason: str, code: int | None, subcode: int | None) -> RuleMatch:
+    def _find_cause(self, reason: str, code: int | None, subcode: int | None) -> RuleMatch:
         text = " ".join(reason.split())
         rule = self._table.first_of_site(text)
         if rule is None and code != USER_HOLD:  # the words of a user's hold are their own
@@ -88,9 +92,8 @@ def _policy(expression: str) -> Rule:
     if causes == {"signal", "exit_code"}:
         causes = {"exit_code"}
     cause = causes.pop() if len(causes) == 1 else "other"
-    return Rule(
-        cause, True if cause in ("time_limit", "out_of_memory", "out_of_space") else None, ""
-    )
+    permanent = True if cause in ("time_limit", "out_of_memory", "out_of_space") else None
+    return Rule(cause, permanent, "")
 
 
 def _cause_of(terms: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Picks the standard output and error that belong to one try of a job."""
+"""Picks the standard output and error that belong to one attempt of a job."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -10,11 +10,11 @@ from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.run_folder import exists
 
-MAX_TRIES = 1000
-MAX_TRIES_SEARCHED = 20
+MAX_ATTEMPTS = 1000  # Pegasus numbers the files of attempts with three digits
+MAX_SEARCHED = 20  # the newest attempts whose records are searched for the job's id
 
 
-class _Try(NamedTuple):
+class _AttemptOutput(NamedTuple):
     suffix: str
     path: str
     output: str | None
@@ -26,7 +26,7 @@ class _Try(NamedTuple):
 
 
 class JobOutput:
-    """Each file is read at most once, when it is first needed. `retry` counts tries from 0."""
+    """The output of attempt number `retry`, from 0. Each file is read once, when first needed."""
 
     def __init__(self, files: JobFiles, job: str | None, retry: int, live: bool) -> None:
         self.files = files
@@ -38,7 +38,7 @@ class JobOutput:
 
     @lazy
     def error(self) -> str | None:
-        suffix = self._try.suffix if self._under_kickstart else ""
+        suffix = self._attempt.suffix if self._under_kickstart else ""
         # Pegasus may have renamed one of the two files and not yet the other.
         suffixes = dict.fromkeys((suffix, "")) if self._live else (suffix,)
         for path in (name + each for name in self.files.error for each in suffixes):
@@ -49,33 +49,33 @@ class JobOutput:
 
     @property
     def output(self) -> str | None:
-        return self._try.output
+        return self._attempt.output
 
     @property
     def records(self) -> list[kickstart.KickstartRecord]:
-        return self._try.records
+        return self._attempt.records
 
     @property
     def output_path(self) -> str:
-        return self._try.path
+        return self._attempt.path
 
     @lazy
-    def _try(self) -> _Try:
+    def _attempt(self) -> _AttemptOutput:
         limit = kickstart.MAX_BYTES if self._under_kickstart else MAX_TAIL
-        likeliest: _Try | None = None
+        likeliest: _AttemptOutput | None = None
         for name in self.files.output:
             for suffix in self._suffixes(name):
                 if (text := read_tail(name + suffix, self.files.readers, limit)) is None:
                     continue
-                found = _Try(suffix, name + suffix, text, list(kickstart.records(text)))
+                found = _AttemptOutput(suffix, name + suffix, text, list(kickstart.records(text)))
                 if found.job and found.job == self._job:
                     return found
                 # A record that names another job may still be ours, as on a remote batch system,
-                # but not if a later try left one that names none.
+                # but not if a later attempt left one that names none.
                 later = likeliest and likeliest.job and (not suffix or suffix > likeliest.suffix)
                 if not likeliest or (later and not found.job):
                     likeliest = found
-        return likeliest or _Try("", "", None, [])
+        return likeliest or _AttemptOutput("", "", None, [])
 
     def _suffixes(self, name: str) -> Iterator[str]:
         """The likeliest first. A rescue run goes on counting where the last run stopped."""
@@ -85,6 +85,6 @@ class JobOutput:
         if not self._live:
             yield f".{self._retry:03d}"
         yield ""
-        numbered = (f".{number:03d}" for number in range(MAX_TRIES))
+        numbered = (f".{number:03d}" for number in range(MAX_ATTEMPTS))
         kept = list(takewhile(lambda suffix: exists(name + suffix, self.files.readers), numbered))
-        yield from reversed(kept[-MAX_TRIES_SEARCHED:])
+        yield from reversed(kept[-MAX_SEARCHED:])

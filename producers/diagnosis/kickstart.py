@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from html import unescape
 from typing import NamedTuple
 
-MAX_BYTES = 8 << 20  # of a file's end
-MAX_RECORDS = 10_000
-MAX_MISSING = 100
+MAX_BYTES = 8 << 20  # read from a file's end; records include the program's output
+MAX_RECORDS = 10_000  # read from one clustered job, the last ones
+MAX_MISSING = 100  # outputs listed from one record
 ENOENT = "2"
 
 _START = re.compile(r"\n(?:- invocation:|[ \t]{0,8}<invocation\b)")
@@ -30,6 +30,8 @@ _NOT_OUTPUTS = ("executable", "stdin", "stdout", "stderr", "metadata")
 
 
 class KickstartRecord(NamedTuple):
+    """What Kickstart recorded about one run of a program."""
+
     job: str | None  # HTCondor's id, where Kickstart knew it
     exit_code: int | None
     signal: int | None
@@ -73,7 +75,7 @@ class KickstartRecord(NamedTuple):
 
 
 def records(text: str) -> Iterator[KickstartRecord]:
-    """A clustered job leaves many. One that was cut before its status is none."""
+    """A clustered job leaves many. One that ends before its status is skipped."""
     text = text.replace("\r\n", "\n")
     starts = [found.start() for found in _START.finditer("\n" + text)][-MAX_RECORDS:]
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePath
 from typing import Final
 
+from condorwatch.caches import drop_older_half
 from condorwatch.producers.formats.daemon_rules import RULES, DaemonRule
 from condorwatch.producers.formats.dagman_out import DagmanOutReader
 from condorwatch.producers.formats.lines import (
@@ -12,7 +13,7 @@ from condorwatch.producers.formats.lines import (
     LineReader,
     LineTable,
     Row,
-    stamped,
+    has_timestamps,
 )
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.producers.masking import excerpt, name_excerpt
@@ -32,10 +33,9 @@ _DAEMON_OF_FILE: Final = {
     "Starter": "STARTER",
     "Shadow": "SHADOW",
 }
-_REMEMBERED_JOBS: Final = 20_000
-# A MatchLog does not mark its cycles, so a pause has to. A cycle that finds slots for a whole
-# autocluster names its first job for each, and may come back to it; the next is at least
-# NEGOTIATOR_CYCLE_DELAY away.
+_REMEMBERED_JOBS: Final = 20_000  # bounds memory; a forgotten job is at worst reported twice
+# A MatchLog does not mark negotiation cycles, so we infer them from pauses. Within one cycle, every
+# match for an autocluster names its first job. The next cycle is NEGOTIATOR_CYCLE_DELAY later.
 _PAUSE_AFTER_ONE_S: Final = 3
 _PAUSE_AFTER_MANY_S: Final = 20
 
@@ -57,10 +57,12 @@ def _row(rule: DaemonRule) -> Row:
 
 
 class DaemonLogReader(LineReader):
+    """The `Reader` of any daemon's log. The file's name or first lines say which daemon."""
+
     role = Role.DAEMON
 
-    def __init__(self, log: str, stamps: TimestampParser, name: str = "") -> None:
-        super().__init__(log, stamps)
+    def __init__(self, log: str, parser: TimestampParser, name: str = "") -> None:
+        super().__init__(log, parser)
         self._file = name
         kind, _, suffix = PurePath(name).name.partition("Log")
         self._daemon = _DAEMON_OF_FILE.get(kind, "")
@@ -75,7 +77,9 @@ class DaemonLogReader(LineReader):
     @staticmethod
     def recognises(head: bytes) -> bool:
         return bool(
-            stamped(head) and _DAEMON_SAYS.search(head) and not DagmanOutReader.recognises(head)
+            has_timestamps(head)
+            and _DAEMON_SAYS.search(head)
+            and not DagmanOutReader.recognises(head)
         )
 
     def apply(self, rule: DaemonRule, found: dict[str, str]) -> None:
@@ -85,7 +89,7 @@ class DaemonLogReader(LineReader):
             self._recover(rule.cause, daemon)
         elif self._daemon == "STARTER":
             self._starter_failed()
-        elif daemon not in ("SHADOW", "STARTER"):  # their troubles are a job's, and in its log
+        elif daemon not in ("SHADOW", "STARTER"):  # a job's own log reports their errors
             self._faults.add((rule.cause, daemon))
             detail: Detail = {name: excerpt(value) for name, value in found.items()}
             detail |= {"daemon": daemon, "problem": rule.problem}
@@ -114,9 +118,8 @@ class DaemonLogReader(LineReader):
     def _link(self, found: dict[str, str]) -> None:
         job = found.get("routed_job")
         if job and job not in self._linked:
+            drop_older_half(self._linked, _REMEMBERED_JOBS)
             self._linked[job] = None
-            if len(self._linked) > _REMEMBERED_JOBS:
-                self._linked = dict.fromkeys(list(self._linked)[_REMEMBERED_JOBS // 2 :])
             self._emit(Event.ROUTED).detail = {
                 name: name_excerpt(each) for name, each in found.items()
             }
@@ -144,8 +147,7 @@ class DaemonLogReader(LineReader):
         over = self._matches.get((job, user))
         repeat = over is not None and (self._in_cycles or self._time < over)
         pause = _PAUSE_AFTER_MANY_S if repeat else _PAUSE_AFTER_ONE_S
-        if len(self._matches) > _REMEMBERED_JOBS:
-            self._matches.clear()
+        drop_older_half(self._matches, _REMEMBERED_JOBS)
         self._matches[job, user] = self._time + pause
         if not repeat:
             match = self._emit(Event.MATCHED, job)

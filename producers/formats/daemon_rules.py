@@ -6,10 +6,10 @@ from typing import Final
 
 @dataclass(frozen=True, slots=True)
 class DaemonRule:
-    """`pattern` fits the start of a message. Its named groups become the evidence.
+    """One kind of log line. `pattern` matches its start, and named groups become the evidence.
 
-    A `stray` line also turns up where all is well, so it counts only when it keeps coming.
-    Of the lines about one problem, the newest of the highest `rank` speaks for it.
+    A `stray` line also appears in healthy pools, so it counts only when it repeats.
+    Of the lines about one problem, the newest of the highest `rank` is quoted.
     """
 
     pattern: str

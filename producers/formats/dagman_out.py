@@ -9,7 +9,8 @@ from condorwatch.producers.formats.lines import (
     WORD,
     LineReader,
     LineTable,
-    stamped,
+    has_timestamps,
+    ignore,
 )
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.producers.masking import excerpt
@@ -35,7 +36,7 @@ _EVENTS: Final = {
     "JOB_UNSUSPENDED": Event.RESUMED,
 }
 _LAST_FINAL_STATUS: Final = 2  # after a higher one the schedd starts DAGMan again
-_KEPT_ERRORS: Final = 3
+_KEPT_ERRORS: Final = 3  # the first errors give the cause, and later ones repeat it
 
 _DAGMAN_SAYS: Final = re.compile(
     rb"(?i:\(condor_dagman\))|DAGMAN_\w{1,60} setting|Condor Node |DAG status: |Aborting DAG"
@@ -48,10 +49,12 @@ _VAGUE: Final = re.compile(
 
 
 class DagmanOutReader(LineReader):
+    """Reports a DAG's start, progress and end, its scripts, and DAGMan's view of its jobs."""
+
     role = Role.DAGMAN
 
-    def __init__(self, log: str, stamps: TimestampParser) -> None:
-        super().__init__(log, stamps)
+    def __init__(self, log: str, parser: TimestampParser) -> None:
+        super().__init__(log, parser)
         self._dagman: str | None = None  # its job id, from its start until its end
         self._interrupted = False
         self._removed = False
@@ -59,7 +62,7 @@ class DagmanOutReader(LineReader):
         self._script_error: str | None = None
         self._recovering = False
         self._events = 0  # read from the node log by this process
-        self._known_events = 0  # read from it by any
+        self._known_events = 0  # read from it by any process of this run
         self._repeating = False
         self._job: str | None = None  # of the newest event
         self._pending: Transition | None = None  # the next line may explain it, or undo it
@@ -72,7 +75,7 @@ class DagmanOutReader(LineReader):
 
     @staticmethod
     def recognises(head: bytes) -> bool:
-        return bool(stamped(head) and _DAGMAN_SAYS.search(head))
+        return bool(has_timestamps(head) and _DAGMAN_SAYS.search(head))
 
     def _emit(self, event: str, job: str | None = None, node: str | None = None) -> Transition:
         self._finish()
@@ -139,7 +142,7 @@ class DagmanOutReader(LineReader):
 
     def _event(self, kind: str, node: str, job: str) -> None:
         # Recovery reads the node log again from its start. What lies beyond the events that the
-        # earlier process reached happened while DAGMan was away, and is news.
+        # earlier process reached happened while DAGMan was down, and is reported.
         self._events += 1
         self._repeating = self._recovering and self._events <= self._known_events
         if self._repeating:
@@ -196,8 +199,8 @@ class DagmanOutReader(LineReader):
     def _submit_failed(self, attempt: str, attempts: str) -> None:
         if self._submitting:
             failure = self._emit(Event.SUBMIT_FAILED, None, self._submitting)
-            telling = [each for each in self._errors if not _VAGUE.search(each)]
-            failure.reason = " ".join(telling or self._errors) or None
+            specific = [each for each in self._errors if not _VAGUE.search(each)]
+            failure.reason = " ".join(specific or self._errors) or None
             failure.detail = {"try": int(attempt), "tries": int(attempts)}
         self._forget_errors()
 
@@ -262,7 +265,7 @@ class DagmanOutReader(LineReader):
             (rf"Create_Process: (Cannot access{TEXT})", _cannot_run),
             (r"(?:(Running in)|\.\.\.done with) RECOVERY mode", _recovery),
             (rf'ERROR "({TEXT})', _crashed),
-            (r"ERROR: (?:the following \w{3,4}\(s\) failed|DAG finished but)", LineReader._ignore),
+            (r"ERROR: (?:the following \w{3,4}\(s\) failed|DAG finished but)", ignore),
             (rf"\.\.\. (ERROR{TEXT})", _error),
             (r"ERROR: Warning is fatal|Aborting DAG\.\.\.", _aborting),
             (rf"From submit: [^\nE]{{0,200}}+(ERROR{TEXT})", _error),
@@ -271,7 +274,7 @@ class DagmanOutReader(LineReader):
             (rf"((?:ERROR|could not open submit|Unrecognized arg|Aborting DAG because){TEXT})",
              _error),
             (rf"(?<=\n\t)([\w.+]{{1,80}}+ = {TEXT})", _bad_expression),
-            (r"Warning: (?:failed to get attribute|mysin|ProcessId)", LineReader._ignore),
+            (r"Warning: (?:failed to get attribute|mysin|ProcessId)", ignore),
             (rf"(Warning{TEXT})", _warn),
         ],
     )  # fmt: skip

@@ -1,11 +1,19 @@
-"""Works out a job's events from its ads, for a job that no log tells of."""
+"""Works out a job's events from its ads, for a job that is in no log that we read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from condorwatch.producers.formats.job_ads import Ad, integer, job_id, moment, stamp, text
-from condorwatch.schema.transitions import LAST_STAMP, Event, Role, Transition
+from condorwatch.producers.formats.job_ads import (
+    Ad,
+    integer,
+    job_id,
+    seconds_in,
+    text,
+    timestamp_in,
+)
+from condorwatch.producers.formats.termination import set_termination
+from condorwatch.schema.transitions import LAST_TIMESTAMP, Event, Role, Transition
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 ON_A_SLOT: Final = (RUNNING, TRANSFERRING, SUSPENDED)
@@ -20,23 +28,23 @@ ATTRIBUTES: Final = (
 
 @dataclass(slots=True)
 class JobAdState:
-    """How much has been told."""
+    """What has been reported of one job so far, to compare with its next ad."""
 
     status: int = 0
-    entered: float = 0.0  # as the ad has it
+    entered: float = 0.0  # the ad's EnteredCurrentStatus, with no clock correction
     starts: int = 0
 
     def resume(self, ad: Ad, now: float) -> Iterator[Transition]:
         """The events that lead from the job's last ad to this one."""
         status = ad["JobStatus"]
-        entered = moment(ad, "EnteredCurrentStatus", now) or now
+        entered = timestamp_in(ad, "EnteredCurrentStatus", now) or now
         starts = integer(ad, "NumJobStarts") or 0
         # A job has its slot for a while before it counts as started.
         restarted = starts > self.starts or (status in ON_A_SLOT and not starts and not self.starts)
-        began = (moment(ad, "JobCurrentStartDate", now) or entered) if restarted else entered
+        began = (timestamp_in(ad, "JobCurrentStartDate", now) or entered) if restarted else entered
         if not self.status:
-            yield event(ad, Event.SUBMITTED, moment(ad, "QDate", began) or began)
-        moved = status != self.status or stamp(ad, "EnteredCurrentStatus") != self.entered
+            yield event(ad, Event.SUBMITTED, timestamp_in(ad, "QDate", began) or began)
+        moved = status != self.status or seconds_in(ad, "EnteredCurrentStatus") != self.entered
         if self.status == HELD and (restarted or (moved and status != REMOVED)):
             yield event(ad, Event.RELEASED, began)
         if restarted and self.status in ON_A_SLOT:
@@ -50,7 +58,7 @@ class JobAdState:
             yield hold_of(ad, entered)
         elif status in OVER:
             yield end_of(ad, entered)
-        self.status, self.entered = status, stamp(ad, "EnteredCurrentStatus")
+        self.status, self.entered = status, seconds_in(ad, "EnteredCurrentStatus")
 
 
 def event(ad: Ad, name: str, time: float) -> Transition:
@@ -58,7 +66,7 @@ def event(ad: Ad, name: str, time: float) -> Transition:
 
 
 def cpu_of(ad: Ad) -> float:
-    return min(stamp(ad, "RemoteUserCpu") + stamp(ad, "RemoteSysCpu"), LAST_STAMP)
+    return min(seconds_in(ad, "RemoteUserCpu") + seconds_in(ad, "RemoteSysCpu"), LAST_TIMESTAMP)
 
 
 def _start(ad: Ad, time: float) -> Transition:
@@ -80,11 +88,7 @@ def end_of(ad: Ad, time: float) -> Transition:
     if ad["JobStatus"] == REMOVED:
         end.event, end.reason = Event.REMOVED, text(ad, "RemoveReason")
         return end
-    end.cpu = cpu_of(ad)
-    if ad.get("ExitBySignal") is True:
-        end.signal = integer(ad, "ExitSignal")
-    else:
-        end.exit_code = integer(ad, "ExitCode")
-    if end.exit_code == 0:
-        end.event = Event.SUCCEEDED
+    by_signal = ad.get("ExitBySignal") is True
+    exit_code = None if by_signal else integer(ad, "ExitCode")
+    set_termination(end, exit_code, integer(ad, "ExitSignal") if by_signal else None, cpu_of(ad))
     return end

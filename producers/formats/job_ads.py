@@ -7,19 +7,21 @@ from typing import Any, Final
 import orjson
 
 from condorwatch import clock
-from condorwatch.schema.transitions import LAST_STAMP
+from condorwatch.schema.transitions import LAST_TIMESTAMP
 from condorwatch.text import escaped_source
 
 Ad = dict[str, Any]  # as in `condor_q -json`: an expression is the string "/Expr(...)/"
 
-_LONGEST_TEXT: Final = 4096
+_LONGEST_TEXT: Final = 4096  # characters kept of an attribute, which a user can make any length
 _OPENING: Final = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\[\s*+\{\s*+"')
-# Attributes come in the order of the alphabet, and `Environment` can be longer than the head.
+# Attributes are sorted, and `Environment` can fill the bytes that we see, so we try several.
 _ATTRIBUTE: Final = re.compile(rb'"(?:ClusterId|AutoClusterId|AutoClusterAttrs|JobStatus)"\s*+:')
 
 
 @dataclass(slots=True)
 class Snapshot:
+    """The job ads that one query or one saved listing gave."""
+
     time: float
     ads: list[Ad]
     complete: bool = False  # it is the whole queue, for the owners that we can see
@@ -35,7 +37,7 @@ def read_snapshot(data: bytes | bytearray, fallback_time: float) -> Snapshot:
     ads = [ad for ad in listed if is_job(ad)] if isinstance(listed, list) else []
     if not ads:
         raise ValueError("it is not a list of job ads")
-    time = max([stamp(ad, "ServerTime") for ad in ads], default=0)
+    time = max([seconds_in(ad, "ServerTime") for ad in ads], default=0)
     return Snapshot(min(time or fallback_time, clock.now()), ads)
 
 
@@ -49,7 +51,7 @@ def job_id(ad: Ad) -> str:
     return f"{ad['ClusterId']}.{ad['ProcId']}"
 
 
-# Users can set most attributes to anything, so these three check the type.
+# Users can set most attributes to anything, so these functions check the type.
 
 
 def text(ad: Ad, name: str) -> str | None:
@@ -64,15 +66,15 @@ def integer(ad: Ad, name: str) -> int | None:
     return value if type(value) is int and abs(value) < 2**63 else None
 
 
-def stamp(ad: Ad, name: str) -> float:
+def seconds_in(ad: Ad, name: str) -> float:
     """A time or a duration in seconds; 0 if there is none."""
     value: float = ad.get(name, 0)
-    return value if type(value) in (int, float) and 0 <= value <= LAST_STAMP else 0
+    return value if type(value) in (int, float) and 0 <= value <= LAST_TIMESTAMP else 0
 
 
-def moment(ad: Ad, name: str, now: float) -> float:
-    """When something happened, by the trusted clock and at the latest `now`; 0 if it did not."""
-    return min(clock.correct(stamp(ad, name)), now)
+def timestamp_in(ad: Ad, name: str, now: float) -> float:
+    """A time, corrected for steps of the clock and no later than `now`; 0 if there is none."""
+    return min(clock.correct(seconds_in(ad, name)), now)
 
 
-seconds_in, timestamp_in = stamp, moment
+stamp, moment = seconds_in, timestamp_in

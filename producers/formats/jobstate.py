@@ -26,17 +26,19 @@ _OUTCOMES: Final = {
     "POST_SCRIPT_FAILURE": Event.POST_FAILED,
     "PRE_SCRIPT_FAILURE": Event.PRE_FAILED,
 }
-_REMOVED_STATUS: Final = 2
+_REMOVED_STATUS: Final = 2  # DAGMan's exit status after condor_rm
 _LINE: Final = re.compile(
     rb"\n\d{10} (?:INTERNAL \*\*\* [A-Z]|\S{1,1000}+ (?:SUBMIT|EXECUTE|JOB_SUCCESS) [\d-])"
 )
 
 
 class JobstateReader(LineReader):
+    """Reports a Pegasus run's start and end, and the events of its jobs and scripts."""
+
     role = Role.DAGMAN
 
-    def __init__(self, log: str, stamps: TimestampParser) -> None:
-        super().__init__(log, stamps)
+    def __init__(self, log: str, parser: TimestampParser) -> None:
+        super().__init__(log, parser)
         self._dagman: str | None = None
         self._jobs: dict[str, str] = {}  # by node, until the node is done
 

@@ -14,32 +14,32 @@ TEXT: Final = r"[^\r\n]{0,2000}+"
 WORD: Final = r"\S{1,1000}+"
 
 EPOCH: Final = r"\d{10}(?:\.\d{1,6})?"
-STAMP: Final = rf"[\d/-]{{3,10}}+[ T]\d\d:\d\d:\d\d(?:[.+:Z\d-]{{0,14}}+)|{EPOCH}"
+TIMESTAMP: Final = rf"[\d/-]{{3,10}}+[ T]\d\d:\d\d:\d\d(?:[.+:Z\d-]{{0,14}}+)|{EPOCH}"
 # Such as "(pid:22) (D_ALWAYS:2) " or the grid manager's "[587] ".
 _TAGS: Final = r"(?:\((?:D_|[a-z]{2,3}:)[^)\n]{1,80}+\) |\[\d{1,9}+\] ){0,8}+"
-# A message of several lines has a stamp on its first alone, and may leave a tab before the next.
-DEBUG_HEADER: Final = rf"\t?+(?:({STAMP}) {_TAGS})?+[ \t]{{0,40}}+"
+# Only the first line of a message has a timestamp, and the last may leave a tab behind.
+DEBUG_HEADER: Final = rf"\t?+(?:({TIMESTAMP}) {_TAGS})?+[ \t]{{0,40}}+"
 # It starts with a plain character, which `re` finds many times faster than a line's start.
-_STAMPED: Final = re.compile(rf"\n({STAMP}) ".encode())
+_TIMESTAMPED: Final = re.compile(rf"\n({TIMESTAMP}) ".encode())
 
 Row = tuple[str, Callable[..., None]]
 
 
-def stamped(data: bytes) -> bool:
-    """Whether any line starts with a stamp."""
-    return _STAMPED.search(b"\n" + data) is not None
+def has_timestamps(data: bytes) -> bool:
+    """Whether any line starts with a timestamp."""
+    return _TIMESTAMPED.search(b"\n" + data) is not None
 
 
-def line_stamps(data: bytes) -> list[bytes]:
-    """The stamps that its lines start with."""
-    return _STAMPED.findall(b"\n" + data)
+def line_timestamps(data: bytes) -> list[bytes]:
+    """The timestamps that its lines start with."""
+    return _TIMESTAMPED.findall(b"\n" + data)
 
 
 class LineTable:
-    """Patterns for the starts of messages, each with its handler. The first that fits wins.
+    """Patterns for the starts of messages, each with its handler. The first that matches wins.
 
     They are joined into one expression, so that all other lines are skipped without any Python.
-    `header` has one group, the stamp. A handler gets the reader and its pattern's groups.
+    `header` has one group, the timestamp. A handler gets the reader and its pattern's groups.
     """
 
     def __init__(self, header: str, rows: Sequence[Row]) -> None:
@@ -64,17 +64,17 @@ class LineTable:
 
 
 class LineReader:
-    """A `Reader` whose subclass gives a table and the handlers in it."""
+    """The base of readers that match lines. A subclass gives a `LineTable` and its handlers."""
 
     role: ClassVar[str]
     table: ClassVar[LineTable]
     _match: re.Match[bytes]
 
-    def __init__(self, log: str, stamps: TimestampParser) -> None:
+    def __init__(self, log: str, parser: TimestampParser) -> None:
         self.damaged = 0
         self._log = log
-        self._stamps = stamps
-        self._stamp = b""
+        self._parser = parser
+        self._timestamp = b""
         self._time = 0.0
         self._line = 0  # where the current line starts in the file
         self._found: list[Transition] = []
@@ -99,15 +99,15 @@ class LineReader:
     def _scan(self, lines: bytes, offset: int) -> None:
         handlers = self.table.handlers
         for match in self.table.expression.finditer(lines):
-            stamp = match[1]
-            if stamp and stamp != self._stamp:
+            timestamp = match[1]
+            if timestamp and timestamp != self._timestamp:
                 try:
-                    self._time = self._stamps.parse(stamp)
+                    self._time = self._parser.parse(timestamp)
                 except ValueError:
                     self.damaged += 1
                     continue
-                self._stamp = stamp
-            if self._stamp:
+                self._timestamp = timestamp
+            if self._timestamp:
                 self._match = match
                 self._line = offset + match.start()
                 handler, groups = handlers[match.lastindex]
@@ -125,7 +125,7 @@ class LineReader:
     def _transition(
         self, event: str, job: str | None = None, node: str | None = None
     ) -> Transition:
-        """One for the current line. It is placed inside the line, which leaves room for another."""
+        """A transition for the current line. Each gets its own offset within the line."""
         self._line += 1
         return Transition(self._time, event, self._log, self._line, self.role, job, "", node)
 
@@ -137,8 +137,9 @@ class LineReader:
     def _finish(self) -> None:
         """Called when no more will be written."""
 
-    def _ignore(self) -> None:
-        """The handler of a harmless line that a later row would fit."""
+
+def ignore(reader: LineReader) -> None:
+    """The handler of a harmless line that a later row would match."""
 
 
-line_timestamps = line_stamps
+line_stamps = line_timestamps

@@ -1,4 +1,4 @@
-"""Turns the stamps of one log into Unix time."""
+"""Turns the timestamps of one log into Unix time."""
 
 import re
 import time
@@ -9,8 +9,9 @@ from condorwatch import clock
 DAY_S = 86400
 SKEW_S = 300  # writers' clocks and flushes differ by less than this
 BACKWARDS_S = 60 * DAY_S  # a year-less date further back than this is next year's
+_HALF_YEAR_S = 183 * DAY_S  # the logs of one run end closer together than this
 
-_STAMP = re.compile(
+_TIMESTAMP = re.compile(
     rb"(?:(?P<iso>\d{4})-)?(?P<month>\d\d?)[-/](?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?[ T]"
     rb"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>[0-6]\d(?:\.\d{1,9})?)"
     rb"(?P<zone>Z|[-+]\d\d:?\d\d)?"
@@ -19,13 +20,13 @@ _EPOCH = re.compile(rb"\d{9,10}(?:\.\d{1,9})?")
 
 
 class TimestampParser:
-    """Settles the zone, the year, the repeated hour and stamps from the future, in reading order.
+    """Parses a log's timestamps in order, inferring the year and the hour that autumn repeats.
 
-    `zone` None is this machine's. `reference` is when the file was last written. Stamps after
-    both it and `now`, which is at least the present, are from the future.
+    A `zone` of None is this machine's. `reference` is when the file was last written. A timestamp
+    later than `reference`, `now` and the clock is in the future, and is moved back.
 
-    >>> stamps = Stamps(UTC, reference=1767312000)  # 2 January 2026
-    >>> stamps.parse(b"01/01 00:00:01") - stamps.parse(b"12/31 23:59:59")
+    >>> parser = TimestampParser(UTC, reference=1767312000)  # 2 January 2026
+    >>> parser.parse(b"01/01 00:00:01") - parser.parse(b"12/31 23:59:59")
     2.0
     """
 
@@ -40,7 +41,7 @@ class TimestampParser:
         self._seconds_at = 0
         self._minute_start = 0.0
         self._suffix = b""
-        self.future = 0  # stamps that were clamped
+        self.future = 0  # timestamps that were clamped
         self._asked_for = now if now > clock.now() else 0
         self.expect(0, reference)
 
@@ -53,11 +54,11 @@ class TimestampParser:
 
     @property
     def present(self) -> float:
-        """Nothing can have happened after it."""
+        """The latest time at which an event can have happened."""
         return max(self._asked_for, clock.now())
 
     def parse(self, text: bytes) -> float:
-        """The time of the file's next stamp. Raises `ValueError` if `text` is no stamp."""
+        """The time of the file's next timestamp. Raises `ValueError` if `text` is not one."""
         if text[: self._seconds_at] == self._minute and text.endswith(self._suffix):
             try:
                 seconds = float(text[self._seconds_at :].removesuffix(self._suffix))
@@ -66,7 +67,7 @@ class TimestampParser:
             except ValueError:
                 pass  # the same minute in another form
         self._minute = None
-        found = _STAMP.fullmatch(text)
+        found = _TIMESTAMP.fullmatch(text)
         when = self._resolve(found) if found else self.peek(text)
         if clock.has_stepped():
             when, found = clock.correct(when), None  # the rest of its minute may differ
@@ -83,28 +84,28 @@ class TimestampParser:
         return when
 
     def peek(self, text: bytes) -> float:
-        """What a stamp says, without clamping it or letting it bear on later ones."""
-        if found := _STAMP.fullmatch(text):
+        """What a timestamp says, without clamping it or affecting later ones."""
+        if found := _TIMESTAMP.fullmatch(text):
             return self._resolve(found)
         if _EPOCH.fullmatch(text):
             return float(text)
-        raise ValueError(f"{text[:40]!r} is not a time stamp")
+        raise ValueError(f"{text[:40]!r} is not a timestamp")
 
     @property
     def latest(self) -> float:
-        """About where the file has got to."""
+        """The last time that was parsed, or else when the file was written."""
         return min(self._reference, self._ceiling) if self._previous is None else self._previous
 
-    def place(self, last: bytes, near: float | None = None) -> float:
-        """When a file ends, given its last stamp. `near` is a time in the same run, if known."""
-        found = _STAMP.fullmatch(last)
+    def end_of_file(self, last: bytes, near: float | None = None) -> float:
+        """When a file ends, given its last timestamp. `near` is a time in the same run."""
+        found = _TIMESTAMP.fullmatch(last)
         if near is None or found is None or has_year(last):
             return self.peek(last)
-        return self._newest_year(found, min(near + 183 * DAY_S, self._ceiling + DAY_S))
+        return self._newest_year(found, min(near + _HALF_YEAR_S, self._ceiling + DAY_S))
 
-    def begin(self, first: bytes, end: float) -> float:
-        """Dates the first stamp from the file's end, because a copy's mtime says nothing."""
-        found = _STAMP.fullmatch(first)
+    def start_of_file(self, first: bytes, end: float) -> float:
+        """Dates the first timestamp from the file's end, because a copy's mtime says nothing."""
+        found = _TIMESTAMP.fullmatch(first)
         if found is None or has_year(first):
             start = self.peek(first)
         else:
@@ -112,7 +113,7 @@ class TimestampParser:
         self._previous = min(start, self._ceiling)
         return self._previous
 
-    end_of_file, start_of_file = place, begin
+    place, begin = end_of_file, start_of_file
 
     def _resolve(self, found: re.Match[bytes]) -> float:
         if year := found["iso"] or found["year"]:
@@ -148,7 +149,7 @@ class TimestampParser:
 
 
 def has_year(text: bytes) -> bool:
-    found = _STAMP.fullmatch(text)
+    found = _TIMESTAMP.fullmatch(text)
     return found is None or bool(found["iso"] or found["year"])
 
 

@@ -10,13 +10,13 @@ from condorwatch.producers.submit.description import Description
 
 
 class LazyAdDescription(Description):
-    """Keeps the ad in place of the template and the family, and makes those again if asked."""
+    """Keeps the ad in place of the template and the group, and makes those again if asked."""
 
     __slots__ = ("_ad", "_catalog", "_uid")
 
     def __init__(self, catalog: Catalog, ad: Ad, uid: int | None) -> None:
         whole = catalog.from_ad(ad, uid)
-        self.facts, self.name, self._shape = whole.facts, whole.name, whole._shape
+        self.facts, self.name, self.shared = whole.facts, whole.name, whole.shared
         self._catalog, self._uid = catalog, uid
         self._ad = bytes(memoryview(orjson.dumps(ad)))  # a copy, without orjson's spare room
 

@@ -1,4 +1,4 @@
-"""The process that talks to HTCondor: it takes a `Request`, and prints `News`, one to a line.
+"""The process that talks to HTCondor: it takes a `Request`, and prints messages as JSON lines.
 
 It is a process because the bindings hold the interpreter's lock while they wait for a schedd.
 """
@@ -25,12 +25,12 @@ from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
 
 _DAEMONS: Final = ("MASTER", "SCHEDD", "JOB_ROUTER", "SHARED_PORT", "NEGOTIATOR")
 _NOT_CURRENT: Final = re.compile(r"\.(?:old|lock|\d{8}T\d{6})$")
-_FULL_QUERY_SHARE: Final = 0.01  # of one core
-_LARGE_ROUND: Final = 1000
-_OVERLAP_S: Final = 30  # a job is stamped when its submission begins, and seen when that ends
+_FULL_QUERY_SHARE: Final = 0.01  # the share of one core that queries for all jobs may use
+_MANY_ADS: Final = 1000  # after so many, it is worth returning their memory to the system
+_OVERLAP_S: Final = 30  # a job gets its timestamp before its submission has finished
 
 
-class Queue:
+class QueueQuery:
     """Asks for all jobs as often as that is cheap, and in between for those that have changed."""
 
     def __init__(self, request: Request) -> None:
@@ -69,7 +69,7 @@ def daemon_log_patterns() -> list[str]:
 
 
 def _ce_log_patterns(request: Request) -> list[str]:
-    """A process has one configuration, so another reads the CE's."""
+    """A process has one configuration, so a second process reads the CE's."""
     if not os.path.isfile(request.ce_config):
         return []
     command = [sys.executable, "-P", "-m", "condorwatch.producers.schedd.child"]
@@ -80,8 +80,8 @@ def _ce_log_patterns(request: Request) -> list[str]:
     return msgspec.json.decode(answer.stdout, type=list[str])
 
 
-def _tell(news: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(news) + b"\n")
+def _send(message: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
     sys.stdout.buffer.flush()
 
 
@@ -92,25 +92,27 @@ def _site_logs(patterns: list[str]) -> SiteLogs:
     return SiteLogs(event_log, rotated, [path for path in paths if not _NOT_CURRENT.search(path)])
 
 
-def _consult(
-    news: QueueResult, queue: Queue, history: HistoryReader | None, request: Request
-) -> None:
-    signal.alarm(request.timeout)  # it ends this process, whatever holds the lock
+def _query(
+    queue: QueueQuery, history: HistoryReader | None, request: Request, faults: dict[str, str]
+) -> QueueResult:
+    began, snapshot, departures = time.time(), None, []
+    signal.alarm(request.timeout)  # it ends this process, even while the bindings hold the lock
     try:
-        news.snapshot = queue.query()
+        snapshot = queue.query()
     except (htcondor2.HTCondorException, OSError) as error:
-        news.faults["schedd"] = str(error)
+        faults = faults | {"schedd": str(error)}
     signal.alarm(0)
-    # The history comes second, so that no job falls between the two.
+    # The history comes second, so that a job which leaves the queue meanwhile is not missed.
     try:
         for ad in history.read() if history else ():
             if request.owner in (None, text(ad, "Owner")):
-                news.departures.append(ad)
+                departures.append(ad)
     except OSError as error:
-        news.faults["history"] = f"{error.filename}: {error.strerror}"
+        faults = faults | {"history": f"{error.filename}: {error.strerror}"}
+    return QueueResult(began, snapshot, departures, faults)
 
 
-def survey(request: Request) -> None:
+def serve(request: Request) -> None:
     patterns, has_schedd, faults = [], True, {}
     if request.site_logs:
         try:
@@ -120,26 +122,26 @@ def survey(request: Request) -> None:
         # A CE in front of another batch system has no ordinary schedd.
         has_schedd = not patterns or "SCHEDD" in htcondor2.param.get("DAEMON_LIST", "").upper()
         patterns += daemon_log_patterns()
-    queue, history = Queue(request), None
+    queue, history = QueueQuery(request), None
     if request.history_since is not None and (path := htcondor2.param.get("HISTORY")):
         history = HistoryReader(Path(path), request.attributes, request.history_since)
     while True:
         if request.site_logs:
-            _tell(_site_logs(patterns))
-        news = QueueResult(time.time(), faults=faults.copy())
-        if has_schedd:
-            _consult(news, queue, history, request)
-        _tell(news)
-        large, news.snapshot, news.departures = len(news.ads) > _LARGE_ROUND, None, []
+            _send(_site_logs(patterns))
+        no_jobs = QueueResult(time.time(), faults=faults)
+        result = _query(queue, history, request, faults) if has_schedd else no_jobs
+        _send(result)
+        large = len(result.ads) > _MANY_ADS
+        del result
         if large:
             ctypes.CDLL(None).malloc_trim(0)  # or the C library would keep what the ads took
         if select.select([sys.stdin], [], [], request.interval)[0]:
-            return  # the reader has gone
+            return  # the parent process has gone
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if len(sys.argv) > 1:
-        survey(msgspec.json.decode(sys.argv[1], type=Request))
+        serve(msgspec.json.decode(sys.argv[1], type=Request))
     else:
-        _tell(daemon_log_patterns())
+        _send(daemon_log_patterns())

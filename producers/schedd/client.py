@@ -1,4 +1,4 @@
-"""Hears from HTCondor without ever waiting for it."""
+"""Queries HTCondor through a child process, so that a slow schedd never blocks the caller."""
 
 import os
 import queue
@@ -10,20 +10,22 @@ from importlib.util import find_spec
 from typing import Final
 
 import msgspec
+from msgspec.structs import replace
 
 from condorwatch import clock
 from condorwatch.errors import InputError
-from condorwatch.producers.schedd.messages import News, QueueResult, Request
+from condorwatch.producers.formats.job_ads import Snapshot
+from condorwatch.producers.schedd.messages import QueueResult, Request, ScheddMessage
 
 _CONFIGS: Final = (
     "/etc/condor/condor_config",
     "/usr/local/etc/condor_config",
     "~condor/condor_config",
 )
-HISTORY_OVERLAP_S: Final = 300  # a job is written to the history some time after it is stamped
-_WAITING_NEWS: Final = 1  # then the survey pauses, as one round may hold the whole queue
+HISTORY_OVERLAP_S: Final = 300  # a job reaches the history some time after it ends
+_MAX_WAITING: Final = 1  # then the child pauses, as one message may hold the whole queue
 
-_decoder = msgspec.json.Decoder(News)
+_decoder = msgspec.json.Decoder(ScheddMessage)
 
 
 def htcondor_is_here() -> bool:
@@ -44,19 +46,19 @@ def require_htcondor() -> None:
 
 
 class ScheddClient:
-    """Keeps the survey process running, and collects its news in a thread."""
+    """Keeps the child process running, and collects its messages in a thread."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._news: queue.Queue[News] = queue.Queue(_WAITING_NEWS)
+        self._messages: queue.Queue[ScheddMessage] = queue.Queue(_MAX_WAITING)
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         threading.Thread(target=self._run, name="discovery", daemon=True).start()
 
-    def take(self, wait: float = 0) -> News | None:
+    def take(self, wait: float = 0) -> ScheddMessage | None:
         try:
-            return self._news.get(wait > 0, wait)
+            return self._messages.get(wait > 0, wait)
         except queue.Empty:
             return None
 
@@ -71,11 +73,11 @@ class ScheddClient:
     def _run(self) -> None:
         while not self._closed.is_set():
             try:
-                trouble = self._listen()
+                reason = self._listen()
             except OSError as error:
-                trouble = f"its client cannot be started: {error.strerror}"
+                reason = f"its client cannot be started: {error.strerror}"
             if not self._closed.is_set():
-                self._news.put(QueueResult(clock.now(), faults={"schedd": trouble}))
+                self._messages.put(QueueResult(clock.now(), faults={"schedd": reason}))
             self._closed.wait(self._request.interval)
 
     def _listen(self) -> str:
@@ -93,25 +95,26 @@ class ScheddClient:
             for line in process.stdout or ():
                 if not line.endswith(b"\n") or self._closed.is_set():
                     break
-                news: News = _decoder.decode(line)
-                if isinstance(news, QueueResult):
-                    _correct_times(news)
-                since = self._request.history_since
-                if (
-                    since is not None
-                    and isinstance(news, QueueResult)
-                    and "history" not in news.faults
-                ):
-                    self._request.history_since = max(since, news.time - HISTORY_OVERLAP_S)
-                self._news.put(news)
+                message: ScheddMessage = _decoder.decode(line)
+                if isinstance(message, QueueResult):
+                    message = _with_corrected_times(message)
+                    self._advance_history(message)
+                self._messages.put(message)
         if process.returncode == -signal.SIGALRM:
             return f"it has not answered in {self._request.timeout} s"
         return f"its client ended with status {process.returncode}"
 
+    def _advance_history(self, result: QueueResult) -> None:
+        """A child that is started again need not read the history from so far back."""
+        since = self._request.history_since
+        if since is not None and "history" not in result.faults:
+            since = max(since, result.time - HISTORY_OVERLAP_S)
+            self._request = replace(self._request, history_since=since)
 
-def _correct_times(news: QueueResult) -> None:
-    """The survey reads the machine's clock, as the schedd does."""
-    now = clock.now()
-    news.time = min(clock.correct(news.time), now)
-    if news.snapshot:
-        news.snapshot.time = min(clock.correct(news.snapshot.time), now)
+
+def _with_corrected_times(result: QueueResult) -> QueueResult:
+    """The child reads the machine's clock, as the schedd does, and that clock may have stepped."""
+    now, snapshot = clock.now(), result.snapshot
+    if snapshot:
+        snapshot = Snapshot(min(clock.correct(snapshot.time), now), snapshot.ads, snapshot.complete)
+    return replace(result, time=min(clock.correct(result.time), now), snapshot=snapshot)

@@ -8,13 +8,13 @@ from typing import BinaryIO, Final
 import classad2
 import orjson
 
-from condorwatch.producers.formats.job_ads import Ad, is_job, stamp
+from condorwatch.producers.formats.job_ads import Ad, is_job, seconds_in
 from condorwatch.schema.ids import stable_id
 from condorwatch.text import escaped_source
 
 _BANNER: Final = b"*** "  # the line that closes an ad
 _ROTATED: Final = re.compile(r"\.\d{8}T\d{6}")
-_LINE_LIMIT: Final = 65536
+_LINE_LIMIT: Final = 65536  # bytes; an attribute on a longer line is skipped
 
 
 def plain(ad: classad2.ClassAd) -> Ad:
@@ -27,6 +27,8 @@ def plain(ad: classad2.ClassAd) -> Ad:
 
 
 class HistoryReader:
+    """Reads the ads of jobs that left the queue after `since`, each of them once."""
+
     def __init__(self, path: Path, attributes: list[str], since: float) -> None:
         self._path = path
         self._wanted = {name.lower().encode() for name in attributes}
@@ -58,7 +60,7 @@ class HistoryReader:
         file.seek(self._positions.get(log, 0))
         for lines in self._records(file):
             ad = _parse(lines)
-            left = max(stamp(ad, "EnteredHistoryTime"), stamp(ad, "EnteredCurrentStatus"))
+            left = max(seconds_in(ad, "EnteredHistoryTime"), seconds_in(ad, "EnteredCurrentStatus"))
             if is_job(ad) and left >= since:
                 yield ad
             self._positions[log] = file.tell()

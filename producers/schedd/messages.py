@@ -1,4 +1,4 @@
-"""What passes between discovery and the process that talks to HTCondor."""
+"""What passes between `ScheddClient` and the child process that talks to HTCondor."""
 
 from msgspec import Struct
 
@@ -6,6 +6,8 @@ from condorwatch.producers.formats.job_ads import Ad, Snapshot
 
 
 class Request(Struct):
+    """What the child process is to query, and how often."""
+
     interval: float
     timeout: int
     attributes: list[str]
@@ -16,22 +18,24 @@ class Request(Struct):
 
 
 class SiteLogs(Struct, tag=True):
+    """The paths of the logs that HTCondor's configuration names."""
+
     event_log: str | None
     rotated_event_logs: list[str]
     daemon_logs: list[str]
 
 
 class QueueResult(Struct, tag=True):
-    """One look at the queue and the history."""
+    """The result of one query of the queue and the history."""
 
-    time: float  # of its start
+    time: float  # when the query began
     snapshot: Snapshot | None = None
-    departures: list[Ad] = []  # the last ads of the jobs that have left since the round before
-    faults: dict[str, str] = {}  # by what was consulted
+    departures: list[Ad] = []  # the last ads of the jobs that have left since the last query
+    faults: dict[str, str] = {}  # by what failed: "schedd", "history" or "ce_config"
 
     @property
     def ads(self) -> list[Ad]:
         return [*(self.snapshot.ads if self.snapshot else ()), *self.departures]
 
 
-News = SiteLogs | QueueResult
+ScheddMessage = SiteLogs | QueueResult

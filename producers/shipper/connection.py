@@ -1,4 +1,4 @@
-"""The shipper's connection to the transitions topic, which outlasts any outage."""
+"""The shipper's connection to the transitions topic, which waits out any outage."""
 
 import logging
 import threading
@@ -13,13 +13,14 @@ from kafka.errors import KafkaError
 from condorwatch import clock
 from condorwatch.broker import clients
 from condorwatch.broker.errors import RefusedError, explained
+from condorwatch.broker.patches import stop_sending
 from condorwatch.broker.topics import Topics, describe, ensure_topics
 from condorwatch.errors import CondorwatchError, UnreachableError
 from condorwatch.settings.kafka import KafkaSettings
 from condorwatch.text import duration
 
-RETRY_S = 1
-REMIND_S = 60
+RETRY_S = 1  # between attempts, so that shipping resumes soon after an outage
+REMIND_S = 60  # between warnings about one outage
 PACKED_FROM = 2000  # bytes; unpacking a smaller record would cost its readers more than using it
 
 log = logging.getLogger(__name__)
@@ -27,14 +28,16 @@ T = TypeVar("T")
 
 
 class Stopped(Exception):
-    """The wait for Kafka was called off."""
+    """The shipper was told to stop while it waited for Kafka."""
 
 
 class TopicReplacedError(Exception):
-    """What was acknowledged so far is gone, so the logs must be read again."""
+    """The topic was created anew, so the logs must be read and sent again."""
 
 
 class KafkaConnection:
+    """Sends one source's records, and connects again after any failure."""
+
     def __init__(self, kafka: KafkaSettings, source: str) -> None:
         self.topic = Topics(kafka.prefix).transitions
         self.destination = ""  # the cluster's id and the topic's, once connected
@@ -55,6 +58,7 @@ class KafkaConnection:
             raise UnreachableError(f"Not every broker knows the topic {self.topic} yet.")
         destination = f"{cluster}/{self.topic}/{topic.get('topic_id')}"
         if self.destination not in ("", destination):
+            self.destination = ""  # the next connection accepts the new topic
             raise TopicReplacedError
         self.destination = destination
         timeout_ms = int(self._kafka.timeout * 1000)
@@ -73,13 +77,13 @@ class KafkaConnection:
         with explained(self._kafka):
             producer = self.connect()
             clients.set_compression(producer, len(value) >= PACKED_FROM)
-            # The worker judges the record's events by this timestamp, so they share one clock.
+            # The worker compares the events' times with this one, so both use the same clock.
             sent = producer.send(self.topic, value, self._key, timestamp_ms=int(clock.now() * 1000))
             sent.get(self._kafka.timeout + 1)
         self.acknowledged_at = clock.now()
 
-    def persist(self, attempt: Callable[[], T], stop: threading.Event) -> T:
-        """Repeats `attempt` until it works. At the start, a wrong setting or right ends it."""
+    def retry(self, attempt: Callable[[], T], stop: threading.Event) -> T:
+        """Repeats `attempt` until it works. Until the first send, only outages are retried."""
         began = told = time.monotonic()
         while True:
             try:
@@ -88,10 +92,8 @@ class KafkaConnection:
                 self.close()
                 if stop.is_set():
                     raise Stopped from None
-                passing = isinstance(error, UnreachableError) and not isinstance(
-                    error, RefusedError
-                )
-                if not (passing or self.acknowledged_at):
+                outage = isinstance(error, UnreachableError) and not isinstance(error, RefusedError)
+                if not (outage or self.acknowledged_at):
                     raise
                 if not self.problem or time.monotonic() > told + REMIND_S:
                     log.warning("Waiting for Kafka. %s", error)
@@ -108,7 +110,6 @@ class KafkaConnection:
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
-            # `close` alone would give up at an undelivered record, and leave its thread retrying.
-            producer._sender.force_close()
+            stop_sending(producer)
             with suppress(KafkaError):
                 producer.close(timeout=1)

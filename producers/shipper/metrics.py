@@ -1,4 +1,4 @@
-"""The shipper's figures, gathered when Prometheus asks and costing nothing otherwise."""
+"""The shipper's metrics, which are gathered only when Prometheus asks."""
 
 from collections.abc import Iterator
 
@@ -9,28 +9,34 @@ from condorwatch.producers.shipper.shipper import Shipper
 
 
 class ShipperMetrics(Collector):
+    """The Prometheus collector of the `condorwatch_ship_*` metrics."""
+
     def __init__(self, shipper: Shipper) -> None:
         self._shipper = shipper
 
     def collect(self) -> Iterator[Metric]:
-        link, shipment = self._shipper.link, self._shipper.shipment
+        connection, shipment = self._shipper.connection, self._shipper.shipment
         yield _gauge("healthy", "0 while /healthz fails.", not self._shipper.problem())
-        yield _gauge("broker_up", "0 while waiting for Kafka.", not link.problem)
-        yield _gauge("acknowledged_timestamp_seconds", "Kafka's last answer.", link.acknowledged_at)
+        yield _gauge("broker_up", "0 while waiting for Kafka.", not connection.problem)
+        yield _gauge(
+            "acknowledged_timestamp_seconds", "Kafka's last answer.", connection.acknowledged_at
+        )
         if not shipment:
             return
-        collector, outbox = shipment.collector, shipment.outbox
+        collector, buffer = shipment.collector, shipment.send_buffer
         read, known = collector.progress
         yield _gauge("lag_bytes", "Bytes of logs not yet read.", max(0, known - read))
-        yield _gauge("backlog_transitions", "Read, but not yet acknowledged.", outbox.backlog)
+        yield _gauge("backlog_transitions", "Read, but not yet acknowledged.", buffer.backlog)
         yield _gauge(
-            "in_flight_bytes", "The size of the record on its way.", outbox.bytes_in_flight
+            "in_flight_bytes", "The size of the record on its way.", buffer.bytes_in_flight
         )
-        yield _gauge("state_failing", "1 while offsets cannot be saved.", shipment.state.failing)
+        yield _gauge(
+            "state_failing", "1 while offsets cannot be saved.", shipment.saved_offsets.failing
+        )
         yield _counter("damaged_events", "Events skipped as damaged.", collector.damaged)
-        yield _counter("transitions", "Transitions acknowledged.", outbox.sent_transitions)
-        yield _counter("records", "Records acknowledged.", outbox.sent_records)
-        yield _counter("sent_bytes", "Bytes acknowledged, before compression.", outbox.sent_bytes)
+        yield _counter("transitions", "Transitions acknowledged.", buffer.sent_transitions)
+        yield _counter("records", "Records acknowledged.", buffer.sent_records)
+        yield _counter("sent_bytes", "Bytes acknowledged, before compression.", buffer.sent_bytes)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -1,4 +1,4 @@
-"""The offsets that Kafka has acknowledged. Losing them costs a resend, which counts once."""
+"""The offsets that Kafka has acknowledged. If they are lost, the worker drops the repeats."""
 
 import errno
 import fcntl
@@ -16,13 +16,15 @@ from condorwatch.producers.tail.losses import UnfinishedLog
 from condorwatch.schema.ids import stable_id
 
 SCHEMA: Final = 1
-FINISHED_LOGS_KEPT: Final = 20_000
+FINISHED_LOGS_KEPT: Final = 20_000  # bounds the file; a forgotten log is at worst sent again
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 log = logging.getLogger(__name__)
 
 
-class Saved(msgspec.Struct):
+class OffsetsFile(msgspec.Struct):
+    """The contents of the shipper's state file."""
+
     schema: Literal[1]
     source: str
     destination: str
@@ -37,7 +39,7 @@ class SavedOffsets:
         self.path = folder / f"{stable_id(source, destination)}.json"
         self.failing = False
         self._lock = self._claim(source)
-        self._saved = self._load() or Saved(SCHEMA, source, destination, {})
+        self._saved = self._load() or OffsetsFile(SCHEMA, source, destination, {})
         self._changed = False
 
     @property
@@ -54,12 +56,12 @@ class SavedOffsets:
             self._changed = True
 
     def earlier_names(self) -> list[str]:
-        """If this source is new here: the others that shipped from this directory to its topic."""
+        """For a source with no offsets yet, the others that shipped from here to its topic."""
         names = []
         for path in [] if self.offsets else sorted(self.path.parent.glob("*.json")):
             with suppress(OSError, ValueError), path.with_suffix(".lock").open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its shipper runs
-                other = msgspec.json.decode(path.read_bytes(), type=Saved)
+                other = msgspec.json.decode(path.read_bytes(), type=OffsetsFile)
                 if other.destination == self._saved.destination:
                     names.append(other.source)
         return names
@@ -69,7 +71,7 @@ class SavedOffsets:
         for name, offset in offsets.items():
             known[name] = max(offset, known.pop(name, offset))
             self._changed = True
-        # Finished logs are remembered for a while, since someone may ship the same folder again.
+        # Finished logs are remembered for a while, since someone may ship the same directory again.
         if offsets and len(known) > FINISHED_LOGS_KEPT:
             live = live_logs()
             finished = [name for name in known if name not in live]
@@ -118,9 +120,9 @@ class SavedOffsets:
             log.warning("Cannot lock %s against a second shipper: %s.", lock.name, error.strerror)
         return lock
 
-    def _load(self) -> Saved | None:
+    def _load(self) -> OffsetsFile | None:
         try:
-            return msgspec.json.decode(self.path.read_bytes(), type=Saved)
+            return msgspec.json.decode(self.path.read_bytes(), type=OffsetsFile)
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:

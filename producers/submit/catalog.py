@@ -26,22 +26,22 @@ from condorwatch.text import as_path
 
 __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
 
-MAX_DAGS = 16  # whoever follows a DAG keeps it; these are for those who ask twice
-MAX_FOLDERS = 256
-MAX_LOGS = 512
-MAX_CANDIDATES = 50  # submit files tried for one log, in each folder
-LEVELS_UP = 3  # folders searched for it, the log's own included
-FOLDER_KEPT_S = 5
+MAX_DAGS = 16  # few are needed, because a workflow keeps its own DAG
+MAX_FOLDERS = 256  # cached listings; others are read again
+MAX_LOGS = 512  # cached answers to which submit file names a log
+MAX_CANDIDATES = 50  # submit files tried for one log, in each directory
+LEVELS_UP = 3  # directories searched for a log's submit file, the log's own included
+FOLDER_KEPT_S = 5  # a new submit file is noticed after this long
 
 _SUBMIT_SUFFIXES = (".sub", "submit", ".condor", ".jdl", ".job", ".cmd", ".sdf", ".htc", ".jdf")
 
 
 class _Folder:
-    """The submit files in a folder."""
+    """The submit files in a directory."""
 
     def __init__(self, path: str, uid: int | None) -> None:
-        self._place = RunFolder(path, uid)
-        self.lost = Template(SubmitFile([], self._place, "", (uid,)), "", lost=True)
+        self._run_folder = RunFolder(path, uid)
+        self.lost = Template(SubmitFile([], self._run_folder, "", (uid,)), "", lost=True)
         self._templates: dict[str, Template | None] = {}
         self._by_stem: dict[str, str] = {}
         with suppress(OSError):
@@ -62,15 +62,19 @@ class _Folder:
 
     def _read(self, name: str) -> Template | None:
         try:
-            lines, readers = read_lines(self._place.find(name), (self._place.uid,), MAX_SUBMIT_FILE)
+            lines, readers = read_lines(
+                self._run_folder.find(name), (self._run_folder.uid,), MAX_SUBMIT_FILE
+            )
         except OSError:
             return None
-        submit = SubmitFile(lines, self._place, "", readers)
+        submit = SubmitFile(lines, self._run_folder, "", readers)
         stem = job_types.stem(os.path.splitext(name)[0])
         return Template(submit, stem) if submit.queues else None
 
 
 class Catalog:
+    """Describes jobs from DAG files, submit files or ads, and caches the parsed files."""
+
     def __init__(self) -> None:
         self._dags: LruCache[Dag] = LruCache(MAX_DAGS)
         self._folders: LruCache[_Folder] = LruCache(MAX_FOLDERS)
@@ -83,7 +87,7 @@ class Catalog:
         return self._dags.get((dag_file, uid, _version(dag_file)), lambda: Dag(dag_file, uid))
 
     def dags_by_node(self, folder: str, uid: int) -> dict[str, str]:
-        """For each node in the user's DAG files in this folder, the first file that has it."""
+        """For each node in the user's DAG files in this directory, the first file that has it."""
 
         def index() -> dict[str, str]:
             found: dict[str, str] = {}
@@ -121,7 +125,7 @@ class Catalog:
     def from_ad(
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None
     ) -> Description:
-        """`near` is the folder of the run, which may be a copy of the one that the ad names."""
+        """`near` is the directory of the run, which may be a copy of the one that the ad names."""
         return describe_ad(ad, RunFolder(str(near or as_path(str(ad.get("Iwd") or "/"))), uid))
 
     def _naming(self, log: str, uid: int | None, job: str) -> list[Cluster]:

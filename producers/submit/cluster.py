@@ -8,6 +8,7 @@ from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.description import (
     COMMANDS_READ,
     Description,
+    NodeOptions,
     Template,
     Variables,
     job_variables,
@@ -44,7 +45,7 @@ _NO_TEMPLATE = Template(SubmitFile([], RunFolder("/", None), "", ()), "", lost=T
 
 
 class Cluster:
-    """The family of jobs that have no DAG. A job's name in it is its id."""
+    """The `JobGroup` of jobs that have no DAG. A job's name in it is its id."""
 
     def __init__(self, log: str, stem: str, template: Template) -> None:
         self.log = log
@@ -54,7 +55,7 @@ class Cluster:
 
     def describe(self, job: str) -> Description:
         first = 0 if self.varying else self.template.submit.item(job_variables(job))[0].first
-        return self.template.describe(self, job, (0, False, "", False, (self._stem, first)))
+        return self.template.describe(self, job, NodeOptions(variant=(self._stem, first)))
 
     def variables(self, name: str) -> Variables:
         variables = job_variables(name)
@@ -63,7 +64,7 @@ class Cluster:
         variables[job_types.STEM] = self._stem
         return variables
 
-    def guess_streams(self, name: str, extension: str) -> tuple[str, ...]:
+    def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
         folder, base = os.path.split(os.path.splitext(self.log)[0])
         joined = name.replace(".", "_")
         stems = (f"{base}.{name}", f"{base}_{joined}", name, joined, base)
@@ -83,7 +84,7 @@ class Cluster:
         return Cluster(self.log, self._stem, _NO_TEMPLATE)
 
 
-def describe_ad(ad: Mapping[str, Any], place: RunFolder) -> Description:
+def describe_ad(ad: Mapping[str, Any], run_folder: RunFolder) -> Description:
     """Reads an ad as the submit description that would have made it."""
     values = {name.lower(): value for name, value in ad.items() if value is not None}
     lines = [f"{_COMMANDS.get(name, '+' + name)} = {_text(v)}" for name, v in values.items()]
@@ -92,10 +93,10 @@ def describe_ad(ad: Mapping[str, Any], place: RunFolder) -> Description:
     name = job_types.stem(
         os.path.splitext(os.path.basename(str(values.get("jobsubmitfile", ""))))[0]
     )
-    template = Template(SubmitFile(lines, place, "", (place.uid,)), name)
+    template = Template(SubmitFile(lines, run_folder, "", (run_folder.uid,)), name)
     stem = job_types.stem(str(values.get("dagnodename") or values.get("jobbatchname") or ""))
     job = f"{values.get('clusterid')}.{values.get('procid')}"
-    return Cluster(os.path.join(place.folder, ""), stem, template).describe(job)
+    return Cluster(os.path.join(run_folder.folder, ""), stem, template).describe(job)
 
 
 def _text(value: object) -> str:

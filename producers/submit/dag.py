@@ -9,18 +9,18 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from condorwatch.caches import lazy
+from condorwatch.caches import drop_older_half, lazy
 from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.dag_file import ALL_NODES, DagFile, Node
-from condorwatch.producers.submit.description import Description, Template, Variables
+from condorwatch.producers.submit.description import Description, NodeOptions, Template, Variables
 from condorwatch.producers.submit.macros import APPENDED, canonical
 from condorwatch.producers.submit.run_folder import RunFolder, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
 from condorwatch.text import as_path, as_text
 
-MAX_TEMPLATES = 512
-MAX_COMPARED_FILES = 100
-# A PRE script may write a submit file, and a user may mend one between tries.
+MAX_TEMPLATES = 512  # bounds memory where each node has its own submit file
+MAX_COMPARED_FILES = 100  # submit files read to see whether they run the same program
+# A PRE script may write a submit file, and a user may fix one between attempts.
 TEMPLATE_KEPT_S = 10
 LOST_TEMPLATE_KEPT_S = 1
 
@@ -34,15 +34,14 @@ _PEGASUS_SUBDAGS = ("pegasus-plan_", "subdax_", "subdag_")
 
 
 class Dag:
-    """Works without the DAG file too, from the nodes' names alone."""
+    """The `JobGroup` of a DAG's nodes. Without the DAG file, it works from their names alone."""
 
     def __init__(self, dag_file: Path, uid: int | None) -> None:
-        self._place = RunFolder(str(dag_file.parent), uid)
-        self._path = os.path.join(self._place.folder, dag_file.name)
-        self._file = DagFile(self._path, self._place)
+        self._run_folder = RunFolder(str(dag_file.parent), uid)
+        self._path = os.path.join(self._run_folder.folder, dag_file.name)
+        self._file = DagFile(self._path, self._run_folder)
         self._uses = Counter(self._file.nodes.values())
         self._templates: dict[Node, tuple[float, Template]] = {}
-        self._tables = (self._file.retries, self._file.scripts["POST"], self._file.categories)
         self.varying = None if self._file.vars else {"job", job_types.STEM}
         self.problems = self._file.problems
         due = (
@@ -67,11 +66,7 @@ class Dag:
             or node.file.endswith(".condor.sub")
             or node.file.rpartition("/")[2].startswith(_PEGASUS_SUBDAGS)
         }
-        names = (
-            [name for name, node in self._file.nodes.items() if node in runs_dag]
-            if runs_dag
-            else []
-        )
+        names = [name for name, node in self._file.nodes.items() if node in runs_dag]
         return {name: file for name in names if (file := self._describe(name).dag_file)}
 
     def describe(self, node: str) -> Description:
@@ -80,18 +75,18 @@ class Dag:
 
     def _describe(self, node: str) -> Description:
         definition = self._file.nodes.get(node, _UNLISTED)
-        retries, posts, categories = self._tables
-        given = (
+        retries, categories = self._file.retries, self._file.categories
+        posts = self._file.scripts["POST"]
+        options = NodeOptions(
             (_setting(retries, node) or 0) if retries else 0,
             bool(posts and _setting(posts, node)),
             (_setting(categories, node) or "") if categories else "",
             definition.command in _SERVICES,
-            0,
         )
         expires, template = self._templates.get(definition) or self._load(definition)
         if expires < time.monotonic():
             _, template = self._load(definition)
-        return template.describe(self, node, given)
+        return template.describe(self, node, options)
 
     def variables(self, name: str) -> Variables:
         variables = {"job": name, job_types.STEM: job_types.stem(name)}
@@ -101,10 +96,10 @@ class Dag:
             _add_variables(texts.get(name, ""), variables)
         return variables
 
-    def guess_streams(self, name: str, extension: str) -> tuple[str, ...]:
+    def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
         node = self._file.nodes.get(name, _UNLISTED)
         folders = dict.fromkeys((os.path.join(node.folder, os.path.dirname(node.file)), "", "logs"))
-        return tuple(self._place.find(folder, f"{name}.{extension}") for folder in folders)
+        return tuple(self._run_folder.find(folder, f"{name}.{extension}") for folder in folders)
 
     def children(self, name: str) -> Iterator[Description]:
         for children in self._children.get(name, ()):
@@ -131,8 +126,7 @@ class Dag:
     def _load(self, node: Node) -> tuple[float, Template]:
         submit, lost = self._submit(node)
         template = Template(submit, self._name(node), lost=lost, is_shared_program=self._is_shared)
-        if len(self._templates) >= MAX_TEMPLATES:
-            self._templates.clear()
+        drop_older_half(self._templates, MAX_TEMPLATES)
         expires = time.monotonic() + (LOST_TEMPLATE_KEPT_S if lost else TEMPLATE_KEPT_S)
         self._templates[node] = expires, template
         return expires, template
@@ -147,14 +141,14 @@ class Dag:
                 lines = ["executable = condor_dagman", f"+dag_file = {node.file}"]
             else:
                 try:
-                    path = self._place.find(folder, node.file)
+                    path = self._run_folder.find(folder, node.file)
                     lines, readers = read_lines(path, readers, MAX_SUBMIT_FILE)
                 except OSError as error:
                     self._file.refused(error)
-        return SubmitFile(lines or [], self._place, folder, readers), lines is None
+        return SubmitFile(lines or [], self._run_folder, folder, readers), lines is None
 
     def _name(self, node: Node) -> str:
-        """Numbers tell shared files apart, but in a node's own file they only count the nodes."""
+        """The submit file's name, without its numbers if no other node uses that file."""
         name = os.path.splitext(os.path.basename(node.file))[0]
         return name if self._uses[node] > 1 else job_types.stem(name)
 

@@ -1,4 +1,4 @@
-"""One job's description, drawn from a template that its siblings share."""
+"""One job's description, made from a template that similar jobs share."""
 
 import os
 import re
@@ -10,21 +10,17 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
+from condorwatch.caches import drop_older_half
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types
-from condorwatch.producers.submit.expressions import is_never_true, number, time_limits
-from condorwatch.producers.submit.job_files import (
-    JobFiles,
-    find_paths,
-    job_files,
-    needs_checking,
-)
+from condorwatch.producers.submit.expressions import MAX_NUMBER, is_never_true, number, time_limits
+from condorwatch.producers.submit.job_files import JobFiles, find_paths, job_files, needs_checking
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import JobFacts
 
-MAX_REMEMBERED = 4096
+MAX_REMEMBERED = 4096  # results for one template; more are evaluated again
 
 # Seconds in a unit of each limit: HTCondor's own, then those that sites commonly enforce.
 _RUN_LIMITS = {
@@ -70,13 +66,18 @@ def dag_workflow_id(dag_file: Path) -> str:
     return stable_id("dag", os.path.realpath(dag_file.parent), dag_file.name)
 
 
-# What is known of a job from outside its submit description: its retries, whether it has a POST
-# script, its category, whether it is a service, and what else sets it apart from other jobs.
-Given = tuple[int, bool, str, bool, Hashable]
+class NodeOptions(NamedTuple):
+    """What the DAG file, and not the submit description, says about a job."""
+
+    retries: int = 0
+    post: bool = False
+    category: str = ""
+    service: bool = False
+    variant: Hashable = None  # whatever else keeps two jobs from sharing their facts
 
 
 class SharedFacts(NamedTuple):
-    """What jobs share that differ only in their arguments and files."""
+    """The facts that are common to jobs which differ only in their arguments and files."""
 
     facts: JobFacts
     argument_variables: tuple[str, ...]
@@ -92,7 +93,7 @@ class JobGroup(Protocol):
 
     def variables(self, name: str) -> Variables: ...
 
-    def guess_streams(self, name: str, extension: str) -> tuple[str, ...]:
+    def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
         """Where such a file usually is, for a job whose submit description is lost."""
 
     def children(self, name: str) -> Iterator["Description"]: ...
@@ -101,7 +102,7 @@ class JobGroup(Protocol):
         """The name of the job's PRE or POST script."""
 
     def without_templates(self) -> "JobGroup":
-        """Itself in less memory, for jobs whose descriptions have been evaluated."""
+        """The same group without its parsed submit files, to save memory."""
 
     @property
     def log(self) -> str:
@@ -109,38 +110,37 @@ class JobGroup(Protocol):
 
 
 @lru_cache(256)
-def _shared(names: frozenset[str]) -> frozenset[str]:
+def _interned(names: frozenset[str]) -> frozenset[str]:
     """One copy of each set, since every node may have a template of its own."""
     return names
 
 
 class _Memo(Generic[T]):
-    """Results by the values of just those variables that their computation read."""
+    """Caches results by the values of just those variables that their computation read."""
 
     def __init__(self) -> None:
         self.read: frozenset[str] = frozenset()
         self._results: dict[Hashable, T] = {}
 
-    def key(self, variables: Variables, given: Hashable) -> Hashable:
-        read = self.read
-        return given, *[pair for pair in variables.items() if pair[0] in read]
+    def key(self, variables: Variables, options: Hashable) -> Hashable:
+        return options, *[pair for pair in variables.items() if pair[0] in self.read]
 
     def get(
         self,
         submit: SubmitFile,
         variables: Variables,
-        given: Given,
-        make: Callable[[Macros, Given], T],
+        options: NodeOptions,
+        make: Callable[[Macros, NodeOptions], T],
     ) -> T:
         try:
-            return self._results[self.key(variables, given)]
+            return self._results[self.key(variables, options)]
         except KeyError:
             macros = submit.macros(variables)
-        result = make(macros, given)
+        result = make(macros, options)
         if len(self._results) >= MAX_REMEMBERED or not macros.consulted <= self.read:
             self._results.clear()
-            self.read = _shared(self.read | macros.consulted)
-        self._results[self.key(variables, given)] = result
+            self.read = _interned(self.read | macros.consulted)
+        self._results[self.key(variables, options)] = result
         return result
 
 
@@ -163,36 +163,34 @@ class Template:
         self.name = name
         self.lost = lost
         self._is_shared_program = is_shared_program
-        self._shapes: _Memo[SharedFacts] = _Memo()
-        self._alike: dict[Given, SharedFacts] = {}  # shapes that depend on no variable
+        self._shared_facts: _Memo[SharedFacts] = _Memo()
+        self._alike: dict[NodeOptions, SharedFacts] = {}  # those that depend on no variable
         self._logs: _Memo[str | None] = _Memo()
 
-    def describe(self, family: JobGroup, name: str, given: Given) -> "Description":
-        shape = self._alike.get(given)
-        if shape and not shape.argument_variables:
-            return Description(shape.facts, name, family, self, shape)
-        variables = family.variables(name)
-        if shape is None:
-            shape = self._shapes.get(self.submit, variables, given, self._shape)
-            if len(self._alike) >= MAX_REMEMBERED:
-                self._alike.clear()
-            if family.varying is not None and self._shapes.read.isdisjoint(family.varying):
-                self._alike[given] = shape
-        facts = shape.facts
-        if shape.argument_variables:
-            values = [variables.get(each, "") for each in shape.argument_variables]
+    def describe(self, group: JobGroup, name: str, options: NodeOptions) -> "Description":
+        shared = self._alike.get(options)
+        if shared and not shared.argument_variables:
+            return Description(shared.facts, name, group, self, shared)
+        variables = group.variables(name)
+        if shared is None:
+            shared = self._shared_facts.get(self.submit, variables, options, self._evaluate)
+            if group.varying is not None and self._shared_facts.read.isdisjoint(group.varying):
+                drop_older_half(self._alike, MAX_REMEMBERED)
+                self._alike[options] = shared
+        facts = shared.facts
+        if shared.argument_variables:
+            values = [variables.get(each, "") for each in shared.argument_variables]
             facts = replace(facts, arguments=_digest(facts.arguments or "", *values))
-        return Description(facts, name, family, self, shape)
+        return Description(facts, name, group, self, shared)
 
     def log(self, variables: Variables) -> str | None:
-        return self._logs.get(self.submit, variables, (0, False, "", False, None), self._log)
+        return self._logs.get(self.submit, variables, NodeOptions(), self._log)
 
-    def _log(self, macros: Macros, given: Given) -> str | None:
+    def _log(self, macros: Macros, options: NodeOptions) -> str | None:
         paths = find_paths(self.submit, macros, macros.get("log"))
         return paths[0] if paths and paths[0] != os.devnull else None
 
-    def _shape(self, macros: Macros, given: Given) -> SharedFacts:
-        retries, post, category, service, _ = given
+    def _evaluate(self, macros: Macros, options: NodeOptions) -> SharedFacts:
         dag_file = None
         runs_dag = os.path.basename(macros.get("executable")) in DAGMAN_PROGRAMS
         if runs_dag:
@@ -207,26 +205,21 @@ class Template:
         if not has_variables:
             macros.consulted.update(read)  # the next node may have them
         facts = JobFacts(
-            type=name_excerpt(self._type(macros, category))[: job_types.MAX_TYPE],
+            type=name_excerpt(self._type(macros, options.category))[: job_types.MAX_TYPE],
             arguments=_digest(*words) if words else None,
             run_limit=min(_limits(macros, "running"), default=None),
             queue_limit=min(_limits(macros, "idle"), default=None),
             unmatchable=is_never_true(macros.get("requirements")),
             deferred=any(map(macros.raw, _DEFERRALS)) or macros.get("hold").lower() == "true",
-            post=post,
-            retries=retries,
+            post=options.post,
+            retries=options.retries,
             subdag=dag_workflow_id(dag_file) if dag_file else "" if runs_dag else None,
-            service=service,
+            service=options.service,
         )
         success_code = int(number(macros.get(*_SUCCESS_CODES)) or 0)
-        checked = needs_checking(macros)
-        return SharedFacts(
-            facts,
-            tuple(read) if has_variables else (),
-            checked and not runs_dag,
-            dag_file,
-            success_code,
-        )
+        checked = needs_checking(macros) and not runs_dag
+        varying = tuple(read) if has_variables else ()
+        return SharedFacts(facts, varying, checked, dag_file, success_code)
 
     def _type(self, macros: Macros, category: str) -> str:
         if chosen := job_types.label(macros) or category:
@@ -236,8 +229,8 @@ class Template:
             program = self.name  # a script for each node, numbered as the node is
         named = job_types.says_something(self.name)
         if job_types.says_something(program):
-            shared = self._is_shared_program and self._is_shared_program(program)
-            return f"{program}/{self.name}" if shared and self.name != program else program
+            is_shared = self._is_shared_program and self._is_shared_program(program)
+            return f"{program}/{self.name}" if is_shared and self.name != program else program
         if named and not self.lost:
             return self.name
         return macros.raw(job_types.STEM) or program or self.name or "job"
@@ -253,55 +246,55 @@ def _limits(macros: Macros, state: str) -> Iterator[float]:
         found = [(number(macros.get(name)) or 0) * unit for name, unit in _RUN_LIMITS.items()]
     for expression in filter(None, map(macros.get, _POLICIES)):
         found += time_limits(expression, state, lambda name: macros.get(f"+{name}"))
-    return (seconds for seconds in found if 0 < seconds < 2**32)
+    return (seconds for seconds in found if 0 < seconds < MAX_NUMBER)
 
 
 class Description:
     """A node's or a job's description. All but the facts is worked out on demand."""
 
-    __slots__ = ("_shape", "_template", "facts", "family", "name")
+    __slots__ = ("_template", "facts", "group", "name", "shared")
 
     def __init__(
-        self, facts: JobFacts, name: str, family: JobGroup, template: Template, shape: SharedFacts
+        self, facts: JobFacts, name: str, group: JobGroup, template: Template, shared: SharedFacts
     ) -> None:
         self.facts = facts
         self.name = name
-        self.family = family
+        self.group = group
         self._template = template
-        self._shape = shape
+        self.shared = shared
 
     @property
     def checked(self) -> bool:
-        """Whether its files could show that a success was none."""
-        return self._shape.checked
+        """Whether its files could show that it failed although it exited with 0."""
+        return self.shared.checked
 
     @property
     def success_code(self) -> int:
         """The exit code that its submit description calls a success."""
-        return self._shape.success_code
+        return self.shared.success_code
 
     @property
     def dag_file(self) -> Path | None:
         """The DAG that it runs, if it is a DAGMan job."""
-        return self._shape.dag_file
+        return self.shared.dag_file
 
     @property
     def log(self) -> str | None:
         """The job's own event log."""
-        return self._template.log(self.family.variables(self.name))
+        return self._template.log(self.group.variables(self.name))
 
     def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
-        variables = self.family.variables(self.name) | job_variables(job)
+        variables = self.group.variables(self.name) | job_variables(job)
         if retry is not None:
             variables["retry"] = str(retry)
         submit = self._template.submit
         if self._template.lost:
-            guess = self.family.guess_streams
+            guess = self.group.guess_output_files
             return JobFiles(submit.readers, guess(self.name, "err"), guess(self.name, "out"))
         return job_files(submit, submit.macros(variables))
 
     def evaluated(self, job: str | None) -> "Description":
-        """The same for this one job, in less memory."""
+        """This description with its paths worked out for one job, which takes less memory."""
         files = self.files(job, 0)
         if files != self.files(job, 1):  # they depend on $(RETRY), which is not known yet
             return self
@@ -314,9 +307,9 @@ class _EvaluatedDescription(Description):
     __slots__ = ("_files", "_log")
 
     def __init__(self, whole: Description, files: JobFiles) -> None:
-        self.facts, self.name, self._shape = whole.facts, whole.name, whole._shape
+        self.facts, self.name, self.shared = whole.facts, whole.name, whole.shared
         self._files, self._log = files, whole.log
-        self.family = whole.family.without_templates()
+        self.group = whole.group.without_templates()
 
     @property
     def log(self) -> str | None:

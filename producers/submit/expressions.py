@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-MAX_EXPRESSION = 4096
-MAX_ARITHMETIC = 200
-MAX_ALTERNATIVES = 64
-MAX_NESTING = 16
-MAX_NUMBER = 2**32
+MAX_EXPRESSION = 4096  # characters; a longer expression counts as unknown
+MAX_ARITHMETIC = 200  # characters given to Python's parser
+MAX_ALTERNATIVES = 64  # multiplying out && and || could otherwise grow exponentially
+MAX_NESTING = 16  # levels of brackets; anything deeper stays one term
+MAX_NUMBER = 2**32  # a larger number is not a real limit or count
 
 Lookup = Callable[[str], str]
 
@@ -63,7 +63,7 @@ def _value(node: ast.expr, lookup: Lookup | None) -> Any:
 
 
 def alternatives(expression: str) -> list[list[str]]:
-    """The ways for an expression to be true: each a list of terms, in lower case, unspaced."""
+    """The ways for an expression to be true: each is a list of normalised terms."""
     if len(expression) > MAX_EXPRESSION:
         return [["unknown"]]
     text = "".join(_STRING.sub('""', expression).lower().split())

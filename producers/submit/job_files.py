@@ -7,7 +7,7 @@ from condorwatch.producers.submit.macros import UNKNOWN, Macros
 from condorwatch.producers.submit.run_folder import Readers
 from condorwatch.producers.submit.submit_file import SubmitFile
 
-MAX_OUTPUTS = 100
+MAX_OUTPUTS = 100  # checked for one job, as each costs a system call
 
 _KICKSTART_WRAPPERS = ("pegasus-kickstart", "kickstart", "pegasus-cluster", "pegasus-lite-local.sh")
 _PEGASUS_COMPUTE = "1"
@@ -21,15 +21,15 @@ class JobFiles(NamedTuple):
     output: tuple[str, ...]
     executable: str = ""
     declared: dict[str, tuple[str, ...]] = {}  # noqa: RUF012  (outputs that HTCondor may not check)
-    pegasus: bool = False  # each try's streams are renamed to .000, .001 and so on
+    pegasus: bool = False  # each attempt's output files are renamed to .000, .001 and so on
     wrapped: bool = False  # it runs under Kickstart
-    computes: bool = False  # a Pegasus task of the user's, as against one that Pegasus added
+    computes: bool = False  # a Pegasus task of the user's, and not one that Pegasus added
 
 
 def find_paths(submit: SubmitFile, macros: Macros, *names: str) -> tuple[str, ...]:
     start = macros.get("initialdir", "initial_dir", "iwd")
     paths = (os.path.join(submit.folder, start, n.strip('"')) for n in names if n)
-    return tuple(submit.place.find(path) for path in paths if UNKNOWN not in path)
+    return tuple(submit.run_folder.find(path) for path in paths if UNKNOWN not in path)
 
 
 def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
@@ -57,7 +57,7 @@ def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
 
 
 def needs_checking(macros: Macros) -> bool:
-    """Whether the job's files could show that a success was none."""
+    """Whether the job's files could show that it failed although it exited with 0."""
     return _is_pegasus(macros) or _is_wrapped(macros) or _declares_unchecked(macros)
 
 

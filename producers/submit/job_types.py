@@ -1,4 +1,4 @@
-"""Names a job's type, so that jobs which do the same work are judged together."""
+"""Names a job's type, so that jobs which do the same work are compared with each other."""
 
 import re
 from functools import lru_cache
@@ -7,7 +7,7 @@ from typing import Final
 
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
 
-MAX_TYPE = 80
+MAX_TYPE = 80  # characters, so that a type fits in an alert
 STEM: Final = "node stem"  # a variable that no user can define, because of the space
 
 LABELS = (

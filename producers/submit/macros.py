@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Final
 
 from condorwatch.producers.submit.expressions import number
 
-MAX_DEPTH = 32
-MAX_STEPS = 2000
-MAX_LENGTH = 1 << 16
+MAX_DEPTH = 32  # of macros within macros; it stops one that refers to itself
+MAX_STEPS = 2000  # brackets in one expansion; it stops one that grows exponentially
+MAX_LENGTH = 1 << 16  # characters; a longer value counts as unknown
 
 UNKNOWN: Final = "\0"  # stands for what only HTCondor could know; no path can contain it
 OUTER: Final = "^"  # before a name: the variable of that name, though the file defines it too
@@ -42,10 +42,12 @@ def canonical(name: str) -> str:
 class Macros:
     """One job's macros: the file's `table`, over the `variables` of its node or queue item."""
 
-    def __init__(self, table: Mapping[str, str], variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, table: Mapping[str, str], variables: Mapping[str, str], consulted: Iterable[str] = ()
+    ) -> None:
         self.table = table
         self.variables = variables
-        self.consulted: set[str] = set()  # results so far depend on no other variable
+        self.consulted = set(consulted)  # the variables on which the results so far depend
         self._steps = 0
 
     def raw(self, name: str) -> str | None:

@@ -5,11 +5,11 @@ import io
 import os
 import re
 
-from condorwatch.caches import lazy
+from condorwatch.caches import drop_older_half, lazy
 from condorwatch.producers.access.open import is_folder, open_as
 
-MAX_BRAINDUMP = 1 << 20
-MAX_RELOCATIONS = 4096
+MAX_BRAINDUMP = 1 << 20  # bytes; Pegasus's braindump file has a few dozen lines
+MAX_RELOCATIONS = 4096  # cached directories; others are searched for again
 
 Readers = tuple[int | None, ...]
 
@@ -46,7 +46,7 @@ def exists(path: str, readers: Readers) -> bool:
 
 
 class RunFolder:
-    """A run's folder, which may be a copy of the one that its files name."""
+    """A run's directory, which may be a copy of the one that its files name."""
 
     def __init__(self, folder: str, uid: int | None) -> None:
         self.folder = os.path.abspath(folder)
@@ -54,14 +54,13 @@ class RunFolder:
         self._relocated: dict[str, str] = {}
 
     def find(self, *parts: str) -> str:
-        """Where the file is that `parts`, joined, named when the run was made."""
+        """Where a file is now, given the parts of the path that it had when the run was made."""
         path = os.path.normpath(os.path.join(self.folder, *parts))
         if path.startswith(self.folder + "/") or path == os.devnull:
             return path
         folder, name = os.path.split(path)
         if folder not in self._relocated:
-            if len(self._relocated) >= MAX_RELOCATIONS:
-                self._relocated.clear()
+            drop_older_half(self._relocated, MAX_RELOCATIONS)
             self._relocated[folder] = self._relocate(folder)
         return os.path.join(self._relocated[folder], name)
 

@@ -9,14 +9,10 @@ from typing import NamedTuple
 
 from condorwatch.producers.access.open import list_as
 from condorwatch.producers.submit.expressions import number
-from condorwatch.producers.submit.macros import (
-    OUTER,
-    UNKNOWN,
-    Macros,
-    canonical,
-)
+from condorwatch.producers.submit.macros import OUTER, UNKNOWN, Macros, canonical
 from condorwatch.producers.submit.run_folder import Readers, RunFolder, read_lines
 
+# These limits bound the time and memory that one user's file can take. Real files are far smaller.
 MAX_SUBMIT_FILE = 4 << 20
 MAX_ITEM_BYTES = 32 << 20
 MAX_INCLUDES = 16
@@ -24,7 +20,7 @@ MAX_CONDITIONS = 256
 MAX_ITEM_LISTS = 256
 MAX_TABLE_ENTRIES = 1_000_000  # over all of a file's queue statements
 MAX_ACCUMULATED = 8192  # characters of a macro that is added to again and again
-MAX_PLANS = 64
+MAX_PLANS = 64  # cached evaluations of the conditions and queue statements
 
 _KEYWORD = re.compile(r"(queue|if|elif|else|endif|include)\b(?![.=]|\s*+=)\s*+(.*)", re.IGNORECASE)
 _FOREACH = re.compile(r"(?:^|\s)(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
@@ -35,6 +31,8 @@ _NAME = re.compile(r"[A-Za-z_][\w.]*")
 
 
 class Statement(NamedTuple):
+    """One assignment, condition or queue statement."""
+
     keyword: str  # "=" for an assignment
     name: str
     text: str
@@ -51,12 +49,12 @@ class QueuedItems(NamedTuple):
 
 
 class SubmitFile:
-    """A submit description. Relative paths in it start at `folder`, within `place`."""
+    """A submit description. Relative paths in it start at `folder`, within `run_folder`."""
 
     def __init__(
-        self, lines: Iterable[str], place: RunFolder, folder: str, readers: Readers
+        self, lines: Iterable[str], run_folder: RunFolder, folder: str, readers: Readers
     ) -> None:
-        self.place = place
+        self.run_folder = run_folder
         self.folder = folder
         self.readers = readers
         self._includes = 0
@@ -76,9 +74,7 @@ class SubmitFile:
 
     def macros(self, variables: Mapping[str, str]) -> Macros:
         batch, item = self.item(variables)
-        macros = Macros(batch.table, {**variables, **item})
-        macros.consulted |= self._control
-        return macros
+        return Macros(batch.table, {**variables, **item}, self._control)
 
     def item(self, variables: Mapping[str, str]) -> tuple[QueuedItems, dict[str, str]]:
         """The queue statement of the job `variables["process"]`, and the variables that it sets."""
@@ -120,7 +116,7 @@ class SubmitFile:
         if "command" in options.lower() or name.endswith("|") or self._includes > MAX_INCLUDES:
             return
         try:
-            path = self.place.find(self.folder, name)
+            path = self.run_folder.find(self.folder, name)
             lines, self.readers = read_lines(path, self.readers, MAX_SUBMIT_FILE)
         except OSError:
             return
@@ -178,13 +174,11 @@ class SubmitFile:
     def _items(self, form: str, source: str, macros: Macros) -> list[str]:
         listed = source.startswith("(")
         source = source[1:].removesuffix(")") if listed else macros.expand(source)
-        if form == "from" and not listed:  # a command, which ends in |, is no file's name
-            path = self.place.find(self.folder, source)
+        if form == "from" and not listed:  # a command, which ends in |, is not run
+            path = self.run_folder.find(self.folder, source)
             lines, self.readers = read_lines(path, self.readers, MAX_ITEM_BYTES)
         else:
-            lines = [line for line in source.split("\n") if not line.lstrip().startswith("#")] or [
-                ""
-            ]
+            lines = [row for row in source.split("\n") if not row.lstrip().startswith("#")] or [""]
         if form == "from":
             # HTCondor queues a job for a blank line too.
             first = int(listed and not lines[0].strip())
@@ -197,7 +191,7 @@ class SubmitFile:
 
     def _matching(self, pattern: str) -> list[str]:
         folder, name = os.path.split(pattern.rstrip("/")[:256])
-        names = list_as(os.path.join(self.place.folder, self.folder, folder), *self.readers)
+        names = list_as(os.path.join(self.run_folder.folder, self.folder, folder), *self.readers)
         return [os.path.join(folder, n) for n in sorted(glob_filter(names, name)) if n[0] != "."]
 
 

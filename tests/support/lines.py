@@ -8,14 +8,14 @@ from condorwatch.producers.formats.timestamps import TimestampParser
 NOON = 1_772_452_800  # 2026-03-02 12:00:00, UTC
 
 
-def stamped(text, header="{} "):
-    """Lines that start with seconds after noon, as a daemon would stamp them."""
+def timestamped(text, header="{} "):
+    """Lines that start with seconds after noon, as a daemon would write them."""
     lines = []
     for line in text.strip("\n").splitlines():
         seconds, _, message = line.lstrip().partition(" ")
         minutes, second = divmod(int(seconds), 60)
-        stamp = f"03/02/26 {12 + minutes // 60}:{minutes % 60:02}:{second:02}"
-        lines.append(header.format(stamp) + message + "\n")
+        timestamp = f"03/02/26 {12 + minutes // 60}:{minutes % 60:02}:{second:02}"
+        lines.append(header.format(timestamp) + message + "\n")
     return "".join(lines).encode()
 
 
@@ -42,4 +42,4 @@ def assert_any_cut_reads_alike(kind, data, **options):
             assert read(kind, data, cuts, **options) == whole
 
 
-timestamped = stamped
+stamped = timestamped

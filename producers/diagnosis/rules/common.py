@@ -122,7 +122,7 @@ EXHAUSTION = (
          r"|exceeds maximum array size|TERM_MEMLIMIT|job killed: [vp]?mem", SURE),
 )
 
-# Faults on the way to a server. Most may well be gone on the next try.
+# Faults on the way to a server. Most may well be gone on the next attempt.
 NETWORK = (
     Rule("transfer", False,
          r"(?:connection|operation|read|request|handshake|transfer|connect|socket|i/o|download"

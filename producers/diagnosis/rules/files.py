@@ -10,7 +10,7 @@ _FILE = (
     r"|\barchive|\bresource|\breplica|object store)(?:s|\(s\))?\b"
 )
 _NAME = r"(?:[^\s,'\"]*/[^\s,'\":]*|[^\s,'\"]+\.[a-z]\w{0,4}\b)"
-# Things inside a file or a program, which are missed in the same words as files.
+# Things inside a file or a program, which are reported missing in the same words as files.
 _PART = (
     r"\b(?:key|column|attribute|field|branch|tree|histogram|variable|table|group|label|class"
     r"|function|method|symbol|option|parameter|contig|chromosome|sample|tag|section|layer|node"
@@ -46,7 +46,7 @@ FILES = (
          r"open\w* .*: (?:too many levels of symbolic links|is a directory|invalid argument"
          r"|file name too long|(?:text file|device or resource) busy|bad file descriptor"
          r"|resource temporarily unavailable|file exists|(?:unknown|invalid) (?:file )?format)\W*$"
-         # A library that reads the format has had its say, so the file is there.
+         # A library that reads the format reported this, so the file is there.
          r"|open\w* .*\b(?:netcdf|hdf5?|zlib|gzip|sqlite)(?: error)? ?[:=] ",
          VAGUE),
     Rule("missing_output", True,

@@ -6,8 +6,8 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-MAX_LINE = 8192
-MAX_REGEX_MEMORY = 64 << 20
+MAX_LINE = 8192  # characters; a longer line is matched without its middle
+MAX_REGEX_MEMORY = 64 << 20  # bytes; RE2's default of 8 MB is small for so many patterns
 
 _LINE_START = b"_\n"
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -25,7 +25,7 @@ class Weight(Enum):
 
 
 class Rule(NamedTuple):
-    """`pattern` is RE2 and ignores case. A group named `subject` says what the text concerns."""
+    """A cause and its RE2 pattern, which ignores case. A group `subject` captures a name."""
 
     cause: str
     permanent: bool | None
@@ -35,6 +35,8 @@ class Rule(NamedTuple):
 
 
 class RuleMatch(NamedTuple):
+    """A rule, the line that it matched, and the file or name that the line is about."""
+
     rule: Rule
     line: str
     subject: str | None = None
@@ -65,8 +67,7 @@ class RuleTable:
         return self._known(line if len(line) <= MAX_LINE else _shortened(line))
 
     def _first(self, line: str) -> Rule | None:
-        of_site = self.first_of_site(line) if self._site_rules else None
-        return of_site or self.first_built_in(line)
+        return self.first_of_site(line) or self.first_built_in(line)
 
     def first_of_site(self, line: str) -> Rule | None:
         matched = self._site_set.Match(_encoded(line)) if self._site_rules else None

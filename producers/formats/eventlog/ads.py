@@ -8,25 +8,24 @@ import msgspec
 
 from condorwatch.producers.formats.eventlog.codes import (
     EVENTS,
-    KILLED,
     MAX_NAME,
+    host_and_slot,
     job_id,
-    place,
     seconds_of,
-    set_exit_code,
-    set_memory,
 )
 from condorwatch.producers.formats.eventlog.text import NODE, USAGE
+from condorwatch.producers.formats.termination import set_termination
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import escaped_source
 
-_TRANSFER: Final = 40
+_TRANSFER: Final = 40  # the number of a file transfer event
 _TRANSFERS: Final[dict[int | None, str]] = {2: Event.STAGING_IN, 5: Event.STAGING_OUT}
 _USAGE: Final = re.compile(USAGE)
-# An XML log is no document, only a run of these. No parser means no entities to expand.
+# An XML log is not a well-formed document. A pattern reads it, and never expands an entity.
 _ATTRIBUTE: Final = re.compile(r'<a n="(\w{1,64})"><([sib])(?: v="(\w)"/|>([^<]*+))')
 
-Number = Annotated[int, msgspec.Meta(ge=-(2**34), le=2**34)]
+_MAX_NUMBER: Final = 2**34  # HTCondor writes 32-bit numbers, so a larger one is damage
+Number = Annotated[int, msgspec.Meta(ge=-_MAX_NUMBER, le=_MAX_NUMBER)]
 
 
 class _Notes(msgspec.Struct):
@@ -34,6 +33,8 @@ class _Notes(msgspec.Struct):
 
 
 class EventAd(msgspec.Struct, gc=False):
+    """The attributes that we read from one event."""
+
     EventTypeNumber: Number
     EventTime: str
     Cluster: Number = -1
@@ -86,7 +87,7 @@ def decode_ad(record: bytes) -> EventAd:
 
 
 def to_transition(ad: EventAd) -> Transition | None:
-    """All but its time and origin; None for an event that changes nothing."""
+    """The caller sets its time, log and offset. None if the event changes no state."""
     number = ad.EventTypeNumber
     event = _TRANSFERS.get(ad.Type) if number == _TRANSFER else EVENTS.get(number)
     job = job_id(ad.Cluster, ad.Proc)
@@ -100,23 +101,29 @@ def to_transition(ad: EventAd) -> Transition | None:
     else:
         transition.code, transition.subcode = ad.HoldReasonCode, ad.HoldReasonSubCode
     if event == Event.STARTED:
-        transition.host, transition.slot = place(ad.ExecuteHost.encode(), ad.SlotName.encode())
+        transition.host, transition.slot = host_and_slot(
+            ad.ExecuteHost.encode(), ad.SlotName.encode()
+        )
     elif event in (Event.ERROR, Event.RECONNECTED):
-        transition.host, transition.slot = place(b"", (ad.StartdName or ad.ExecuteHost).encode())
-    if ad.TerminatedNormally and ad.ReturnValue != -1:
-        set_exit_code(transition, ad.ReturnValue)
-    elif ad.TerminatedBySignal >= 0:
-        transition.signal = ad.TerminatedBySignal
-    if (transition.exit_code or transition.signal) in KILLED:
-        memory = ad.MemoryUsage, ad.RequestMemory, ad.Memory
-        if all(isinstance(size, int | float) and 0 <= size < 2**34 for size in memory):
-            set_memory(transition, *map(int, memory))
-    if usage := _USAGE.match(ad.RunRemoteUsage.encode()):
-        transition.cpu = seconds_of(usage[1]) + seconds_of(usage[2])
+        transition.host, transition.slot = host_and_slot(
+            b"", (ad.StartdName or ad.ExecuteHost).encode()
+        )
+    if ad.TerminatedNormally or ad.TerminatedBySignal >= 0 or ad.RunRemoteUsage:
+        _ended(transition, ad)
     if ad.GridResource:
         named = {"resource": ad.GridResource, "grid_job": ad.GridJobId}
         transition.detail = {key: value[:MAX_NAME] for key, value in named.items() if value}
     return transition
+
+
+def _ended(transition: Transition, ad: EventAd) -> None:
+    exit_code = ad.ReturnValue if ad.TerminatedNormally and ad.ReturnValue != -1 else None
+    signal = ad.TerminatedBySignal if exit_code is None and ad.TerminatedBySignal >= 0 else None
+    usage = _USAGE.match(ad.RunRemoteUsage.encode())
+    cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
+    sizes = ad.MemoryUsage, ad.RequestMemory, ad.Memory
+    known = all(isinstance(size, int | float) and 0 <= size < _MAX_NUMBER for size in sizes)
+    set_termination(transition, exit_code, signal, cpu, [*map(int, sizes)] if known else ())
 
 
 def _node(ad: EventAd) -> str | None:

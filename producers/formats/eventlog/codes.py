@@ -1,9 +1,9 @@
-"""What HTCondor's event numbers mean to us, in any format."""
+"""What the readers of text, XML and JSON events share: event numbers, ids, times and hosts."""
 
 from functools import lru_cache
 from typing import Final
 
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.schema.transitions import Event
 
 # An event that ends something starts as a failure: only exit code 0 makes it a success.
 EVENTS: Final[dict[int, str]] = {
@@ -29,28 +29,13 @@ EVENTS: Final[dict[int, str]] = {
     26: Event.RESOURCE_DOWN,
     27: Event.GRID_SUBMITTED,
 }
-SUCCESSES: Final[dict[str, str]] = {
-    Event.FAILED: Event.SUCCEEDED,
-    Event.POST_FAILED: Event.POST_SUCCEEDED,
-}
-MAX_NAME: Final = 256  # of a host, a slot or a node
-KILLED: Final = (9, 137)  # SIGKILL, and how a shell reports it
-_NOOP_PROC: Final = 2**31 - 1
+MAX_NAME: Final = 256  # characters kept of the name of a host, a slot or a node
+_NOOP_PROC: Final = 2**31 - 1  # the proc id that DAGMan writes for a NOOP node
 
 
 def job_id(cluster: int, proc: int) -> str:
-    """Empty for what is no job: a NOOP node, a whole cluster, a node that was never submitted."""
+    """Empty for a NOOP node, a whole cluster, or a node that was never submitted."""
     return f"{cluster}.{proc}" if cluster > 0 and 0 <= proc < _NOOP_PROC else ""
-
-
-def set_exit_code(transition: Transition, exit_code: int) -> None:
-    transition.exit_code = exit_code
-    if exit_code == 0:
-        transition.event = SUCCESSES.get(transition.event, transition.event)
-
-
-def set_memory(transition: Transition, used: int, requested: int, allocated: int) -> None:
-    transition.detail = {"used_mb": used, "requested_mb": requested, "allocated_mb": allocated}
 
 
 @lru_cache(maxsize=2**15)
@@ -61,8 +46,8 @@ def seconds_of(span: bytes) -> float:
 
 
 @lru_cache(maxsize=2**14)
-def place(address: bytes, slot_name: bytes | None) -> tuple[str | None, str | None]:
-    """The host and the slot. The slot names the host, else the address's alias, else its IP."""
+def host_and_slot(address: bytes, slot_name: bytes | None) -> tuple[str | None, str | None]:
+    """The host comes from the slot's name, or else from the address's alias or IP address."""
     slot = (slot_name or b"").strip()[:MAX_NAME].decode(errors="replace")
     if "@" in slot:
         return slot.rpartition("@")[2], slot

@@ -1,6 +1,7 @@
-"""Cuts a job event log into events. Formats may alternate; damage costs only what it touched."""
+"""Splits a job event log into events. Formats may alternate, and damaged events are skipped."""
 
 import re
+from functools import lru_cache
 from typing import Final
 
 from condorwatch.producers.faults import fault
@@ -11,10 +12,10 @@ from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import plural
 
-MAX_EVENT: Final = 2**20
+MAX_EVENT: Final = 2**20  # bytes; real events are far smaller, so a longer one counts as damaged
 
-# A header counts wherever it stands, because a full disk glues one on in mid-line. The pattern
-# starts at its bracket, which `re` finds quickly, so the event's number stays in the piece before.
+# After a full disk, a header can start in the middle of a line. The pattern starts at the bracket,
+# which `re` finds quickly, so the event's number stays in the piece before.
 HEADER: Final = re.compile(
     rb"\((?<=(\d\d\d) \()([-\d]{1,11}+\.[-\d]{1,11}+\.[-\d]{1,11}+)\) "
     rb"([-/\d]{5,10}+[ T][-+:.\dZ]{8,24}+) "
@@ -28,24 +29,20 @@ _IN_AD: Final = b'EventTypeNumber"'  # every XML or JSON event has it, and no te
 # A nested ad is indented further.
 _AD_STARTS: Final = (b'{\n  "', b"<c>\n    <a", b'{\r\n  "', b"<c>\r\n    <a")
 _XML_PROLOGUE: Final = re.compile(rb"<\?xml[^<>]*>|<!DOCTYPE[^<>]*>|</?classads>|\xef\xbb\xbf")
-_KNOWN_IDS: Final = 2**16
-_ZONE_STEP_S: Final = 900
-
-_ids: dict[bytes, str] = {}  # job ids by how they are written, for all logs
+_ZONE_STEP_S: Final = 900  # time zones differ by multiples of 15 minutes
 
 
 class EventLogReader:
-    __slots__ = (
-        "_found", "_in_junk", "_log", "_path", "_role", "_stamps", "_time",
-        "damaged",
-    )  # fmt: skip
+    """The `Reader` of a job event log, a DAG's node log or the global event log."""
 
-    def __init__(self, log: str, role: str, stamps: TimestampParser, path: str = "") -> None:
+    __slots__ = ("_found", "_in_junk", "_log", "_parser", "_path", "_role", "_time", "damaged")
+
+    def __init__(self, log: str, role: str, parser: TimestampParser, path: str = "") -> None:
         self.damaged = 0
         self._log = log
         self._role = role
         self._path = path
-        self._stamps = stamps
+        self._parser = parser
         self._found: list[Transition] = []
         self._time: float | None = None
         self._in_junk = False
@@ -62,16 +59,14 @@ class EventLogReader:
         return found, used
 
     def _read_text(self, pieces: list[bytes], offset: int, suspect: bool) -> None:
-        """`pieces` has each event's number, id, stamp and body, which runs into the next header."""
-        if len(_ids) > _KNOWN_IDS:
-            _ids.clear()
-        ids, log, role, parse = _ids, self._log, self._role, self._stamps.parse
-        append, last_stamp, time = self._found.append, b"", self._time
+        """`pieces` has each event's number, id, timestamp and body, up to the next header."""
+        log, role, parse = self._log, self._role, self._parser.parse
+        append, last_timestamp, time = self._found.append, b"", self._time
         piece = iter(pieces)
         next(piece)
-        for number, raw_id, stamp, body in zip(piece, piece, piece, piece, strict=True):
+        for number, raw_id, timestamp, body in zip(piece, piece, piece, piece, strict=True):
             start, size = offset, len(body)
-            offset += len(raw_id) + len(stamp) + size + _PUNCTUATION_SIZE
+            offset += len(raw_id) + len(timestamp) + size + _PUNCTUATION_SIZE
             end = body.find(_END)
             usual = size - end == _BETWEEN and 0 < end < MAX_EVENT and not suspect
             whole = usual or (0 <= end < MAX_EVENT and not _is_mixed(body[:end]))
@@ -79,15 +74,12 @@ class EventLogReader:
             if meaning and whole and (number != b"021" or body.startswith(b"Error")):
                 event, read_body = meaning
                 try:
-                    job = ids.get(raw_id)
-                    if job is None:
-                        cluster, proc, _ = raw_id.split(b".")
-                        job = ids[raw_id] = job_id(int(cluster), int(proc))
+                    job = _job_id(raw_id)
                     if number == b"016":
-                        when = self._post_time(stamp, time)
-                    elif stamp != last_stamp or time is None:
-                        when = time = parse(stamp)
-                        last_stamp = stamp
+                        when = self._post_time(timestamp, time)
+                    elif timestamp != last_timestamp or time is None:
+                        when = time = parse(timestamp)
+                        last_timestamp = timestamp
                     else:
                         when = time
                 except ValueError:
@@ -101,7 +93,7 @@ class EventLogReader:
             if not usual:
                 self._time = time
                 self._read_rest(body, end if whole else None, start, offset - size)
-                last_stamp, time = b"", self._time
+                last_timestamp, time = b"", self._time
         self._time = time
         if len(pieces) > 1 and usual:
             self._in_junk = False
@@ -115,7 +107,7 @@ class EventLogReader:
         self._read_between(body[rest:-_NUMBER_SIZE], body_start + rest)
 
     def _read_between(self, data: bytes, offset: int) -> None:
-        """Reads what is no text event: XML events, JSON events and junk."""
+        """Reads what lies between text events: XML events, JSON events and junk."""
         data, offset, done = b"\n" + data + b"\n", offset - 1, 0
         openings = [each for each in _AD_STARTS if each in data]
         for end in _AD_END.finditer(data):
@@ -141,37 +133,43 @@ class EventLogReader:
                 raise ValueError("not an event")
             ad = decode_ad(record)
             if transition := to_transition(ad):
-                stamp = ad.EventTime.encode()
+                timestamp = ad.EventTime.encode()
                 if transition.event in (Event.POST_FAILED, Event.POST_SUCCEEDED):
-                    transition.time = self._post_time(stamp, self._time)
+                    transition.time = self._post_time(timestamp, self._time)
                 else:
-                    transition.time = self._time = self._stamps.parse(stamp)
+                    transition.time = self._time = self._parser.parse(timestamp)
                 transition.log, transition.offset, transition.role = self._log, offset, self._role
                 self._found.append(transition)
         except ValueError:
             self._skip(offset)
 
-    def _post_time(self, stamp: bytes, before: float | None) -> float:
-        """DAGMan writes these, at times in another zone than the events around them."""
+    def _post_time(self, timestamp: bytes, before: float | None) -> float:
+        """DAGMan writes POST script events, sometimes in another time zone than the others."""
         if before is None:
-            return self._stamps.parse(stamp)
-        gap = self._stamps.peek(stamp) - before
+            return self._parser.parse(timestamp)
+        gap = self._parser.peek(timestamp) - before
         if abs(gap) >= 2 * _ZONE_STEP_S:
-            gap = (gap + 1) % _ZONE_STEP_S - 1  # its stamp may lack the fraction
+            gap = (gap + 1) % _ZONE_STEP_S - 1  # its timestamp may lack the fraction
         return before + max(gap, 0)
 
     def _skip(self, offset: int) -> None:
         self.damaged += 1
         self._in_junk = True
         reason = f"{plural(self.damaged, 'damaged event')} skipped, the last at byte {offset}"
-        time = self._stamps.latest if self._time is None else self._time
+        time = self._parser.latest if self._time is None else self._time
         report = fault(time, "damaged", self._path, reason, count=self.damaged)
         report.log, report.offset, report.role = self._log, offset, self._role
         self._found.append(report)
 
 
+@lru_cache(maxsize=2**16)
+def _job_id(written: bytes) -> str:
+    cluster, proc, _ = written.split(b".")
+    return job_id(int(cluster), int(proc))
+
+
 def _is_mixed(data: bytes) -> bool:
-    """Whether it holds what no whole text event can."""
+    """Whether it has a null byte or part of an ad, which an intact text event never has."""
     return b"\0" in data or _IN_AD in data
 
 
@@ -185,5 +183,5 @@ def _whole_events(data: bytes) -> int:
         if found and not HEADER.search(data, ad, found.end()):
             used = found.end()
             break
-    # What has not ended within the limit is damage, and is not kept waiting in memory.
+    # An event that has not ended within the limit is damaged, so we stop waiting for its end.
     return len(data) - MAX_EVENT if len(data) - used > 2 * MAX_EVENT else used

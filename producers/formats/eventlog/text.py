@@ -4,15 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from condorwatch.producers.formats.eventlog.codes import (
-    EVENTS,
-    KILLED,
-    MAX_NAME,
-    place,
-    seconds_of,
-    set_exit_code,
-    set_memory,
-)
+from condorwatch.producers.formats.eventlog.codes import EVENTS, MAX_NAME, host_and_slot, seconds_of
+from condorwatch.producers.formats.termination import set_termination
 from condorwatch.schema.transitions import Event, Transition
 
 BodyReader = Callable[[Transition, bytes], None]
@@ -20,7 +13,9 @@ BodyReader = Callable[[Transition, bytes], None]
 USAGE: Final = rb"Usr (\d{1,4} \d\d:\d\d:\d\d), Sys (\d{1,4} \d\d:\d\d:\d\d)"
 NODE: Final = re.compile(rb'DAG(?: Node: |NodeName = ")([^\r\n"]{1,%d})' % MAX_NAME)
 
-_PLACE: Final = re.compile(rb"[^:\n]*+: ([^\n]{0,4096}+)(?:\n\s{1,16}+SlotName: ([^\n]{1,999}))?")
+_EXECUTE_HOST: Final = re.compile(
+    rb"[^:\n]*+: ([^\n]{0,4096}+)(?:\n\s{1,16}+SlotName: ([^\n]{1,999}))?"
+)
 _END: Final = re.compile(rb"ormal termination \((?:return value (-?\d{1,10})|signal (\d{1,10}))\)")
 _USAGE: Final = re.compile(USAGE)
 _MEMORY: Final = re.compile(rb"\sMemory \(MB\) *+:" + rb" ++(\d{1,10})" * 3)
@@ -38,22 +33,19 @@ def _submitted(transition: Transition, body: bytes) -> None:
 
 
 def _started(transition: Transition, body: bytes) -> None:
-    if found := _PLACE.match(body):
-        transition.host, transition.slot = place(*found.groups())
+    if found := _EXECUTE_HOST.match(body):
+        transition.host, transition.slot = host_and_slot(*found.groups())
 
 
 def _ended(transition: Transition, body: bytes) -> None:
-    if found := _END.search(body):
-        exit_code, signal = found.groups()
-        status = int(exit_code or signal)
-        if exit_code:
-            set_exit_code(transition, status)
-        else:
-            transition.signal = status
-        if status in KILLED and (memory := _MEMORY.search(body)):
-            set_memory(transition, *map(int, memory.groups()))
-    if usage := _USAGE.search(body):
-        transition.cpu = seconds_of(usage[1]) + seconds_of(usage[2])
+    status, usage = _END.search(body), _USAGE.search(body)
+    exit_code = int(status[1]) if status and status[1] else None
+    signal = int(status[2]) if status and status[2] else None
+    cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
+    memory = _MEMORY.search(body) if exit_code or signal else None
+    set_termination(
+        transition, exit_code, signal, cpu, [*map(int, memory.groups())] if memory else ()
+    )
 
 
 def _post_ended(transition: Transition, body: bytes) -> None:
@@ -92,11 +84,13 @@ def _not_executable(transition: Transition, body: bytes) -> None:
 def _remote_error(transition: Transition, body: bytes) -> None:
     _explained(transition, body)
     slot = _lines(body)[0].partition(" on ")[2].removesuffix(":")
-    transition.host, transition.slot = place(b"", slot.encode())
+    transition.host, transition.slot = host_and_slot(b"", slot.encode())
 
 
 def _reconnected(transition: Transition, body: bytes) -> None:
-    transition.host, transition.slot = place(b"", _lines(body)[0].rpartition(" ")[2].encode())
+    transition.host, transition.slot = host_and_slot(
+        b"", _lines(body)[0].rpartition(" ")[2].encode()
+    )
 
 
 def _grid(transition: Transition, body: bytes) -> None:
@@ -128,7 +122,7 @@ _READERS: Final[dict[int, BodyReader]] = {
 }
 Meaning = tuple[str, BodyReader | None]
 
-# Transfers share one number, and differ in their titles.
+# All file transfer events have the number 040, and differ only in their first line.
 TITLE_SIZE: Final = 23
 BY_TITLE: Final[dict[bytes, Meaning]] = {
     b"Started transferring in": (Event.STAGING_IN, None),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from condorwatch.producers.access import linkless, users
-from condorwatch.producers.access.open import list_as, open_as, owner_of, vouch_for
+from condorwatch.producers.access.open import list_as, open_as, owner_of, trust_directory
 from tests.support.needs import need
 
 ANN, BOB = 61001, 61002
@@ -68,7 +68,7 @@ def test_users_read_their_own_and_public_files(site):
 
 @pytest.mark.parametrize("secret", ["root.key", "bob.key", "private/open.txt"])
 def test_no_path_leads_to_a_secret(site, secret):
-    vouch_for(site / "ann")
+    trust_directory(site / "ann")
     assert read(site / secret, ANN) is None
     assert read(site / "ann/.." / secret, ANN) is None
     to_file = link(site / "ann/job.err", site / secret, ANN)
@@ -95,7 +95,7 @@ def test_a_copy_in_a_private_folder_is_read_once_the_operator_names_it(site):
     run = make(site / "private/run", 0, 0o700)
     log = make(run / "job.log", ANN, 0o600, "events")
     assert read(log, ANN) is None
-    vouch_for(run)
+    trust_directory(run)
     assert read(log, ANN) == "events"
     assert list_as(run, ANN) == ["job.log"]
     assert read(make(run / "root.key", 0, 0o600, "secret"), ANN) is None

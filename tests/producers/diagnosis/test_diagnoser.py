@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from condorwatch.errors import InputError
-from condorwatch.producers.access.open import vouch_for
+from condorwatch.producers.access.open import trust_directory
 from condorwatch.producers.diagnosis import job_output
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.submit.catalog import Catalog
@@ -88,7 +88,7 @@ def test_standard_output_counts_when_standard_error_says_nothing(run):
     assert (found.cause, os.path.basename(found.file)) == ("out_of_space", "a.out")
 
 
-def test_a_success_is_not_judged_by_what_it_printed(run):
+def test_a_success_is_not_diagnosed_from_what_it_printed(run):
     noisy = run({"a.err": "cat: a.conf: No such file"}, text="JOB a s.sub\nSCRIPT POST a ok.sh")
     assert noisy("succeeded") is None
     found = noisy("post_failed", signal=9)
@@ -219,7 +219,7 @@ def test_a_missing_record(run, submit, files, missing):
     assert bool(found and found.record_missing) == missing
 
 
-def test_each_try_is_judged_by_its_own_record(run):
+def test_each_attempt_is_diagnosed_from_its_own_record(run):
     files = {
         "a.out.000": yaml_record("regular_exitcode: 1", "MemoryError", job="2.0"),
         "a.out.001": yaml_record("regular_exitcode: 1", "Disk quota exceeded", job="7.0"),
@@ -230,7 +230,7 @@ def test_each_try_is_judged_by_its_own_record(run):
     assert rescued("succeeded", job="9.0") is None
 
 
-def test_a_record_of_another_try_is_no_evidence(run):
+def test_a_record_of_another_attempt_is_ignored(run):
     files = {"a.out.000": yaml_record("regular_exitcode: 1", job="2.0"), "a.out.001": ""}
     found = run(files, KICKSTART)("succeeded", job="9.0")
     assert (found.record_missing, found.exit_code) == (True, None)
@@ -283,7 +283,7 @@ def test_excerpts_can_be_turned_off(run):
 def test_the_author_of_a_submit_file_must_be_able_to_read_what_it_names(write):
     need(os.geteuid() == 0, "root, to make other users' files")
     folder = write({"w.dag": "JOB a s.sub", "s.sub": PLAIN, "a.err": "error: root's secret"})
-    vouch_for(folder)
+    trust_directory(folder)
     (folder / "a.err").chmod(0o600)
     assert Run(Catalog().dag(folder / "w.dag", 0))("failed", exit_code=1).line
     os.chown(folder / "s.sub", 61001, 61001)

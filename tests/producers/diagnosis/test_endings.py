@@ -59,14 +59,14 @@ def test_a_kill_at_the_memory_request(written, signal, exit_code, memory, cause)
 
 @pytest.fixture
 def diagnose(dag):
-    def judge(output, event="failed", exit_code=1, submit=SUBMIT):
+    def find_cause(output, event="failed", exit_code=1, submit=SUBMIT):
         files = {"s.sub": submit, "a.out": output, "a.err": ""}
         ending = Transition(0, event, job="7.0", node="a", exit_code=exit_code)
         description = dag("JOB a s.sub", files).describe("a")
         Diagnoser(DiagnosisSettings()).diagnose(ending, description, live=True)
         return ending.diagnosis
 
-    return judge
+    return find_cause
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import pytest
 
-from condorwatch.producers.diagnosis.error_line import Outputs
-from condorwatch.producers.diagnosis.hold_reason import Reasons
+from condorwatch.producers.diagnosis.error_line import OutputRules
+from condorwatch.producers.diagnosis.hold_reason import ReasonRules
 from condorwatch.producers.diagnosis.rules.table import Rule
 
-OUTPUTS = Outputs([])
-REASONS = Reasons([])
+OUTPUTS = OutputRules([])
+REASONS = ReasonRules([])
 
 # By cause: the message, with its subject between « and ».
 PRINTED = {
@@ -344,7 +344,7 @@ def split(marked):
 )
 def test_printed_line(cause, marked):
     line, subject = split(marked)
-    found = OUTPUTS.judge(f"starting\n{line}\n")
+    found = OUTPUTS.find_cause(f"starting\n{line}\n")
     assert found.rule.cause == cause
     assert found.line.endswith(line)
     assert not subject or found.subject == subject
@@ -353,7 +353,7 @@ def test_printed_line(cause, marked):
 @pytest.mark.parametrize(("cause", "permanent", "code", "marked"), GIVEN)
 def test_reason(cause, permanent, code, marked):
     reason, subject = split(marked)
-    found = REASONS.judge(reason, code, 0)
+    found = REASONS.find_cause(reason, code, 0)
     assert (found.rule.cause, found.rule.permanent) == (cause, permanent)
     assert not subject or found.subject == subject
 
@@ -438,7 +438,7 @@ TRACE = 'Traceback (most recent call last):\n  File "a.py", line 1\n    check(no
     ],
 )
 def test_the_last_real_error_wins(text, cause, quoted):
-    found = OUTPUTS.judge(text)
+    found = OUTPUTS.find_cause(text)
     assert found.rule.cause == cause
     assert quoted in found.line
 
@@ -466,7 +466,7 @@ def test_the_last_real_error_wins(text, cause, quoted):
     ],
 )
 def test_a_harmless_line_is_no_cause(harmless):
-    assert OUTPUTS.judge(f"starting\n{harmless}\n").rule.cause == "exit_code"
+    assert OUTPUTS.find_cause(f"starting\n{harmless}\n").rule.cause == "exit_code"
 
 
 @pytest.mark.parametrize(
@@ -475,12 +475,12 @@ def test_a_harmless_line_is_no_cause(harmless):
 def test_a_megabyte_of_near_misses_hides_no_cause(piece):
     """A pattern that took quadratic time would never end."""
     text = piece * (2**20 // len(piece))
-    assert OUTPUTS.judge(f"{text}\nMemoryError").rule.cause == "out_of_memory"
-    assert REASONS.judge(f"No space left: {text}").rule.cause == "out_of_space"
-    assert REASONS.judge(POLICY(text)).rule.cause == "other"
+    assert OUTPUTS.find_cause(f"{text}\nMemoryError").rule.cause == "out_of_memory"
+    assert REASONS.find_cause(f"No space left: {text}").rule.cause == "out_of_space"
+    assert REASONS.find_cause(POLICY(text)).rule.cause == "other"
 
 
 def test_a_site_rule_comes_first_and_may_begin_inside_a_word():
     site = [Rule("licence", False, "^lic|seats")]
-    assert Outputs(site).judge("noseats: Permission denied").rule.cause == "licence"
-    assert Reasons(site).judge("licence: over the memory limit").rule.cause == "licence"
+    assert OutputRules(site).find_cause("noseats: Permission denied").rule.cause == "licence"
+    assert ReasonRules(site).find_cause("licence: over the memory limit").rule.cause == "licence"

@@ -4,7 +4,7 @@ from condorwatch.models.engine import Engine
 from condorwatch.producers.formats.daemon import DaemonLogReader
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings.detection import DetectionSettings
-from tests.support.lines import NOON, assert_any_cut_reads_alike, read, stamped
+from tests.support.lines import NOON, assert_any_cut_reads_alike, read, timestamped
 from tests.support.runs import RUNS
 
 DAY = 86400
@@ -21,7 +21,7 @@ def transitions(logs, later=60):
 
 
 def records(later=60, **logs):
-    data = {name.replace("_", "."): stamped(text) for name, text in logs.items()}
+    data = {name.replace("_", "."): timestamped(text) for name, text in logs.items()}
     return Engine("ce", DetectionSettings()).process(transitions(data, later))
 
 
@@ -175,7 +175,7 @@ def test_matches_that_are_not_bouncing(log):
 
 
 def test_matches_give_way_to_an_event_log_that_shows_the_starts():
-    matches = transitions({"MatchLog": stamped(matched(0) + matched(60) + matched(120))})
+    matches = transitions({"MatchLog": timestamped(matched(0) + matched(60) + matched(120))})
     start = Transition(NOON - 1, Event.STARTED, job="9.0", workflow="w", role="job")
     assert not Engine("ap", DetectionSettings()).process([start, *matches])
 

@@ -7,7 +7,7 @@ import pytest
 from condorwatch.producers.formats.dagman_out import DagmanOutReader
 from condorwatch.producers.formats.lines import LINE_LIMIT
 from condorwatch.producers.formats.timestamps import TimestampParser
-from tests.support.lines import NOON, assert_any_cut_reads_alike, read, stamped
+from tests.support.lines import NOON, assert_any_cut_reads_alike, read, timestamped
 from tests.support.runs import RUNS
 
 START = "0 ** condor_scheduniv_exec.40.0 (CONDOR_DAGMAN) STARTING UP\n"
@@ -32,7 +32,7 @@ RUN = f"""{START}\
 
 
 def events(text, header="{} "):
-    return read(DagmanOutReader, stamped(text, header))
+    return read(DagmanOutReader, timestamped(text, header))
 
 
 def recorded(run):
@@ -71,7 +71,7 @@ def test_tags_change_nothing(header):
 
 
 def test_crlf_changes_nothing():
-    found = read(DagmanOutReader, stamped(RUN).replace(b"\n", b"\r\n"))
+    found = read(DagmanOutReader, timestamped(RUN).replace(b"\n", b"\r\n"))
     assert [(t.event, t.reason) for t in found] == [(t.event, t.reason) for t in events(RUN)]
 
 
@@ -142,12 +142,14 @@ def test_progress_comes_only_when_it_changes():
 
 
 def test_pre_skip_is_no_failure():
-    data = stamped("1 PRE Script of Job a failed with status 7\n1 PRE_SKIP return value 7 says so")
+    data = timestamped(
+        "1 PRE Script of Job a failed with status 7\n1 PRE_SKIP return value 7 says so"
+    )
     assert not any(read(DagmanOutReader, data, [cut]) for cut in range(len(data)))
 
 
 def test_a_script_that_cannot_run_is_told_at_once_with_the_reason():
-    data = stamped("""
+    data = timestamped("""
         1 Create_Process: Cannot access specified executable "x.sh": errno = 2
         1 PRE Script of Job a failed with status 1
         1 Retrying node a (retry #1 of 2)...""")
@@ -164,7 +166,7 @@ def test_a_hold_without_a_reason_still_counts():
 
 
 def test_an_endless_line_is_passed_over_in_bounded_memory():
-    data = stamped(f"1 ERROR: {'x' * 20 * LINE_LIMIT}") + stamped(RUN)
+    data = timestamped(f"1 ERROR: {'x' * 20 * LINE_LIMIT}") + timestamped(RUN)
     assert len(read(DagmanOutReader, data)) == len(events(RUN))
     assert_any_cut_reads_alike(DagmanOutReader, data)
     assert DagmanOutReader("log", None).read(b"x" * 2 * LINE_LIMIT, 0, False)[1] == 2 * LINE_LIMIT
@@ -177,13 +179,13 @@ def test_any_cut_reads_alike(run):
 
 def test_junk_between_lines_costs_nothing():
     chance = random.Random(3)
-    lines = stamped(RUN).splitlines(keepends=True)
+    lines = timestamped(RUN).splitlines(keepends=True)
     data = b"".join(chance.randbytes(200) + b"\n99/99/26 12:00:00 ERROR\n" + each for each in lines)
     assert [t.event for t in read(DagmanOutReader, data)] == [t.event for t in events(RUN)]
 
 
 def test_it_is_known_by_its_content():
-    assert DagmanOutReader.recognises(stamped(RUN))
+    assert DagmanOutReader.recognises(timestamped(RUN))
     others = [path for path in (RUNS / "recorded/exit-code").iterdir() if path.is_file()]
     known = [path.name for path in others if DagmanOutReader.recognises(path.read_bytes()[:8192])]
     assert len(known) == 1 and known[0].endswith(".dagman.out")

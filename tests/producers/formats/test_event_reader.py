@@ -44,8 +44,8 @@ def content(transitions):
     return [msgspec.structs.replace(t, offset=0) for t in transitions if t.event != "fault"]
 
 
-def event(number, text, job="7.0.0", stamp="2024-03-02 10:00:00"):
-    return f"{number:03} ({job}) {stamp} {text}\n...\n".encode(errors="surrogateescape")
+def event(number, text, job="7.0.0", timestamp="2024-03-02 10:00:00"):
+    return f"{number:03} ({job}) {timestamp} {text}\n...\n".encode(errors="surrogateescape")
 
 
 def expected_from(ad):
@@ -181,10 +181,12 @@ def test_what_is_no_job_gives_nothing():
     assert (post.job, post.node) == (None, "a")
 
 
-@pytest.mark.parametrize("stamp", ["10:00:20", "16:00:20", "04:30:20", "15:45:20", "16:00:20Z"])
-def test_a_post_script_in_another_zone_does_not_move_the_clock(stamp):
-    data = event(5, "Job terminated.") + event(16, "POST Script", stamp=f"2024-03-02 {stamp}")
-    data += event(0, "Job submitted", stamp="2024-03-02 10:00:30")
+@pytest.mark.parametrize("timestamp", ["10:00:20", "16:00:20", "04:30:20", "15:45:20", "16:00:20Z"])
+def test_a_post_script_in_another_zone_does_not_move_the_clock(timestamp):
+    data = event(5, "Job terminated.") + event(
+        16, "POST Script", timestamp=f"2024-03-02 {timestamp}"
+    )
+    data += event(0, "Job submitted", timestamp="2024-03-02 10:00:30")
     times = [each.time for each in read(data)]
     assert [each - times[0] for each in times] == [0, 20, 30]
 

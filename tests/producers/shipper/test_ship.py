@@ -13,7 +13,7 @@ from condorwatch.broker import clients
 from condorwatch.broker.reader import read_topic
 from condorwatch.broker.topics import Topics, partition_count
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.shipper.records import MAX_TRANSITIONS
+from condorwatch.producers.shipper.send_buffer import MAX_TRANSITIONS
 from condorwatch.schema.transitions import Event, decode_batch
 from condorwatch.settings import Settings
 from condorwatch.settings.kafka import KafkaSettings

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from condorwatch.producers.shipper.records import MAX_BYTES, cut
+from condorwatch.producers.shipper.send_buffer import MAX_BYTES, cut
 from condorwatch.schema.transitions import Event, Transition, decode_batch
 
 
@@ -12,9 +12,9 @@ def held(offset, **fields):
 
 def received(transitions):
     records = list(cut("ap1", transitions))
-    assert all(len(record.value) <= MAX_BYTES for record in records)
-    assert sum(len(record.transitions) for record in records) == len(transitions)
-    return [each for r in records for each in decode_batch(r.value, time.time()).transitions]
+    assert all(len(value) <= MAX_BYTES for value, _ in records)
+    assert sum(len(part) for _, part in records) == len(transitions)
+    return [each for value, _ in records for each in decode_batch(value, time.time()).transitions]
 
 
 def test_a_large_slice_is_split_in_order():
