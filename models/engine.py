@@ -1,4 +1,4 @@
-"""The engine of one source: transitions in, alerts out, and nothing else."""
+"""The engine of one source, which turns transitions into alerts."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,9 +8,11 @@ from typing import Final, Self
 import msgspec
 from msgspec.structs import replace
 
-from condorwatch.models.alerts.lifecycle import Alerting
+from condorwatch.caches import drop_oldest
+from condorwatch.models.alerts.lifecycle import AlertLifecycle
+from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors import DETECTORS
-from condorwatch.models.detectors.base import Detector, EngineContext
+from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.store import Pack, Store
@@ -19,7 +21,7 @@ from condorwatch.models.state.timers import Timers
 from condorwatch.models.tracking.jobs import Handler
 from condorwatch.models.tracking.status import summarise
 from condorwatch.models.tracking.step_back import follow_tick
-from condorwatch.models.tracking.workflows import Lifecycle
+from condorwatch.models.tracking.workflows import WorkflowTracker
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
@@ -27,8 +29,8 @@ from condorwatch.schema.transitions import Detail, Event, Transition, WorkflowFa
 from condorwatch.settings.detection import DetectionSettings
 from condorwatch.version import VERSION
 
-MOST_REFUSED: Final = 10_000
-MOST_FINISHED: Final = 20_000
+MOST_REFUSED: Final = 10_000  # bounds the ids remembered of workflows past their owner's limit
+MOST_FINISHED: Final = 20_000  # bounds the memory used when nobody takes the statuses
 MOST_PARTING = MOST_FINISHED
 STATUS_REFRESH_S: Final = 60  # rates fall without any event
 RESOLUTIONS: Final = {Event.RETIRED: "the source was retired", Event.EXPIRED: "expired"}
@@ -55,24 +57,30 @@ class Engine:
         self._unreported = set(store.workflows)
         self._aliases = store.source.aliases
         self._fading_rates: dict[str, float] = {}
-        # Workflows that have left, until `take_statuses` has given their last word.
+        # Forgotten workflows wait here until `take_statuses` has returned their last status.
         self._finished_workflows: deque[Workflow] = deque(maxlen=MOST_FINISHED)
         self.parting = self._finished_workflows
         observer = observer or Observer()
-        self._deadlines = Timers(store.workflows, self._touched)
-        self._alerting = Alerting(
-            source, engine_tag(settings), store.owners, self._deadlines, observer, self._on_limit
+        self._timers = Timers(store.workflows, self._touched)
+        self._alerting = AlertLifecycle(
+            source, engine_tag(settings), store.owners, self._timers, observer, self._on_limit
         )
         context = EngineContext(
-            settings, store.workflows, store.owners, self._deadlines, self._alerting
+            settings, store.workflows, store.owners, self._timers, self._alerting
         )
         detectors = [make(context) for make in DETECTORS]
         self._hooks = Hooks(detectors)
-        lasting = {detector.name for detector in detectors if detector.lasting}
-        self._lifecycle = Lifecycle(
-            context, self._hooks, observer, lasting, self._touched, self._on_limit, self._on_left
+        kept_after_end = {detector.name for detector in detectors if detector.outlives_workflow}
+        self._tracker = WorkflowTracker(
+            context,
+            self._hooks,
+            observer,
+            kept_after_end,
+            self._touched,
+            self._on_limit,
+            self._on_left,
         )
-        self._handlers: dict[str, Handler] = dict(self._lifecycle.handlers)
+        self._handlers: dict[str, Handler] = dict(self._tracker.handlers)
         for detector in reversed(detectors):
             self._register(detector)
 
@@ -81,40 +89,43 @@ class Engine:
         return cls(source, settings, store=Store.load(parts))
 
     def process(self, transitions: Iterable[Transition]) -> list[Alert]:
-        source, workflows, marks = self._store.source, self._store.workflows, self._store.marks
-        offsets, deadlines, handlers = marks.current, self._deadlines, self._handlers
+        source, workflows, seen = (
+            self._store.source,
+            self._store.workflows,
+            self._store.seen_offsets,
+        )
+        offsets, timers, handlers = seen.current, self._timers, self._handlers
         touch = self._touched.add
         for event in transitions:
             if log := event.log:
-                mark = offsets.get(log)
-                if event.offset <= (marks.revive(log, source.clock) if mark is None else mark):
+                applied = offsets.get(log)
+                if event.offset <= (seen.lookup(log, source.clock) if applied is None else applied):
                     continue
                 offsets[log] = event.offset
             handler = handlers.get(event.event)
             if handler is None:
-                self._steer(event)
+                self._handle_source_event(event)
                 continue
             time = event.time
             if time > source.clock:
                 source.clock = time
-                if deadlines.first < time:
-                    deadlines.fire_all(time)
+                if timers.first < time:
+                    timers.fire_all(time)
             workflow = workflows.get(event.workflow)
             if workflow is None or workflow.due < time or not workflow.started:
                 workflow = self._catch_up(workflow, event)
                 if workflow is None:
                     continue
-            # The site hears from many logs, some found late, so its clock may go back.
+            # The site's events come from many logs, some found late, so its clock may go back.
             if time > workflow.now or not event.workflow:
                 workflow.now = time
             touch(workflow.id)
             handler(workflow, event)
-        records, self._alerting.records = self._alerting.records, []
-        return records
+        return self._alerting.take_records()
 
     def take_statuses(self, brief: bool = False) -> list[WorkflowStatus]:
-        """Of the workflows that have changed since the last call. `brief` ones have no rates."""
-        self._sort_touched()
+        """Returns the workflows changed since the last call, without rates if `brief`."""
+        self._record_touched()
         clock = self._store.source.clock
         due = self._unreported | {key for key, at in self._fading_rates.items() if at <= clock}
         self._unreported = set()
@@ -149,7 +160,7 @@ class Engine:
         )
 
     def open_alerts(self) -> Iterator[Alert]:
-        """Under the revision of their last records, but worded from the state as it is now."""
+        """Yields each open alert with its last revision, worded from the current state."""
         for workflow in self._store.workflows.values():
             for problem in workflow.problems.values():
                 if problem.firing:
@@ -160,7 +171,7 @@ class Engine:
 
         Each goes through `pack` as it is made, so that they are never all in memory at full size.
         """
-        self._sort_touched()
+        self._record_touched()
         changed, self._unstored = self._unstored, set()
         return self._store.dump(changed, pack)
 
@@ -176,50 +187,49 @@ class Engine:
         return status
 
     def _register(self, detector: Detector) -> None:
-        self._alerting.kinds[detector.name] = detector.kind, detector.describe
-        self._deadlines.addressees[detector.name] = detector.on_deadline
+        self._alerting.register(detector.name, detector.kind, detector.describe)
+        self._timers.register(detector.name, detector.on_deadline)
         for event in detector.events:
             self._handlers[event] = _before(detector.on_event, self._handlers.get(event))
 
     def _catch_up(self, workflow: Workflow | None, event: Transition) -> Workflow | None:
-        """A workflow that is behind the source moves by its own events."""
+        """Finds or starts the event's workflow, and fires its deadlines up to the event."""
         if workflow is None and event.workflow in self._aliases:
             workflow = self._store.workflows.get(self._aliases[event.workflow])
         facts = WorkflowFacts(event.workflow, event.workflow)
         if workflow is not None:
             facts = workflow.facts
-            self._deadlines.fire_own(workflow, event.time)
+            self._timers.fire_own(workflow, event.time)
         elif event.workflow in self._store.source.refused:
             return None
-        workflow = self._lifecycle.declare(facts, event.time, self._store.source.clock)
+        workflow = self._tracker.declare(facts, event.time, self._store.source.clock)
         if workflow is not None and not workflow.started:
-            self._lifecycle.begin(workflow, max(event.time, 1.0))
+            self._tracker.begin(workflow, max(event.time, 1.0))
         return workflow
 
-    def _steer(self, event: Transition) -> None:
+    def _handle_source_event(self, event: Transition) -> None:
         source = self._store.source
         if event.event == Event.TICK:
-            self._touched.update(follow_tick(self._store, self._deadlines, event.time))
+            self._touched.update(follow_tick(self._store, self._timers, event.time))
             source.clock, source.closed = max(source.clock, event.time), False
             if event.behind or source.behind:
-                self._deadlines.set_behind(source.behind, event.behind)
+                self._timers.set_behind(source.behind, event.behind)
                 source.behind = event.behind
-            self._deadlines.fire_all(nextafter(event.time, inf))
+            self._timers.fire_all(nextafter(event.time, inf))
             self._resume()
         elif event.event in RESOLUTIONS:
             self._suspend(event)
         elif event.event == Event.WORKFLOW and event.about and event.about.id:
             if event.about.id in self._aliases and event.about.id not in self._store.workflows:
                 return
-            # Or the workflow's old life could expire just after its new one is declared.
+            # Otherwise an earlier run could expire just after the new one is declared.
             if workflow := self._store.workflows.get(event.about.id):
-                self._deadlines.fire_own(workflow, event.time)
+                self._timers.fire_own(workflow, event.time)
                 self._store.note_owner(workflow.owner)
             source.refused.pop(event.about.id, None)
-            if self._lifecycle.declare(event.about, event.time, source.clock) is None:
+            if self._tracker.declare(event.about, event.time, source.clock) is None:
                 source.refused[event.about.id] = None
-                if len(source.refused) > MOST_REFUSED:
-                    del source.refused[next(iter(source.refused))]
+                drop_oldest(source.refused, MOST_REFUSED)
             elif event.about.alias:
                 self._aliases[event.about.alias] = event.about.id
         elif event.event == Event.CLOSED:
@@ -228,7 +238,7 @@ class Engine:
             # The site comes last, because closing a workflow can add to its problems.
             for _, workflow in sorted(self._store.workflows.items(), reverse=True):
                 self._touched.add(workflow.id)
-                self._lifecycle.close(workflow)
+                self._tracker.close(workflow)
 
     def _suspend(self, event: Transition) -> None:
         """Resolves every alert. The problems are remembered, because the source may return."""
@@ -245,7 +255,7 @@ class Engine:
                 problem.resolution = None
 
     def _resume(self) -> None:
-        """Once a source that had ended has caught up, the problems that still stand fire again."""
+        """Fires the unresolved problems again when a retired or expired source returns."""
         if not self._store.source.ending:
             return
         self._store.source.ending = ""
@@ -278,7 +288,7 @@ class Engine:
         for ids in (self._touched, self._unstored, self._unreported):
             ids.discard(workflow.id)
 
-    def _sort_touched(self) -> None:
+    def _record_touched(self) -> None:
         self._unstored |= self._touched
         self._unreported |= self._touched
         self._touched.clear()

@@ -1,4 +1,4 @@
-"""Stands between the transitions topic and one source's engine, so that a record stops nothing.
+"""Wraps one source's engine, so that a bad record cannot stop the worker or other sources.
 
 A record that is not a batch is skipped. One that this release cannot handle parks the source,
 because skipping it would lose events: the source waits for a restart or an upgrade.
@@ -33,12 +33,14 @@ T = TypeVar("T")
 
 
 class RecordCounts(Struct):
+    """How many of a source's records were skipped, and when it was last heard from."""
+
     skipped: int = 0
     seen: float | None = None  # when the newest record that counted was sent
 
 
 class IsolatedEngine:
-    """Once `parked` is set, the engine is blank and gives nothing more, to store or to publish."""
+    """An engine whose errors park its source. A parked one stores and publishes nothing."""
 
     def __init__(
         self,
@@ -47,7 +49,7 @@ class IsolatedEngine:
         observer: Observer | None = None,
         skip: Container[str] = (),
     ) -> None:
-        """`skip` names records, as the alert of a parked source does, that are to be given up."""
+        """`skip` lists records to ignore, by the names that a parked source's alert gives."""
         self.source = source
         self.engine = Engine(source, settings, observer)
         self.counts = RecordCounts()
@@ -83,7 +85,7 @@ class IsolatedEngine:
         return [self.parked] if self.parked else []
 
     def _admit(self, transitions: list[Transition], sent_at: float) -> bool:
-        """A record that ends the source is no sign of life. An expiry yields to a later one."""
+        """Notes that the source is alive. Rejects an expiry if it has sent a record since."""
         first = transitions[0] if len(transitions) == 1 else None
         if first and first.event == Event.EXPIRED:
             return (first.detail or {}).get("seen") == self.counts.seen

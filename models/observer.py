@@ -5,7 +5,7 @@ from condorwatch.schema.alerts import JobRef
 
 
 class Observer:
-    """Override what you need. Nothing here may change the engine's state."""
+    """Receives jobs as the engine handles them. It must not change the engine's state."""
 
     def job_left(self, workflow: Workflow, job: Job) -> None:
         """The job ended, or the source closed while it was live.

@@ -9,7 +9,7 @@ from condorwatch.schema.transitions import Diagnosis, Transition
 
 
 class Cause(NamedTuple):
-    """`{}` is the file, URL or program in question, or else `unnamed`."""
+    """The wording of a cause. `{}` stands for the file, URL or program, or else `unnamed`."""
 
     meaning: str
     advice: str
@@ -127,7 +127,7 @@ def explain(problem: Problem) -> tuple[str, str]:
 
 
 def _signal_name(number: int) -> str:
-    """Only the numbers that are the same everywhere, so that every machine writes the same."""
+    """Names only the signals whose numbers are the same on every platform."""
     same_everywhere = (1, 2, 3, 4, 6, 8, 9, 11, 13, 14, 15, 24, 25)
     name = f" ({signal.Signals(number).name})" if number in same_everywhere else ""
     return f"signal {number}{name}"

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from condorwatch.models.alerts import sharing
+from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.structs import Job, Owner, Problem, Workflow
 from condorwatch.models.state.timers import Timers
@@ -20,49 +21,60 @@ from condorwatch.schema.alerts import (
 from condorwatch.schema.ids import stable_id
 from condorwatch.text import plural
 
-UPDATE_S: Final = 10
+UPDATE_S: Final = 10  # the least time between an alert's records, unless it becomes more severe
 # After this many records, a count that keeps moving waits for a pause, a big step or a long time,
 # and a change of evidence alone waits for that long time.
-STORM_REVISION: Final = 24
-STORM_STEP: Final = 1.5
-STORM_UPDATE_S: Final = 600
+BUSY_REVISION: Final = 24
+BUSY_STEP: Final = 1.5
+BUSY_UPDATE_S: Final = 600
 REOPEN_S: Final = 3600  # a problem that returns this soon keeps its id
 MOST_PROBLEMS: Final = 100  # of one detector in a workflow; further ones share an alert
 MOST_SITE_PROBLEMS: Final = 1000  # the same for the site, in each quota
 MOST_SITE_MEMBERS: Final = 10_000  # of a shared alert, because every checkpoint stores the site
 MOST_OPEN_ALERTS: Final = 20_000  # of an owner; `info` stops at half, to leave room
-ADDRESSEE: Final = "alerting"
+TIMER_OWNER: Final = "alerting"
 
-Words = tuple[str, str] | tuple[str, str, str | None]
-Describe = Callable[[Workflow, Problem], Words]
+Describe = Callable[[Workflow, Problem], AlertText]
 
 
 class Quota(NamedTuple):
-    """A detector's room for alerts. Each name has its own, so that no user can take another's."""
+    """How many alerts a detector may open under one name, so that users cannot crowd others out."""
 
     name: str = ""
-    room: int | None = None  # the scope's usual one, if None
+    room: int | None = None  # None means MOST_PROBLEMS or MOST_SITE_PROBLEMS
 
 
-class Alerting:
+class AlertLifecycle:
+    """Opens, updates and resolves problems, and decides when each gets a new record."""
+
     def __init__(
         self,
         source: str,
         engine: str,
         owners: dict[str, Owner],
-        deadlines: Timers,
+        timers: Timers,
         observer: Observer,
         on_limit: Callable[[Workflow, str], None],
     ) -> None:
-        self.records: list[Alert] = []
-        self.kinds: dict[str, tuple[str, Describe]] = {}
+        self._records: list[Alert] = []
+        self._detectors: dict[str, tuple[str, Describe]] = {}
         self._source = source
         self._engine = engine
         self._owners = owners
-        self._deadlines = deadlines
+        self._timers = timers
         self._observer = observer
         self._on_limit = on_limit
-        deadlines.addressees[ADDRESSEE] = self._on_deadline
+        timers.register(TIMER_OWNER, self._on_deadline)
+
+    def register(self, detector: str, kind: str, describe: Describe) -> None:
+        self._detectors[detector] = kind, describe
+
+    def kind_of(self, problem: Problem) -> str:
+        return self._detectors[problem.detector][0]
+
+    def take_records(self) -> list[Alert]:
+        records, self._records = self._records, []
+        return records
 
     def open(
         self, workflow: Workflow, detector: str, key: str, severity: Severity, quota: Quota
@@ -77,9 +89,11 @@ class Alerting:
         now = workflow.now
         member = Problem(shared.id, key, detector, now, now, severity, shared_in=shared_key)
         if workflow.id or len(shared.members) < MOST_SITE_MEMBERS:
-            if ended := workflow.folded.get(key):  # it is left in another quota's resolved alert
+            if ended := workflow.shared_members.get(
+                key
+            ):  # it is left in another quota's resolved alert
                 self._forget(workflow, workflow.problems[ended.shared_in])
-            workflow.folded[key], shared.members[key] = member, None
+            workflow.shared_members[key], shared.members[key] = member, None
         return member
 
     def update(
@@ -88,7 +102,7 @@ class Alerting:
         alert = workflow.problems[problem.shared_in] if problem.shared_in else problem
         if alert is not problem and problem.key not in alert.members:
             return
-        louder = SEVERITY_RANK[severity] > SEVERITY_RANK[alert.severity]
+        more_severe = SEVERITY_RANK[severity] > SEVERITY_RANK[alert.severity]
         if job is None or SEVERITY_RANK[severity] > SEVERITY_RANK[problem.severity]:
             problem.severity = severity
         if job is not None and job.key not in problem.jobs:
@@ -99,14 +113,14 @@ class Alerting:
             if alert is not problem:
                 alert.holders.setdefault(job.key, []).append(problem.key)
         problem.changed = max(problem.changed, workflow.now)
-        self._changed(workflow, alert, urgent=louder or not alert.firing)
+        self._changed(workflow, alert, urgent=more_severe or not alert.firing)
 
     def remove(self, workflow: Workflow, problem: Problem, job_key: str, why: str) -> None:
         if problem.resolution is not None:
             return
         if problem.members:
             for key in problem.holders[job_key][:]:
-                self.remove(workflow, workflow.folded[key], job_key, why)
+                self.remove(workflow, workflow.shared_members[key], job_key, why)
         elif len(problem.jobs) == 1:  # it stays, so that the last record still says who it was
             self.resolve(workflow, problem, why)
         else:
@@ -125,7 +139,7 @@ class Alerting:
             self._changed(workflow, alert)
 
     def revise_open(self, workflow: Workflow) -> None:
-        """Gives each open alert a new record, because what they say of the workflow has changed."""
+        """Gives each open alert a new record, because the workflow's facts have changed."""
         for problem in workflow.problems.values():
             if problem.resolution is None:
                 self._changed(workflow, problem, urgent=True)
@@ -176,19 +190,19 @@ class Alerting:
         due = problem.sent_at + UPDATE_S
         fewer, more = sorted((len(problem.jobs), problem.sent_count))
         same_jobs = fewer == more and problem.firing and problem.resolution is None
-        if problem.revision >= STORM_REVISION and same_jobs:
-            due = problem.sent_at + STORM_UPDATE_S
-        elif problem.revision >= STORM_REVISION and LISTED_JOBS < more < fewer * STORM_STEP:
-            due = min(problem.changed + UPDATE_S, problem.sent_at + STORM_UPDATE_S)
+        if problem.revision >= BUSY_REVISION and same_jobs:
+            due = problem.sent_at + BUSY_UPDATE_S
+        elif problem.revision >= BUSY_REVISION and LISTED_JOBS < more < fewer * BUSY_STEP:
+            due = min(problem.changed + UPDATE_S, problem.sent_at + BUSY_UPDATE_S)
         if due <= workflow.now:
             self._send(workflow, problem)
         else:
-            self._look_again(workflow, problem, due)
+            self._check_again(workflow, problem, due)
 
-    def _look_again(self, workflow: Workflow, problem: Problem, due: float) -> None:
+    def _check_again(self, workflow: Workflow, problem: Problem, due: float) -> None:
         if not problem.due or due < problem.due:
             problem.due = due
-            self._deadlines.add(workflow, due, ADDRESSEE, problem.key)
+            self._timers.add(workflow, due, TIMER_OWNER, problem.key)
 
     def _on_deadline(self, workflow: Workflow, key: str) -> None:
         problem = workflow.problems.get(key)
@@ -201,14 +215,14 @@ class Alerting:
             if workflow.now >= problem.changed + REOPEN_S:
                 self._forget(workflow, problem)
             else:
-                self._look_again(workflow, problem, problem.changed + REOPEN_S)
+                self._check_again(workflow, problem, problem.changed + REOPEN_S)
 
     def _send(self, workflow: Workflow, problem: Problem) -> None:
         problem.unsent = False
         problem.severity = sharing.example(workflow, problem).severity
         firing = problem.resolution is None
         if not firing:
-            self._look_again(workflow, problem, problem.changed + REOPEN_S)
+            self._check_again(workflow, problem, problem.changed + REOPEN_S)
             if not problem.firing:
                 return
         owner = self._owners[workflow.owner]
@@ -222,12 +236,12 @@ class Alerting:
         problem.revision += 1
         problem.sent_at = max(workflow.now, problem.changed)
         problem.sent_count = len(problem.jobs)
-        self.records.append(self.render(workflow, problem))
+        self._records.append(self.render(workflow, problem))
 
     def render(self, workflow: Workflow, problem: Problem) -> Alert:
-        kind, describe = self.kinds[problem.detector]
+        kind, describe = self._detectors[problem.detector]
         example = sharing.example(workflow, problem)
-        summary, advice, *commands = describe(workflow, example)
+        summary, advice, command = describe(workflow, example)
         evidence = {
             name: value.copy() if isinstance(value, list | dict) else value
             for name, value in example.evidence.items()
@@ -236,9 +250,8 @@ class Alerting:
         if len(problem.members) > 1:
             evidence["problems"] = len(problem.members)
             summary += f" (and {plural(len(problem.members) - 1, 'more problem')} of this kind)"
-        for command in commands:
-            advice += f": {command}" if command else "."
-            evidence |= {"command": command} if command else {}
+        if command:
+            advice, evidence["command"] = f"{advice}: {command}", command
         if problem.resolution is not None:
             evidence["resolution"] = problem.resolution
         facts = workflow.facts
@@ -272,13 +285,13 @@ def _has_room(workflow: Workflow, detector: str, quota: Quota, shared_key: str) 
     if len(workflow.problems) < room:
         return True
     if (shared := workflow.problems.get(shared_key)) and shared.resolution is None:
-        return False  # without a count, which a storm would repeat for each problem
+        return False  # known without counting, which is slow when there are many
     problems = workflow.problems.values()
     return sum(each.detector == detector and each.quota == quota.name for each in problems) < room
 
 
 def _listed(example: Problem, problem: Problem) -> list[JobRef]:
-    """The jobs that the words are about come first."""
+    """Lists the jobs that the summary describes first."""
     jobs = dict(islice(example.jobs.items(), LISTED_JOBS))
     jobs.update(islice(problem.jobs.items(), LISTED_JOBS))
     return list(jobs.values())[:LISTED_JOBS]

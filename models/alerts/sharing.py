@@ -9,10 +9,10 @@ from condorwatch.schema.alerts import SEVERITY_RANK
 
 
 def locate(workflow: Workflow, detector: str, key: str) -> Problem | None:
-    """The one way from a detector's key to its problem. It may have resolved lately."""
+    """Maps a detector's key to its problem, which may be shared or recently resolved."""
     key = f"{detector}/{key}"
     problem = workflow.problems.get(key)
-    if problem is None and (member := workflow.folded.get(key)):
+    if problem is None and (member := workflow.shared_members.get(key)):
         return None if workflow.problems[member.shared_in].resolution else member
     return problem
 
@@ -24,11 +24,11 @@ def open_problem(workflow: Workflow, detector: str, key: str) -> Problem | None:
 
 def members(workflow: Workflow, problem: Problem) -> list[Problem]:
     """The problems that an alert stands for."""
-    return [workflow.folded[key] for key in problem.members] or [problem]
+    return [workflow.shared_members[key] for key in problem.members] or [problem]
 
 
 def example(workflow: Workflow, problem: Problem) -> Problem:
-    """The oldest of the most severe."""
+    """Returns the member that words a shared alert: the oldest of the most severe."""
     return max(members(workflow, problem), key=lambda each: SEVERITY_RANK[each.severity])
 
 
@@ -42,10 +42,10 @@ def drop_job(shared: Problem, member: Problem, job_key: str) -> None:
 def drop_member(workflow: Workflow, shared: Problem, member: Problem) -> None:
     for job_key in member.jobs:
         drop_job(shared, member, job_key)
-    del shared.members[member.key], workflow.folded[member.key]
+    del shared.members[member.key], workflow.shared_members[member.key]
 
 
 def drop_members(workflow: Workflow, shared: Problem) -> None:
     for key in shared.members:
-        del workflow.folded[key]
+        del workflow.shared_members[key]
     shared.members, shared.holders = {}, {}

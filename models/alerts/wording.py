@@ -3,14 +3,26 @@
 import re
 from itertools import islice
 from shlex import quote
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.alerts import LISTED_JOBS
 
-MOST_EXAMPLES: Final = 10
+MOST_EXAMPLES: Final = 10  # keeps each list in the evidence short
 # A host or slot name is a user's text too, and must not pass as an option.
 _SLOT = re.compile(r"(?:([\w.]+)@)?(\w[\w.@-]*)", re.ASCII)
+
+
+class AlertText(NamedTuple):
+    """What an alert says. Advice that leads up to a command has no full stop."""
+
+    summary: str
+    advice: str
+    command: str | None = None
+
+
+def with_optional_command(summary: str, advice: str, command: str | None) -> AlertText:
+    return AlertText(summary, advice if command else f"{advice}.", command)
 
 
 def subject(problem: Problem, one: str, many: str) -> str:
@@ -58,7 +70,7 @@ def group_key(job: Job, *parts: object) -> str:
     return "/".join(map(str, (*parts, job.facts.type)))
 
 
-def loud_alerts(workflow: Workflow, *detectors: str) -> list[str]:
+def open_warning_ids(workflow: Workflow, *detectors: str) -> list[str]:
     """The ids of those detectors' open warnings, for a consequence to name as its cause."""
     return [
         problem.id

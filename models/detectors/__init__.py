@@ -1,4 +1,4 @@
-"""A detector a file. Their hooks run in this order, so a cause comes before its consequences."""
+"""The detectors. Their hooks run in this order, so a cause comes before its consequences."""
 
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.daemon_fault import DaemonFault
@@ -25,9 +25,9 @@ from condorwatch.models.detectors.workflow_failing import WorkflowFailing
 from condorwatch.models.detectors.workflow_stalled import WorkflowStalled
 
 DETECTORS: tuple[type[Detector], ...] = (
-    OutputMissing,
+    OutputMissing,  # before JobFailed and JobHeld, which name the producer of a missing file
     RecordMissing,
-    JobFailed,
+    JobFailed,  # before the detectors that list its alerts in `caused_by`
     JobHeld,
     JobRetrying,
     JobBouncing,
@@ -40,10 +40,10 @@ DETECTORS: tuple[type[Detector], ...] = (
     JobSlow,
     JobWaiting,
     BlackHole,
-    FailureRateShift,
+    FailureRateShift,  # before WorkflowFailing, which reads its recent failures
     WorkflowFailing,
     ThroughputShift,
-    WorkflowStalled,
+    WorkflowStalled,  # after the detectors whose alerts can explain a stall
     WorkflowFailed,
     DaemonFault,
     SourceFault,

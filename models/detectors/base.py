@@ -1,25 +1,15 @@
 """What a detector is. To add one, write its file and list it in `detectors/__init__.py`."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from condorwatch.models.alerts import sharing
-from condorwatch.models.alerts.lifecycle import Alerting, Quota, Words
-from condorwatch.models.state.structs import Job, NodeFailures, Owner, Problem, Workflow
-from condorwatch.models.state.timers import Timers
+from condorwatch.models.alerts.lifecycle import Quota
+from condorwatch.models.alerts.wording import AlertText
+from condorwatch.models.context import EngineContext
+from condorwatch.models.state.structs import Job, NodeFailures, Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Diagnosis, Transition
-from condorwatch.settings.detection import DetectionSettings
-
-
-@dataclass(frozen=True)
-class EngineContext:
-    settings: DetectionSettings
-    workflows: dict[str, Workflow]
-    owners: dict[str, Owner]
-    deadlines: Timers
-    alerting: Alerting
 
 
 class Detector:
@@ -29,21 +19,28 @@ class Detector:
     itself. The time is `workflow.now`. Only the hooks that a detector overrides are called.
     """
 
-    name: ClassVar[str]  # in stored state
+    name: ClassVar[str]  # part of alert ids and stored state, so it must never change
     kind: ClassVar[str]
-    lasting: ClassVar[bool] = False  # its problems outlive their workflow, until they expire
+    outlives_workflow: ClassVar[bool] = False  # its alerts stay open until they expire
     events: ClassVar[tuple[str, ...]] = ()  # those that `on_event` is given
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls):
+            if name.startswith("on_") and not hasattr(Detector, name):
+                raise TypeError(
+                    f"{cls.__name__}.{name} is not a hook, so it would never be called."
+                )
 
     def __init__(self, context: EngineContext) -> None:
         self.settings = context.settings
         self.workflows = context.workflows
         self.owners = context.owners
-        self.site = context.workflows[""]
-        self._deadlines = context.deadlines
+        self._site = context.workflows[""]
+        self._timers = context.timers
         self._alerting = context.alerting
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
-        """The summary, the advice, and optionally the command that the advice leads up to."""
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
+        """Words the problem's alert from its evidence."""
         raise NotImplementedError
 
     def on_submitted(self, workflow: Workflow, job: Job) -> None:
@@ -56,7 +53,7 @@ class Detector:
         """The job stopped waiting: its input transfer or its program began."""
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        """The job was evicted or held. Its times still describe the try that is over."""
+        """The job was evicted or held. Its times still describe the attempt that is over."""
 
     def on_released(self, workflow: Workflow, job: Job) -> None:
         """The job is idle again after a hold."""
@@ -65,21 +62,21 @@ class Detector:
         """The job left the queue, from any state; `job.state` says how."""
 
     def on_ended_again(self, workflow: Workflow, transition: Transition) -> None:
-        """Another log tells of the end of a job that has left."""
+        """Another log reports the end of a job that has left."""
 
-    def on_doubted(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
+    def on_false_success(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
         """The job exited 0, but left an output or its Kickstart record missing."""
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        """The verdict is in, POST script included. `transition` is what shows the failure."""
+        """The job has failed, even after its POST script. `transition` shows the failure."""
 
-    def on_recovered(self, workflow: Workflow, trouble: NodeFailures) -> None:
+    def on_recovered(self, workflow: Workflow, failures: NodeFailures) -> None:
         """A node that had gone wrong has now succeeded."""
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         """One of `events`, before it changes any state. Another log may repeat it."""
 
-    def on_pulse(self, workflow: Workflow) -> None:
+    def on_periodic_check(self, workflow: Workflow) -> None:
         """Time has passed in a running workflow: 20 s if it is young and busy, else up to 15 min.
 
         It can be days if the clock leaps while the workflow is silent past every limit.
@@ -98,12 +95,12 @@ class Detector:
         """Adds to the workflow's status. It must not change anything that an alert depends on."""
 
     def schedule(self, workflow: Workflow, time: float, key: str = "") -> None:
-        self._deadlines.add(workflow, time, self.name, key)
+        self._timers.add(workflow, time, self.name, key)
 
     def site_at(self, workflow: Workflow) -> Workflow:
-        """The scope of the site's problems, with its clock at this workflow's."""
-        self.site.now = workflow.now
-        return self.site
+        """Returns the holder of site-wide problems and memory, set to this workflow's time."""
+        self._site.now = workflow.now
+        return self._site
 
     def fire(
         self,
@@ -166,8 +163,8 @@ class Detector:
 
 
 class NodeDetector(Detector):
-    """Its problems are with one try of a node, so a later try that succeeds ends them."""
+    """A detector whose problems with a node end when a later attempt of it succeeds."""
 
-    def on_recovered(self, workflow: Workflow, trouble: NodeFailures) -> None:
-        for job_key in trouble.jobs:
+    def on_recovered(self, workflow: Workflow, failures: NodeFailures) -> None:
+        for job_key in failures.jobs:
             self.leave(workflow, job_key, "succeeded on a later try")

@@ -4,7 +4,8 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.wording import add_example
+from condorwatch.caches import drop_oldest
+from condorwatch.models.alerts.wording import AlertText, add_example
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Problem, Workflow
@@ -18,15 +19,17 @@ SETTLE_S: Final = 120  # after a recovery, in case the daemon falls over again
 STRAY_REPEATS: Final = 3
 STRAY_SPAN_S: Final = 60
 STRAY_GAP_S: Final = 1200
-CRASH_LOOP: Final = 3  # restarts
-FATAL_RANK: Final = 5
-MOST_ROUTES: Final = 3000
-MOST_STRAYS: Final = 1000
+CRASH_LOOP: Final = 3  # this many restarts make the alert critical
+FATAL_RANK: Final = 5  # a daemon rule of this rank is critical at once
+MOST_ROUTES: Final = 3000  # bounds the memory for routed jobs
+MOST_STRAYS: Final = 1000  # bounds the memory for isolated lines
 _DOWN: Final = ("daemon_exit", "queue_corrupt")  # a corrupt queue is why the schedd exits
 _CHAIN: Final = ("ce_job", "route", "routed_job", "batch_id")
 
 
-class Episode(Struct):
+class FaultEpisode(Struct):
+    """One daemon's fault, from its first line until it recovers or goes quiet."""
+
     over: float = 0.0  # when it ends, unless the fault comes again
     planned: float = 0.0
     recovered: bool = False
@@ -35,7 +38,9 @@ class Episode(Struct):
 
 
 class DaemonMemory(Struct):
-    episodes: dict[str, Episode] = {}
+    """The open faults, the isolated error lines and the routed jobs of a site."""
+
+    episodes: dict[str, FaultEpisode] = {}
     strays: dict[str, tuple[float, float, int]] = {}  # the first, the last and how many
     routes: dict[str, dict[str, str]] = {}  # by routed job
 
@@ -44,6 +49,8 @@ DAEMON_FAULTS = Memory("DaemonMemory", DaemonMemory)
 
 
 class DaemonFault(Detector):
+    """Reports the faults that HTCondor's daemons log."""
+
     name = kind = "daemon_fault"
     events = (Event.DAEMON_FAULT, Event.DAEMON_RECOVERED, Event.ROUTED)
 
@@ -57,13 +64,13 @@ class DaemonFault(Detector):
         key = f"{detail.get('daemon')}/{'down' if diagnosis.cause in _DOWN else diagnosis.cause}"
         if transition.event == Event.DAEMON_FAULT:
             if severity := _severity(memory, key, transition):
-                self._raise(site, key, severity, transition, diagnosis, chain)
+                self._fire(site, key, severity, transition, diagnosis, chain)
         elif episode := memory.episodes.get(key):
             episode.restarts += not episode.recovered
             episode.recovered = True
             self._end_at(site, key, episode, site.now + SETTLE_S)
 
-    def _raise(
+    def _fire(
         self,
         site: Workflow,
         key: str,
@@ -73,7 +80,7 @@ class DaemonFault(Detector):
         chain: dict[str, str],
     ) -> None:
         detail = fault.detail or {}
-        episode = DAEMON_FAULTS.of(site).episodes.setdefault(key, Episode())
+        episode = DAEMON_FAULTS.of(site).episodes.setdefault(key, FaultEpisode())
         problem = self.firing(site, key)
         known = problem.evidence if problem else {}
         evidence: dict[str, Any] = {
@@ -97,7 +104,7 @@ class DaemonFault(Detector):
         episode.recovered = False
         self._end_at(site, key, episode, site.now + QUIET_S)
 
-    def _end_at(self, site: Workflow, key: str, episode: Episode, time: float) -> None:
+    def _end_at(self, site: Workflow, key: str, episode: FaultEpisode, time: float) -> None:
         episode.over = time
         if not episode.planned or time < episode.planned:
             episode.planned = time
@@ -116,7 +123,7 @@ class DaemonFault(Detector):
             why = "the daemon recovered" if episode.recovered else "its log has gone quiet"
             self.resolve(workflow, why, key)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         daemon = str(evidence["daemon"]).lower().replace("_", " ")
         summary = f"The {daemon} daemon {evidence['problem']}"
@@ -124,7 +131,9 @@ class DaemonFault(Detector):
             summary += f" ({', '.join(map(str, clients[:3]))}{', ...' * (len(clients) > 3)})"
         if evidence["times"] > 1:
             summary += f", in {plural(evidence['times'], 'line')} such as"
-        return f"{summary}: {evidence['line']}", evidence["remedy"] or "See that daemon's log."
+        return AlertText(
+            f"{summary}: {evidence['line']}", evidence["remedy"] or "See that daemon's log."
+        )
 
 
 def _rank(detail: Detail) -> int:
@@ -138,14 +147,13 @@ def _severity(memory: DaemonMemory, key: str, fault: Transition) -> Severity | N
     if _rank(detail):
         return "warning"
     if detail.get("daemon") == "STARTER":
-        return "info"  # the job's own alert is the loud one
+        return "info"  # the job's own alert is the warning
     source = f"{key}/{detail.get('peer', '')}"
     first, last, times = memory.strays.pop(source, (now, now, 0))
     if abs(now - last) > STRAY_GAP_S:
         first, times = now, 0
     memory.strays[source] = first, now, times + 1
-    if len(memory.strays) > MOST_STRAYS:
-        del memory.strays[next(iter(memory.strays))]
+    drop_oldest(memory.strays, MOST_STRAYS)
     client = "peer" in detail
     if times + 1 >= STRAY_REPEATS and (client or now - first >= STRAY_SPAN_S):
         return "warning"
@@ -158,6 +166,5 @@ def _follow(memory: DaemonMemory, detail: Detail) -> dict[str, str]:
     if routed_job := links.get("routed_job"):
         known = memory.routes.pop(routed_job, {}) | links
         links = memory.routes[routed_job] = {name: known[name] for name in _CHAIN if name in known}
-        if len(memory.routes) > MOST_ROUTES:
-            del memory.routes[next(iter(memory.routes))]
+        drop_oldest(memory.routes, MOST_ROUTES)
     return links

@@ -1,28 +1,33 @@
-"""The detectors' hooks, listed so that one which a detector leaves alone costs nothing."""
+"""The table through which the trackers call the detectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from condorwatch.models.detectors.base import Detector
 
+Hook = TypeVar("Hook", bound=Callable[..., None])
+
+
+def _overridden(hooks: Iterable[Hook]) -> tuple[Hook, ...]:
+    defaults = vars(Detector).values()
+    return tuple(hook for hook in hooks if getattr(hook, "__func__", None) not in defaults)
+
 
 class Hooks:
-    def __init__(self, detectors: Sequence[Detector]) -> None:
-        def overriding(name: str) -> tuple[Callable[..., None], ...]:
-            inherited = getattr(Detector, name)
-            bound = (getattr(detector, name) for detector in detectors)
-            return tuple(hook for hook in bound if hook.__func__ is not inherited)
+    """For each hook, the detectors that override it, so that the others cost nothing."""
 
-        self.submitted = overriding("on_submitted")
-        self.duplicated = overriding("on_duplicated")
-        self.matched = overriding("on_matched")
-        self.interrupted = overriding("on_interrupted")
-        self.released = overriding("on_released")
-        self.ended = overriding("on_ended")
-        self.ended_again = overriding("on_ended_again")
-        self.doubted = overriding("on_doubted")
-        self.failed = overriding("on_failed")
-        self.recovered = overriding("on_recovered")
-        self.pulse = overriding("on_pulse")
-        self.workflow_ended = overriding("on_workflow_ended")
-        self.limits_changed = overriding("on_limits_changed")
-        self.report = overriding("report")
+    def __init__(self, detectors: Sequence[Detector]) -> None:
+        self.submitted = _overridden(each.on_submitted for each in detectors)
+        self.duplicated = _overridden(each.on_duplicated for each in detectors)
+        self.matched = _overridden(each.on_matched for each in detectors)
+        self.interrupted = _overridden(each.on_interrupted for each in detectors)
+        self.released = _overridden(each.on_released for each in detectors)
+        self.ended = _overridden(each.on_ended for each in detectors)
+        self.ended_again = _overridden(each.on_ended_again for each in detectors)
+        self.false_success = _overridden(each.on_false_success for each in detectors)
+        self.failed = _overridden(each.on_failed for each in detectors)
+        self.recovered = _overridden(each.on_recovered for each in detectors)
+        self.periodic_check = _overridden(each.on_periodic_check for each in detectors)
+        self.workflow_ended = _overridden(each.on_workflow_ended for each in detectors)
+        self.limits_changed = _overridden(each.on_limits_changed for each in detectors)
+        self.report = _overridden(each.report for each in detectors)

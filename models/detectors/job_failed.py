@@ -5,15 +5,21 @@ from typing import Any, Final
 from msgspec import Struct
 
 from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
-from condorwatch.models.alerts.wording import group_key, loud_alerts, subject
+from condorwatch.models.alerts.wording import (
+    AlertText,
+    group_key,
+    open_warning_ids,
+    subject,
+)
 from condorwatch.models.detectors.base import NodeDetector
-from condorwatch.models.detectors.host_failing.failures import accusation
-from condorwatch.models.detectors.output_missing import blame_producer
+from condorwatch.models.detectors.host_failing.failures import open_alert_for
+from condorwatch.models.detectors.output_missing import producer_evidence
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Transition
 
+WORKFLOW_FAILED: Final = "workflow_failed"  # that detector's name; its module imports this one
 STAGES: Final = {
     Event.PRE_FAILED: "PRE script",
     Event.POST_FAILED: "POST script",
@@ -29,7 +35,7 @@ VERBS: Final = {
 
 
 class FailedSubDags(Struct):
-    """Those with no alert of their own yet. A short one's logs may be found after its end."""
+    """Failed sub-DAGs with no alert of their own yet, because their logs may be found late."""
 
     keys: dict[str, str] = {}  # of their nodes' problems, by their ids
 
@@ -38,24 +44,28 @@ FAILED_SUB_DAGS = Memory("FailedSubDags", FailedSubDags)
 
 
 class JobFailed(NodeDetector):
+    """Reports failed jobs, grouped by stage, cause and type."""
+
     name = kind = "job_failed"
-    lasting = True
+    outlives_workflow = True
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         diagnosis = diagnosis_of(transition)
         stage = STAGES.get(transition.event, "job")
         key = group_key(job, stage, diagnosis.cause, diagnosis.permanent)
         evidence = evidence_of(self.firing(workflow, key), job, transition)
-        trouble = workflow.troubles.get(job.node or "")
+        failures = workflow.node_failures.get(job.node or "")
         evidence["stage"] = stage
-        evidence["will_retry"] = bool(trouble and 0 < trouble.failures <= job.facts.retries) or None
-        evidence |= blame_producer(workflow, diagnosis)
+        evidence["will_retry"] = (
+            bool(failures and 0 < failures.failures <= job.facts.retries) or None
+        )
+        evidence |= producer_evidence(workflow, diagnosis)
         severity: Severity = "warning"
         inner = self.workflows.get(job.facts.subdag) if job.facts.subdag else None
         if transition.event == Event.SUBMIT_FAILED and job.node:
-            # A busy schedd often refuses one try, and DAGMan makes several.
-            last_try = transition.detail and transition.detail.get("tries") == 1
-            if workflow.troubles[job.node].submit_failures == 1 and not last_try:
+            # A busy schedd often refuses one attempt, and DAGMan makes several.
+            last_attempt = transition.detail and transition.detail.get("tries") == 1
+            if workflow.node_failures[job.node].submit_failures == 1 and not last_attempt:
                 severity = "info"
         elif inner and (link := self._link_to(inner)):
             evidence |= link
@@ -76,7 +86,7 @@ class JobFailed(NodeDetector):
             self.schedule(parent, parent.now, workflow.id)
 
     def _link_to(self, inner: Workflow) -> dict[str, Any] | None:
-        causes = loud_alerts(inner, self.name, "workflow_failed")
+        causes = open_warning_ids(inner, self.name, WORKFLOW_FAILED)
         return {"caused_by": causes, "sub_dag": inner.facts.name} if causes else None
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
@@ -87,21 +97,23 @@ class JobFailed(NodeDetector):
             if group not in unexplained.values() and (problem := self.firing(workflow, group)):
                 self.amend(workflow, problem, link, "info")
 
-    def on_pulse(self, workflow: Workflow) -> None:
-        """A host is found out only after its failures, so they are put down to it later."""
+    def on_periodic_check(self, workflow: Workflow) -> None:
+        """Links failures to a failing host, which is only recognised after they happen."""
         for problem in self.all_firing(workflow):
             hosts = problem.evidence.get("hosts") or []
-            accused = accusation(self.site, hosts[0]) if len(hosts) == 1 else None
-            if accused and "failing_host" not in problem.evidence:
-                link = {"failing_host": accused.host, "caused_by": [accused.id]}
+            host_alert = (
+                open_alert_for(self.site_at(workflow), hosts[0]) if len(hosts) == 1 else None
+            )
+            if host_alert and "failing_host" not in problem.evidence:
+                link = {"failing_host": host_alert.host, "caused_by": [host_alert.id]}
                 self.amend(workflow, problem, link)
             elif len(hosts) > 1 and problem.evidence.get("failing_host"):
                 self.amend(workflow, problem, {"failing_host": None, "caused_by": None})
 
     def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
-        self.on_pulse(workflow)
+        self.on_periodic_check(workflow)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         stage = evidence["stage"]
         meaning, advice = explain(problem)
@@ -127,5 +139,5 @@ class JobFailed(NodeDetector):
         if host := evidence.get("failing_host"):
             advice = f"They ran on {host}, which fails jobs that succeed elsewhere: avoid it"
         if inner := evidence.get("sub_dag"):
-            return f"{who}: its sub-DAG {inner} failed", "See the sub-DAG's own alerts."
-        return f"{who}: {meaning}", f"{advice}. {again}."
+            return AlertText(f"{who}: its sub-DAG {inner} failed", "See the sub-DAG's own alerts.")
+        return AlertText(f"{who}: {meaning}", f"{advice}. {again}.")

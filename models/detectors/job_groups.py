@@ -8,7 +8,7 @@ from typing import Final, TypeVar
 from condorwatch.models.state.structs import Job, Workflow
 from condorwatch.settings.detection import Limit
 
-MOST_TYPES: Final = 1000  # of an owner's history
+MOST_TYPES: Final = 1000  # bounds the job types in an owner's history
 MOST_IDENTITIES: Final = 5000  # of one workflow, so that a huge one does not push out the others
 ENFORCEMENT_S: Final = 65  # HTCondor checks a job's own limits each minute, and goes first
 
@@ -16,7 +16,7 @@ Group = TypeVar("Group")
 
 
 def identity(workflow: Workflow, job: Job) -> str:
-    """The same for the same work in another run, or empty. A DAG's size stands for its input."""
+    """Names the job's work across runs, or is empty. A DAG's size stands for its input."""
     facts = job.facts
     if workflow.counts.succeeded >= MOST_IDENTITIES or not (job.node or facts.arguments):
         return ""

@@ -1,16 +1,17 @@
 """A job is held."""
 
 from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
-from condorwatch.models.alerts.lifecycle import Words
-from condorwatch.models.alerts.wording import group_key, subject, targets
+from condorwatch.models.alerts.wording import AlertText, group_key, subject, targets
 from condorwatch.models.detectors.base import Detector
-from condorwatch.models.detectors.output_missing import blame_producer
+from condorwatch.models.detectors.output_missing import producer_evidence
 from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import duration
 
 
 class JobHeld(Detector):
+    """Reports held jobs, grouped by cause and type."""
+
     name = kind = "job_held"
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
@@ -21,7 +22,7 @@ class JobHeld(Detector):
         earlier = self.firing(workflow, key)
         if self.kind in job.alerts and not (earlier and job.key in earlier.jobs):
             self.leave(workflow, job.key, "held for another reason")
-        evidence = evidence_of(earlier, job, transition) | blame_producer(workflow, diagnosis)
+        evidence = evidence_of(earlier, job, transition) | producer_evidence(workflow, diagnosis)
         if earlier is None:
             evidence |= {"hold_code": transition.code, "hold_subcode": transition.subcode}
         elif earlier.evidence.get("hold_code") != transition.code:
@@ -37,9 +38,9 @@ class JobHeld(Detector):
             evidence=evidence,
         )
 
-    def on_pulse(self, workflow: Workflow) -> None:
-        """A user's own hold matters once it is all that a workflow has waited on for long."""
-        blocked = workflow.now - workflow.moved
+    def on_periodic_check(self, workflow: Workflow) -> None:
+        """Makes a user's own hold a warning once it has blocked the workflow for long."""
+        blocked = workflow.now - workflow.last_progress
         counts = workflow.counts
         if blocked < self.settings.user_hold_limit or counts.running or counts.idle:
             return
@@ -56,7 +57,7 @@ class JobHeld(Detector):
         if job.alerts:
             self.leave(workflow, job.key, "left the queue")
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         meaning, advice = explain(problem)
         who = subject(problem, "is held", "are held")
         if workflow.facts.dag and list(problem.jobs) == [f"{workflow.facts.cluster}.0"]:
@@ -65,7 +66,7 @@ class JobHeld(Detector):
         if problem.cause == "user":
             blocked = problem.evidence.get("blocking_seconds")
             late = f", and the workflow has waited {duration(blocked)}" if blocked else ""
-            return f"{who} {meaning}{late}", advice, release
+            return AlertText(f"{who} {meaning}{late}", advice, release)
         if producer := problem.evidence.get("producer"):
             advice = f"Mend {producer} first: it exited 0 without writing that file"
         if problem.permanent is False:
@@ -76,4 +77,4 @@ class JobHeld(Detector):
             advice = f"A release alone will fail again. {advice}"
         if problem.cause in ("out_of_memory", "out_of_space", "time_limit"):
             advice += " (condor_qedit changes a held job)"
-        return f"{who}: {meaning}", f"{advice}. Then", release
+        return AlertText(f"{who}: {meaning}", f"{advice}. Then", release)

@@ -1,42 +1,50 @@
 """A node has failed again and again."""
 
 from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
-from condorwatch.models.alerts.wording import group_key, loud_alerts, subject
+from condorwatch.models.alerts.wording import (
+    AlertText,
+    group_key,
+    open_warning_ids,
+    subject,
+)
 from condorwatch.models.detectors.base import NodeDetector
+from condorwatch.models.detectors.job_failed import JobFailed
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 
 
 class JobRetrying(NodeDetector):
+    """Reports nodes that have failed `retry_limit` times."""
+
     name = kind = "job_retrying"
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        trouble = workflow.troubles.get(job.node or "")
-        if trouble is None or trouble.failures < self.settings.retry_limit:
+        failures = workflow.node_failures.get(job.node or "")
+        if failures is None or failures.failures < self.settings.retry_limit:
             return
         diagnosis = diagnosis_of(transition)
         key = group_key(job)
         evidence = evidence_of(None, job, transition) | {
-            "tries": trouble.failures,
+            "tries": failures.failures,
             "retries_allowed": job.facts.retries or None,
-            "caused_by": loud_alerts(workflow, "job_failed") or None,
+            "caused_by": open_warning_ids(workflow, JobFailed.name) or None,
         }
         self.fire(
             workflow,
             key,
-            job=None if trouble.listed else job,  # one try stands for its node
+            job=None if failures.listed else job,  # one attempt stands for its node
             cause=diagnosis.cause,
             permanent=diagnosis.permanent,
             evidence=evidence,
         )
-        trouble.listed = True
+        failures.listed = True
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         meaning, advice = explain(problem)
         tries, allowed = problem.evidence["tries"], problem.evidence.get("retries_allowed")
         of = f" of {allowed + 1}" if allowed and allowed >= tries else ""
         hope = "" if problem.permanent is False else "More tries are unlikely to help. "
-        return (
+        return AlertText(
             f"{subject(problem, 'has', 'have')} failed {tries}{of} tries: {meaning}",
             f"{hope}{advice}. RETRY ... UNLESS-EXIT stops the retries for a given exit code.",
         )

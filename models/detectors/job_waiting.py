@@ -5,11 +5,10 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.lifecycle import Words
-from condorwatch.models.alerts.wording import subject
+from condorwatch.caches import drop_older_half
+from condorwatch.models.alerts.wording import AlertText, subject
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, configured, prune
-from condorwatch.models.learners.learner import make_room
 from condorwatch.models.learners.queue_wait import QueueWait, Standing
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, NEVER, Job, Problem, Workflow
@@ -17,43 +16,48 @@ from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration, plural
 
 SHORTEST_LIMIT_S: Final = 120  # two negotiation cycles
-UNMATCHABLE_S: Final = 30
+UNMATCHABLE_S: Final = 30  # leaves a moment for condor_qedit or condor_rm
 WELL_AFTER_S: Final = 30  # the order of jobs that are queued together means little
-PEERS: Final = 3
+PEERS: Final = 3  # fewer jobs than this are no basis for a comparison
 BUSY_POOL_MARGIN: Final = 3  # on top of the limit, when only earlier jobs show a wait to be long
-BUSY_POOL_S: Final = 1800
-APART: Final = ("unmatchable", "history")  # these bases get alerts of their own
+BUSY_POOL_S: Final = 1800  # a shorter wait is ordinary in a busy pool
+LEAST_CHECK_GAP_S: Final = 15  # checking a long queue more often gains little
+SEPARATE_ALERTS: Final = ("unmatchable", "history")  # these bases get alerts of their own
 
 
-class Queue(Struct):
+class IdleGroup(Struct):
     """The idle jobs of one type in one workflow. They share one deadline."""
 
     set_limit: float = NEVER
     idle: dict[str, float] = {}  # since when, oldest first; without those already reported
     due: float = NEVER
-    slots: int = 0  # that the workflow held at the latest start
+    slots: int = 0  # how many the workflow held at the latest start
     freed: float = 0.0  # since when it has held fewer, with no start
-    reason: str | None = None  # the negotiator's latest
+    reason: str | None = None  # the negotiator's latest reason for not matching
 
 
 class IdleJobs(Struct):
-    types: dict[str, Queue] = {}
+    """A workflow's idle jobs, by type."""
+
+    types: dict[str, IdleGroup] = {}
     room: int = MOST_TYPES
 
 
 IDLE_JOBS = Memory("IdleJobs", IdleJobs)
 
 
-class Waits(Struct):
-    """By type, over all of an owner's workflows, so that a lone job has peers too."""
+class OwnerWaits(Struct):
+    """Queue waits by type over all of an owner's workflows, so that a lone job has peers."""
 
     types: dict[str, QueueWait] = {}
 
 
-WAITS = Memory("Waits", Waits)
+WAITS = Memory("Waits", OwnerWaits)
 
 
 class JobWaiting(Detector):
+    """Reports jobs that stay idle too long."""
+
     name = kind = "job_waiting"
     events = (Event.OBSERVED,)
 
@@ -67,11 +71,11 @@ class JobWaiting(Detector):
             if len(jobs.types) >= jobs.room:
                 jobs.room = prune(jobs.types, lambda each: each.idle or each.due < NEVER)
             limit = configured(self.settings.limits, workflow.owner, facts.type).queue
-            queue = jobs.types[facts.type] = Queue(limit or NEVER)
+            queue = jobs.types[facts.type] = IdleGroup(limit or NEVER)
         queue.idle[job.id] = job.since
         if queue.due == NEVER:
             first = min(queue.set_limit, SHORTEST_LIMIT_S / self.settings.sensitivity)
-            self._look_at(workflow, facts.type, queue, job.since + first)
+            self._check_at(workflow, facts.type, queue, job.since + first)
         if facts.unmatchable or facts.queue_limit:
             self.schedule(workflow, job.since + _own_limit(job), f"job {job.id}")
 
@@ -98,7 +102,7 @@ class JobWaiting(Detector):
             types = WAITS.of(self.owners[workflow.owner]).types
             waits = types.get(job_type)
             if waits is None:
-                make_room(types, MOST_TYPES)
+                drop_older_half(types, MOST_TYPES)
                 waits = types[job_type] = QueueWait()
             waits.update(idle_since, job.since)
 
@@ -108,7 +112,7 @@ class JobWaiting(Detector):
             return
         if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.reason = transition.reason
-        for basis in ("overtaken", *APART):
+        for basis in ("overtaken", *SEPARATE_ALERTS):
             key = _key(basis, job.facts.type)
             problem = self.firing(workflow, key)
             if problem and job.id in problem.jobs and "no_match" not in problem.evidence:
@@ -130,7 +134,7 @@ class JobWaiting(Detector):
                         self.on_submitted(workflow, job)
                 queue.idle = dict(sorted(queue.idle.items(), key=lambda each: each[1]))
             if queue.idle:
-                self._look_at(workflow, name, queue, workflow.now)
+                self._check_at(workflow, name, queue, workflow.now)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         about, _, name = key.partition(" ")
@@ -145,23 +149,23 @@ class JobWaiting(Detector):
             return
         running = workflow.counts.running
         if not queue.freed and (running == 0 or running <= queue.slots - PEERS):
-            queue.freed = workflow.moved  # at the latest
+            queue.freed = workflow.last_progress  # at the latest
         reported = []
         for job_id, since in queue.idle.items():
             job = workflow.jobs.get(job_id)
-            if job and job.state == IDLE and (due := self._judge(workflow, queue, job)):
-                self._look_at(workflow, name, queue, min(due, since + queue.set_limit))
+            if job and job.state == IDLE and (due := self._check_job(workflow, queue, job)):
+                self._check_at(workflow, name, queue, min(due, since + queue.set_limit))
                 break  # the rest have waited less
             reported.append(job_id)
         for job_id in reported:
             del queue.idle[job_id]
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         example, jobs = quote(next(iter(problem.jobs))), subject(problem, "is", "are")
         basis = evidence["basis"]
         if basis == "unmatchable":
-            return (
+            return AlertText(
                 f"{jobs} unable to start: the requirements are false on every slot",
                 "Mend the requirements in the submit file, and those of each queued job",
                 f"condor_qedit {example} Requirements 'EXPRESSION'",
@@ -175,14 +179,14 @@ class JobWaiting(Detector):
             if evidence["overtaken_by"]:
                 why += f", and {evidence['overtaken_by']} of them came later"
         said = f" (the negotiator says: {evidence['no_match']})" if "no_match" in evidence else ""
-        return (
+        return AlertText(
             f"{jobs} still waiting: idle {duration(evidence['idle_seconds'])}; {why}{said}",
             "Compare its requirements and requests with those of the jobs that started, see your"
             " priority with condor_userprio, and ask why no slot takes it",
             f"condor_q -better-analyze {example}",
         )
 
-    def _look_at(self, workflow: Workflow, job_type: str, queue: Queue, due: float) -> None:
+    def _check_at(self, workflow: Workflow, job_type: str, queue: IdleGroup, due: float) -> None:
         queue.due = due
         self.schedule(workflow, due, f"type {job_type}")
 
@@ -205,14 +209,14 @@ class JobWaiting(Detector):
                 workflow, queue, job, {"basis": "unmatchable"} if job.facts.unmatchable else limit
             )
 
-    def _judge(self, workflow: Workflow, queue: Queue, job: Job) -> float | None:
+    def _check_job(self, workflow: Workflow, queue: IdleGroup, job: Job) -> float | None:
         """Reports the job, or returns when to look again. A busy pool delays everyone."""
         now, sensitivity = workflow.now, self.settings.sensitivity
         if now >= job.since + queue.set_limit:
             limit = {"basis": "limit", "limit_seconds": round(queue.set_limit)}
             self._report(workflow, queue, job, limit)
             return None
-        again = now + max(15, (now - job.since) // 8)
+        again = now + max(LEAST_CHECK_GAP_S, (now - job.since) // 8)
         waits = WAITS.of(self.owners[workflow.owner]).types.get(job.facts.type)
         if waits is None:
             return again + SHORTEST_LIMIT_S
@@ -228,16 +232,16 @@ class JobWaiting(Detector):
             return min(due, now + max((now - job.since) // 2, SHORTEST_LIMIT_S))
         unused = (now - queue.freed) * sensitivity if queue.freed else 0
         if waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS:
-            self._report(workflow, queue, job, _among("overtaken", standing))
+            self._report(workflow, queue, job, _peer_evidence("overtaken", standing))
         elif passed_over and unused >= SHORTEST_LIMIT_S / 2:
-            self._report(workflow, queue, job, _among("left_behind", standing))
+            self._report(workflow, queue, job, _peer_evidence("left_behind", standing))
         else:
             if standing.peers >= PEERS and not workflow.counts.running:
                 self._note_busy_pool(workflow, queue, standing)
             return again
         return None
 
-    def _note_busy_pool(self, workflow: Workflow, queue: Queue, standing: Standing) -> None:
+    def _note_busy_pool(self, workflow: Workflow, queue: IdleGroup, standing: Standing) -> None:
         """These jobs stay in the queue, since they may yet be overtaken or pass a limit."""
         limit = max(BUSY_POOL_MARGIN * standing.limit, BUSY_POOL_S) / self.settings.sensitivity
         for job_id, since in queue.idle.items():
@@ -247,9 +251,11 @@ class JobWaiting(Detector):
                 continue
             told = self.firing(workflow, _key("history", job.facts.type))
             if not (told and job_id in told.jobs):
-                self._report(workflow, queue, job, _among("history", standing))
+                self._report(workflow, queue, job, _peer_evidence("history", standing))
 
-    def _report(self, workflow: Workflow, queue: Queue, job: Job, found: dict[str, Any]) -> None:
+    def _report(
+        self, workflow: Workflow, queue: IdleGroup, job: Job, found: dict[str, Any]
+    ) -> None:
         never = found["basis"] == "unmatchable"
         key = _key(found["basis"], job.facts.type)
         found |= {"type": job.facts.type, "idle_seconds": round(workflow.now - job.since)}
@@ -268,10 +274,10 @@ class JobWaiting(Detector):
 
 
 def _key(basis: str, job_type: str) -> str:
-    return f"{basis if basis in APART else 'late'} {job_type}"
+    return f"{basis if basis in SEPARATE_ALERTS else 'late'} {job_type}"
 
 
-def _among(basis: str, standing: Standing) -> dict[str, Any]:
+def _peer_evidence(basis: str, standing: Standing) -> dict[str, Any]:
     return {
         "basis": basis,
         "peers": standing.peers,

@@ -5,23 +5,30 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.wording import add_example, group_key, subject
+from condorwatch.models.alerts.wording import (
+    AlertText,
+    add_example,
+    group_key,
+    subject,
+)
 from condorwatch.models.detectors.base import NodeDetector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition
 
-MOST_FILES: Final = 10_000
+MOST_FILES: Final = 10_000  # bounds the file names remembered for a workflow
 
 
 class MissingOutputs(Struct):
+    """The files that jobs failed to write, so that a later missing input can be explained."""
+
     producers: dict[str, tuple[str, str]] = {}  # by file name: the node, and its alert
 
 
 MISSING_OUTPUTS = Memory("MissingOutputs", MissingOutputs)
 
 
-def blame_producer(workflow: Workflow, diagnosis: Diagnosis) -> dict[str, Any]:
+def producer_evidence(workflow: Workflow, diagnosis: Diagnosis) -> dict[str, Any]:
     """Evidence that links a missing input to the job that should have written it."""
     if diagnosis.cause == "missing_input" and diagnosis.subject:
         found = MISSING_OUTPUTS.of(workflow).producers.get(basename(diagnosis.subject))
@@ -31,10 +38,12 @@ def blame_producer(workflow: Workflow, diagnosis: Diagnosis) -> dict[str, Any]:
 
 
 class OutputMissing(NodeDetector):
-    name = kind = "output_missing"
-    lasting = True
+    """Reports jobs that succeeded without writing a declared output."""
 
-    def on_doubted(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
+    name = kind = "output_missing"
+    outlives_workflow = True
+
+    def on_false_success(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
         if not diagnosis.missing_outputs:
             return
         key = group_key(job)
@@ -51,17 +60,17 @@ class OutputMissing(NodeDetector):
         """A child's failure or hold can be the first proof."""
         missed = transition.diagnosis
         if missed and missed.producer and missed.subject:
-            culprit = missed.producer
-            parent = Job(culprit.job, culprit.node, JobFacts(culprit.type), transition.time)
+            producer = missed.producer
+            parent = Job(producer.job, producer.node, JobFacts(producer.type), transition.time)
             unmade = Diagnosis("missing_output", missing_outputs=(basename(missed.subject),))
-            self.on_doubted(workflow, parent, unmade)
+            self.on_false_success(workflow, parent, unmade)
 
     on_interrupted = on_failed
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         files = problem.evidence["subjects"]
         named = ", ".join(files[:3]) + (" and others" if len(files) > 3 else "")
-        return (
+        return AlertText(
             f"{subject(problem, 'exited 0', 'exited 0')} without writing {named}",
             "Jobs that need the file will fail. Read the job's standard error, make it exit"
             " non-zero when it fails (set -e), and run it again: a rescue DAG counts it as done.",

@@ -1,5 +1,6 @@
 """A grid resource is down."""
 
+from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
@@ -7,6 +8,8 @@ from condorwatch.text import plural
 
 
 class ResourceDown(Detector):
+    """Reports a grid resource that is down, with the jobs that wait for it."""
+
     name = kind = "resource_down"
     events = (Event.RESOURCE_DOWN, Event.RESOURCE_UP, Event.GRID_SUBMITTED)
 
@@ -21,8 +24,8 @@ class ResourceDown(Detector):
         if job.alerts:
             self.leave(workflow, job.key, "its jobs left the queue")
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
-        return (
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
+        return AlertText(
             f"Grid resource {problem.evidence['resource']} is down, with"
             f" {plural(len(problem.jobs), 'job')} waiting for it",
             "The jobs stay idle until it answers. The GridmanagerLog says why it does not: an"

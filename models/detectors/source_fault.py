@@ -1,19 +1,22 @@
 """A log cannot be read, or events were missed."""
 
 from condorwatch.models.alerts.lifecycle import Quota
+from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.structs import Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Transition
 
 USUAL_ADVICE = "Run condorwatch doctor on that machine."
-NEEDS_NOBODY = ("damaged", "future_stamps")
-LONGEST_S = 30 * 86400
+NEEDS_NOBODY = ("damaged", "future_stamps")  # nobody can act on these, so they are only information
+LONGEST_S = 30 * 86400  # a fault that is never cleared expires after this
 MOST_ALIKE = 10  # alerts for one owner and problem; more have one cause, such as a full quota
 ALL_AT_ONCE = ("deleted",)  # logs go with their whole directory, so they always share an alert
 
 
 class SourceFault(Detector):
+    """Reports the faults that a shipper or worker has in reading its input."""
+
     name = kind = "source_fault"
     events = (Event.FAULT, Event.FAULT_CLEARED)
 
@@ -45,11 +48,11 @@ class SourceFault(Detector):
                 self.schedule(workflow, self._expiry(fault), key)
 
     def _expiry(self, fault: Problem) -> float:
-        """What has happened once is never cleared."""
+        """A one-off fault is never cleared by its source, so it expires sooner."""
         once = "count" in fault.evidence or fault.evidence.get("problem") == "missed_rotation"
         return fault.changed + (self.settings.expire_after if once else LONGEST_S)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         summary = evidence["reason"] or f"{evidence.get('subject')}: {evidence.get('problem')}"
-        return str(summary), str(evidence.get("advice") or USUAL_ADVICE)
+        return AlertText(str(summary), str(evidence.get("advice") or USUAL_ADVICE))

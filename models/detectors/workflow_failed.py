@@ -3,9 +3,15 @@
 from itertools import islice
 from posixpath import join
 
-from condorwatch.models.alerts.lifecycle import Words
-from condorwatch.models.alerts.wording import MOST_EXAMPLES, loud_alerts
+from condorwatch.models.alerts.wording import (
+    MOST_EXAMPLES,
+    AlertText,
+    open_warning_ids,
+)
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.job_duplicated import JobDuplicated
+from condorwatch.models.detectors.job_failed import WORKFLOW_FAILED, JobFailed
+from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.state.structs import FAILED, HALTED, REMOVED, Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Role, Transition
@@ -13,8 +19,10 @@ from condorwatch.text import plural, shell_path
 
 
 class WorkflowFailed(Detector):
-    name = kind = "workflow_failed"
-    lasting = True
+    """Reports a DAG that failed, or was removed or halted."""
+
+    name = kind = WORKFLOW_FAILED
+    outlives_workflow = True
     events = (Event.WORKFLOW_STARTED, Event.WORKFLOW_ENDED)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
@@ -29,8 +37,8 @@ class WorkflowFailed(Detector):
         if workflow.outcome not in (FAILED, REMOVED, HALTED):
             self.resolve(workflow, "succeeded")
             return
-        failed = (node for node, trouble in workflow.troubles.items() if trouble.failed)
-        causes = loud_alerts(workflow, "job_failed", "job_duplicated", "job_held")
+        failed = (node for node, failures in workflow.node_failures.items() if failures.failed)
+        causes = open_warning_ids(workflow, JobFailed.name, JobDuplicated.name, JobHeld.name)
         for problem in workflow.problems.values():
             if problem.evidence.get("sub_dag") and problem.resolution is None:
                 causes += problem.evidence["caused_by"]
@@ -51,7 +59,7 @@ class WorkflowFailed(Detector):
             severity: Severity = "warning" if workflow.facts.parent else "critical"
             self.fire(workflow, severity=severity, evidence=evidence)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence, facts = problem.evidence, workflow.facts
         done = f"; {evidence['done']:,} of {evidence['total']:,} done" if evidence["total"] else ""
         folder, dag = shell_path(facts.path or "."), shell_path(join(".", facts.name))
@@ -62,7 +70,7 @@ class WorkflowFailed(Detector):
             summary = f"A user stopped {facts.name}"
             if evidence.get("halted"):
                 summary = f"{facts.name} was halted, and exited when its jobs had ended"
-            return summary + done, f"If you submit it again, {resume}", command
+            return AlertText(summary + done, f"If you submit it again, {resume}", command)
         nodes = evidence["failed_nodes"]
         why = evidence["reason"] or f"DAGMan exited {evidence['exit_code']}"
         first = f"Read the end of {facts.name}.dagman.out"
@@ -74,5 +82,5 @@ class WorkflowFailed(Detector):
             why, first = f"a user removed node {removed}", "DAGMan counts a removed node as failed"
         summary = f"{facts.name} ended in failure: {why}{done}"
         if facts.parent:
-            return summary, f"{first}, then submit the outermost DAG again."
-        return summary, f"{first}. When you submit the DAG again, {resume}", command
+            return AlertText(summary, f"{first}, then submit the outermost DAG again.")
+        return AlertText(summary, f"{first}. When you submit the DAG again, {resume}", command)

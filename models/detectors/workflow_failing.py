@@ -2,42 +2,45 @@
 
 from typing import Final
 
-from condorwatch.models.alerts.lifecycle import Words
-from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.alerts.wording import AlertText, open_warning_ids, with_optional_command
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.job_failed import JobFailed
 from condorwatch.models.detectors.rate_shift.failures import recent_failures
 from condorwatch.models.state.structs import Job, NodeFailures, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 
-LEAST_FAILURES: Final = 5
+LEAST_FAILURES: Final = 5  # fewer are covered well enough by their own alerts
 LEAST_OF_SMALL: Final = 3  # if that is half of the whole workflow
-CRITICAL_SHARE: Final = 0.5
+CRITICAL_SHARE: Final = 0.5  # most of the work is being wasted
+RESOLVE_BELOW: Final = 0.75  # of `failing_share`, so that the alert does not flap
 
 
 class WorkflowFailing(Detector):
+    """Reports a running workflow in which many jobs fail."""
+
     name = kind = "workflow_failing"
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        self._judge(workflow)
+        self._check(workflow)
 
-    def on_recovered(self, workflow: Workflow, trouble: NodeFailures) -> None:
-        self.on_pulse(workflow)
+    def on_recovered(self, workflow: Workflow, failures: NodeFailures) -> None:
+        self.on_periodic_check(workflow)
 
-    def on_pulse(self, workflow: Workflow) -> None:
+    def on_periodic_check(self, workflow: Workflow) -> None:
         if workflow.failed or workflow.problems:
-            self._judge(workflow)
+            self._check(workflow)
 
-    def _judge(self, workflow: Workflow) -> None:
+    def _check(self, workflow: Workflow) -> None:
         failed, counts = workflow.failed, workflow.counts
         # Jobs fail sooner than they succeed, so those still running count in their favour.
         tried = failed + workflow.done + counts.running
         total = max(workflow.total or workflow.facts.nodes or 0, tried + counts.idle + counts.held)
         share = failed / max(tried, 1)
         problem = self.firing(workflow)
-        # Or a large workflow's early successes would hide that all of it fails now.
+        # Otherwise a large workflow's early successes would hide that all of it fails now.
         lately, ended = recent_failures(workflow)
         collapsed = lately >= max(2 * LEAST_FAILURES, CRITICAL_SHARE * (ended + counts.running))
-        if problem and share < 0.75 * self.settings.failing_share and not lately:
+        if problem and share < RESOLVE_BELOW * self.settings.failing_share and not lately:
             self.resolve(workflow, "the share of failures has fallen")
             return
         enough = failed >= LEAST_FAILURES or failed >= max(LEAST_OF_SMALL, total / 2)
@@ -54,10 +57,10 @@ class WorkflowFailing(Detector):
         self.fire(
             workflow,
             severity="critical" if critical else problem.severity if problem else "warning",
-            evidence={**evidence, "caused_by": loud_alerts(workflow, "job_failed")},
+            evidence={**evidence, "caused_by": open_warning_ids(workflow, JobFailed.name)},
         )
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         failed, tried, total = (problem.evidence[name] for name in ("failed", "tried", "total"))
         rest = f"; {total - tried:,} still to run" if total > tried else ""
         cluster = workflow.facts.cluster
@@ -68,7 +71,7 @@ class WorkflowFailing(Detector):
             summary = (
                 f"{lately:,} of the last {problem.evidence['ended_lately']:,} jobs have failed"
             )
-        return (
+        return with_optional_command(
             summary + rest,
             "If the rest will fail alike, stop it now and mend the cause",
             f"condor_rm {cluster}" if cluster else None,

@@ -4,24 +4,37 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.alerts.wording import AlertText, open_warning_ids
 from condorwatch.models.detectors.base import Detector
-from condorwatch.models.detectors.job_slow.detector import learned_limit
+from condorwatch.models.detectors.job_bouncing.dagman import DagmanBouncing
+from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
+from condorwatch.models.detectors.job_held import JobHeld
+from condorwatch.models.detectors.job_lost import JobLost
+from condorwatch.models.detectors.job_slow.detector import JobSlow, learned_limit
+from condorwatch.models.detectors.job_waiting import JobWaiting
+from condorwatch.models.detectors.rate_shift.throughput import ThroughputShift
+from condorwatch.models.detectors.resource_down import ResourceDown
 from condorwatch.models.learners.silence import SilenceLimit
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, RUNNING, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration, plural
 
-NOTHING_QUEUED_S: Final = 300
-NOTHING_RUNNING_S: Final = 900
+NOTHING_QUEUED_S: Final = 300  # DAGMan normally submits a ready node within seconds
+NOTHING_RUNNING_S: Final = 900  # many negotiation cycles
 FIRST_JOB_S: Final = 3600  # until a job has ended, there is no pace to fall behind
 FIRST_START_S: Final = 4 * 3600  # a busy pool keeps a new workflow waiting
 NO_CPU_S: Final = 1800  # the schedd hears of a job's CPU time only every 15 minutes
-IDLE_CPU_SHARE: Final = 0.005
+IDLE_CPU_SHARE: Final = 0.005  # a job that only waits still uses a little CPU
+LEAST_SILENCE_S: Final = 60  # shorter silences are too common to learn from
 BLOCKERS: Final = (
-    *("job_held", "job_waiting", "job_lost", "job_bouncing"),
-    *("dagman_bouncing", "resource_down", "rate_shift"),
+    JobHeld.name,
+    JobWaiting.name,
+    JobLost.name,
+    JobBouncing.name,
+    DagmanBouncing.name,
+    ResourceDown.name,
+    ThroughputShift.name,
 )
 # For each finding: what is so, and what to do.
 FINDINGS: Final = {
@@ -57,12 +70,16 @@ FINDINGS: Final = {
 
 
 class CpuUse(Struct, array_like=True):
+    """A period in which a running job's CPU time has hardly grown."""
+
     cpu: float
     since: float  # it has hardly grown from then
     until: float
 
 
 class Silences(Struct):
+    """A workflow's current and past periods without progress."""
+
     model: SilenceLimit = field(default_factory=SilenceLimit)
     began: float = 0.0  # the current one
     lasted: float = 0.0
@@ -73,6 +90,8 @@ SILENCES = Memory("Silences", Silences)
 
 
 class WorkflowStalled(Detector):
+    """Reports a workflow without progress, and the likeliest reason."""
+
     name = kind = "workflow_stalled"
     events = (Event.OBSERVED,)
 
@@ -88,27 +107,27 @@ class WorkflowStalled(Detector):
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         SILENCES.of(workflow).cpu.pop(job.id, None)
 
-    def on_pulse(self, workflow: Workflow) -> None:
-        silence = workflow.now - workflow.moved
+    def on_periodic_check(self, workflow: Workflow) -> None:
+        silence = workflow.now - workflow.last_progress
         # A plain cluster's first jobs have no pace to fall behind, and most clusters are such.
         paced = workflow.done or workflow.failed or workflow.managed
-        least = min(60 if paced else FIRST_JOB_S, self.settings.stall_limit)
+        least = min(LEAST_SILENCE_S if paced else FIRST_JOB_S, self.settings.stall_limit)
         if silence < least and not workflow.problems:
             return
         silences = SILENCES.of(workflow)
-        if silences.began != workflow.moved:
+        if silences.began != workflow.last_progress:
             problem = self.firing(workflow)
             if not problem or problem.severity == "info":  # a fault must not become normal
                 silences.model.learn_one(silences.lasted)
             self.resolve(workflow, "moving again")
             silences.cpu = {job: use for job, use in silences.cpu.items() if job in workflow.jobs}
-        silences.began, silences.lasted = workflow.moved, silence
+        silences.began, silences.lasted = workflow.last_progress, silence
         limit = silences.model.limit / self.settings.sensitivity
         if silence >= min(limit, self.settings.stall_limit):
-            self._judge(workflow, silences, silence)
+            self._check(workflow, silences, silence)
 
-    def _judge(self, workflow: Workflow, silences: Silences, silence: float) -> None:
-        causes = loud_alerts(workflow, *BLOCKERS)
+    def _check(self, workflow: Workflow, silences: Silences, silence: float) -> None:
+        causes = open_warning_ids(workflow, *BLOCKERS)
         finding = "blocked" if causes else self._find(workflow, silences, silence)
         if finding is None:
             return
@@ -128,33 +147,33 @@ class WorkflowStalled(Detector):
             "running": workflow.counts.running,
             "idle": workflow.counts.idle,
             "held": workflow.counts.held,
-            "caused_by": causes or loud_alerts(workflow, "job_slow") or None,
+            "caused_by": causes or open_warning_ids(workflow, JobSlow.name) or None,
         }
         self.fire(workflow, severity="info" if quiet else "warning", evidence=evidence)
 
     def _find(self, workflow: Workflow, silences: Silences, silence: float) -> str | None:
         """None if the silence is as it should be."""
-        patience = silence * self.settings.sensitivity
+        scaled_silence = silence * self.settings.sensitivity
         jobs = (job for job in workflow.jobs.values() if not job.facts.service)
         running = [job for job in jobs if job.state == RUNNING]
         if running:
             own = [job for job in running if job.facts.subdag is None]
             if any(job.facts.subdag in self.workflows for job in running if job.facts.subdag):
-                return None  # the sub-DAG speaks for itself
+                return None  # the sub-DAG gets its own alert
             return self._find_running(workflow, silences, own) if own else "unknown"
         if workflow.counts.idle:
             if all(job.facts.deferred for job in workflow.jobs.values() if job.state == IDLE):
                 return None
             began = workflow.done or workflow.failed
-            long = patience >= (NOTHING_RUNNING_S if began else FIRST_START_S)
+            long = scaled_silence >= (NOTHING_RUNNING_S if began else FIRST_START_S)
             return "nothing_running" if long else "waiting"
         if workflow.counts.held or not (workflow.managed and (workflow.total or workflow.finished)):
             return None  # a hold has its own alert; without DAGMan's logs it may simply be over
-        busy = workflow.scripts or workflow.awaiting_post or patience < NOTHING_QUEUED_S
+        busy = workflow.scripts or workflow.awaiting_post or scaled_silence < NOTHING_QUEUED_S
         return "waiting" if busy else "nothing_queued"
 
     def _find_running(self, workflow: Workflow, silences: Silences, jobs: list[Job]) -> str | None:
-        if all(job.limit for job in jobs):  # each was called slow in this attempt
+        if all(job.slow_limit for job in jobs):  # each was called slow in this attempt
             return "past_history"
         owner = self.owners[workflow.owner]
         for job in jobs:
@@ -164,12 +183,12 @@ class WorkflowStalled(Detector):
         uses = [silences.cpu.get(job.id) for job in jobs]
         return "no_cpu" if all(u and u.until - u.since >= NO_CPU_S for u in uses) else "unknown"
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         found, advice = FINDINGS[evidence["finding"]]
         usual = evidence["usual_seconds"]
         before = f" (its longest pauses were about {duration(usual)})" if usual else ""
-        return (
+        return AlertText(
             f"No progress for {duration(evidence['silent_seconds'])}{before}, with"
             f" {plural(evidence['running'], 'job')} running and {evidence['idle']:,} idle: {found}",
             advice,

@@ -16,7 +16,7 @@ class FailureShift(base.BinaryDriftDetector):
     threshold
         The log-likelihood ratio at which a rise is reported.
     warm_up
-        Outcomes to see before judging.
+        Outcomes to see before reporting anything.
     memory
         Outcomes over which the usual share is averaged.
 
@@ -66,7 +66,7 @@ class FailureShift(base.BinaryDriftDetector):
             self._drift_detected = False
 
     def learn_many(self, failures: float, outcomes: float) -> None:
-        """Takes outcomes as normal, without judging them."""
+        """Takes outcomes as normal, without looking for a rise."""
         keep = (1 - 1 / self.memory) ** outcomes
         self.learned_failures = keep * self.learned_failures + failures
         self.learned_outcomes = keep * self.learned_outcomes + outcomes

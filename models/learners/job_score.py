@@ -6,7 +6,8 @@ from typing import Any, Final
 
 from river import base
 
-from condorwatch.models.learners.learner import Learner, make_room
+from condorwatch.caches import drop_older_half
+from condorwatch.models.learners.learner import Learner
 
 # Added to times before they are compared, so that a few seconds' jitter counts for little.
 RUN_SLACK_S: Final = 30.0
@@ -66,15 +67,15 @@ class JobScore(Learner, base.AnomalyDetector):
         self.hosts: dict[str, Sequence[float]] = {}  # recent losses, from 0 to 1
 
     def score_one(self, x: dict[Any, Any]) -> float:
-        return self.judge(*_fields(x), learn=False)
+        return self.score_job(*_fields(x), learn=False)
 
     def learn_one(self, x: dict[Any, Any]) -> None:
-        self.judge(*_fields(x), learn=True)
+        self.score_job(*_fields(x), learn=True)
 
-    def judge(
+    def score_job(
         self, identity: str, job_type: str, host: str | None, times: Times, *, learn: bool
     ) -> float:
-        """Both verbs in one pass: it scores the job, and only then may learn from it."""
+        """Scores the job and then, if `learn` is set, learns from it in the same pass."""
         of_type = self.types.get(job_type)
         usual = self.identities.get(identity) or of_type
         run, stage_in, stage_out, cpu = times
@@ -109,7 +110,7 @@ class JobScore(Learner, base.AnomalyDetector):
             )
             if learn and host:
                 if jobs == 1.0:
-                    make_room(self.hosts, self.capacity)
+                    drop_older_half(self.hosts, self.capacity)
                 self.hosts[host] = jobs, host_run, host_in, host_out, host_cpu
         if learn:
             if of_type and of_type[0] > WELL_KNOWN and of_type[0] % SAMPLING:
@@ -124,7 +125,7 @@ class JobScore(Learner, base.AnomalyDetector):
         *seconds, cpu = times
         usual = table.pop(key, None)
         if usual is None:
-            make_room(table, self.capacity)
+            drop_older_half(table, self.capacity)
             table[key] = [1, *seconds, cpu or 0.0]
             return
         table[key] = usual

@@ -1,6 +1,5 @@
-"""What the learners share: state as plain data, and tables of bounded size."""
+"""The base class of the learners whose state is their attributes."""
 
-from itertools import islice
 from typing import Any, ClassVar, Self
 
 from river import base
@@ -14,7 +13,7 @@ class Learner(base.Estimator):
     version: ClassVar[int] = 1  # of its state
 
     def to_state(self) -> dict[str, Any]:
-        """The parameters and all that was learned. It is no copy: encode it before going on."""
+        """Returns the parameters and all that was learned. Encode it before learning more."""
         return {"version": self.version, **vars(self)}
 
     @classmethod
@@ -26,10 +25,3 @@ class Learner(base.Estimator):
         learner = cls()
         vars(learner).update(attributes)
         return learner
-
-
-def make_room(table: dict[str, Any], capacity: int) -> None:
-    """Drops the older half of a full table, which costs less than dropping one key at a time."""
-    if len(table) >= capacity:
-        for key in list(islice(table, (capacity + 1) // 2)):
-            del table[key]

@@ -4,7 +4,7 @@ from typing import Final, NamedTuple
 
 from condorwatch.models.learners.learner import Learner
 
-MARGIN: Final = 3
+MARGIN: Final = 3  # times the longest recent wait, because waits vary widely
 
 
 class Standing(NamedTuple):

@@ -21,7 +21,7 @@ class RateShift(base.DriftDetector):
     memory
         Seconds over which the usual rate is averaged.
     warm_up
-        Seconds to watch before judging.
+        Seconds to watch before reporting anything.
 
     Examples
     --------

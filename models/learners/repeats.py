@@ -1,6 +1,7 @@
 """What the same node, arguments or host gave the last few times."""
 
-from condorwatch.models.learners.learner import Learner, make_room
+from condorwatch.caches import drop_older_half
+from condorwatch.models.learners.learner import Learner
 
 
 class Repeats(Learner):
@@ -32,7 +33,7 @@ class Repeats(Learner):
     def update(self, key: str, x: float) -> None:
         values = self.recent.pop(key, None)
         if values is None:
-            make_room(self.recent, self.capacity)
+            drop_older_half(self.recent, self.capacity)
             values = []
         elif len(values) == self.window:
             del values[0]

@@ -7,8 +7,8 @@ from typing import Final, NamedTuple
 
 from condorwatch.models.learners.learner import Learner
 
-MEDIAN_MARGIN: Final = 2.1
-TAIL_MARGIN: Final = 1.3
+MEDIAN_MARGIN: Final = 2.1  # a job is never slow before about twice the median
+TAIL_MARGIN: Final = 1.3  # the least margin over the 90th percentile
 TAIL_EXPONENT: Final = 1 / 3  # the further the tail is from the median, the further it goes on
 LARGEST_TAIL_MARGIN: Final = 2.0
 QUARTILE_MARGIN: Final = 2.0  # on top of the others, where the quartile stands in for the tail
@@ -17,7 +17,7 @@ SHARES: Final = (0.1, 0.5, 0.75, 0.9)
 
 
 class Estimate(NamedTuple):
-    """Quantiles that the running jobs leave open are infinite, and so may be the limit."""
+    """Quantiles and a limit. They are infinite where too many jobs are still running."""
 
     jobs: int
     low: float  # the 10th percentile
@@ -66,7 +66,7 @@ class RunTime(Learner):
 
     def get(self, running: Sequence[float] = ()) -> Estimate:
         """`running` holds the times so far of unfinished jobs."""
-        # The oldest is the one to be judged, so it has no say.
+        # The oldest job is the one being checked, so it must not raise its own limit.
         low, median, quartile, high = self._quantiles(sorted(running)[:-1])
         if high < inf:
             limit = _beyond(median, high)

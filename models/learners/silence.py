@@ -1,4 +1,4 @@
-"""How long a workflow may say nothing."""
+"""How long a workflow may go without progress."""
 
 from typing import Self
 
@@ -28,8 +28,8 @@ class SilenceLimit(base.Estimator):
     180
     >>> for seconds in (600, 640, 20):
     ...     silence.learn_one(seconds)
-    >>> silence.limit, silence.score_one(3840)
-    (1920, 2.0)
+    >>> silence.limit
+    1920
     """
 
     def __init__(self, floor: float = 180, margin: float = 3, window: int = 32) -> None:
@@ -49,10 +49,6 @@ class SilenceLimit(base.Estimator):
     def learn_one(self, x: float) -> None:
         if x * self.margin > self.floor:
             self.silences = [*self.silences[1 - self.window :], x]
-
-    def score_one(self, x: float) -> float:
-        """Above 1 is abnormal."""
-        return x / self.limit
 
     def to_state(self) -> list[float]:
         return [self.floor, self.margin, self.window, *self.silences]

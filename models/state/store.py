@@ -6,7 +6,7 @@ from sys import intern
 from typing import Final, Generic, Self, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from condorwatch.models.state.seen_offsets import Generation, SeenOffsets
@@ -14,17 +14,19 @@ from condorwatch.models.state.structs import Job, Owner, Workflow, shared
 from condorwatch.schema.transitions import NewerSchemaError, WorkflowFacts
 
 FORMAT: Final = 1
-JOBS_A_PART: Final = 5000  # so that a dump or a restore needs little memory beyond the state
+JOBS_PER_PART: Final = 5000  # so that a dump or a restore needs little memory beyond the state
 Pack = Callable[[bytes], bytes]
 Content = TypeVar("Content")
-Scope = TypeVar("Scope", Workflow, Owner)
+Holder = TypeVar("Holder", Workflow, Owner)
 
 
 class Source(Struct):
+    """The state of the source as a whole."""
+
     clock: float = 0.0
     closed: bool = False
     behind: tuple[str, ...] = ()
-    marks: dict[str, int] = {}
+    offsets: dict[str, int] = field(default_factory=dict, name="marks")  # see SeenOffsets
     refused: dict[str, None] = {}  # workflows past their owner's limit, the newest last
     aliases: dict[str, str] = {}  # the ids of workflows, by their other id
     tick: float = 0.0  # the time of the last one
@@ -32,15 +34,19 @@ class Source(Struct):
     ending: str = ""  # the event that retired or expired it, until it returns
 
 
-class Part(Struct, Generic[Content]):
+class StoredPart(Struct, Generic[Content]):
+    """One entry of a checkpoint, with the version of its format."""
+
     format: int
     content: Content
 
 
 class Store:
+    """Holds one source's state, and converts it to and from the parts of a checkpoint."""
+
     def __init__(self) -> None:
         self.source = Source()
-        self.marks = SeenOffsets(self.source.marks, [])
+        self.seen_offsets = SeenOffsets(self.source.offsets, [])
         self.workflows = {"": Workflow("", WorkflowFacts("", ""), started=1.0)}
         self.owners = {"": Owner()}
         self._stored: set[str] = set()
@@ -48,7 +54,7 @@ class Store:
         self._changed_owners: set[str] = set()
 
     def note_owner(self, name: str) -> None:
-        """Has the owner stored, even if none of the changed workflows is theirs any more."""
+        """Makes the next dump include the owner, even if none of their workflows changed."""
         self._changed_owners.add(name)
 
     def forget(self, workflow: Workflow) -> None:
@@ -68,8 +74,8 @@ class Store:
     def _parts_of(self, workflow: Workflow) -> dict[str, object]:
         jobs = list(workflow.jobs.values())
         parts: dict[str, object] = {
-            f"jobs/{workflow.id}/{number}": jobs[start : start + JOBS_A_PART]
-            for number, start in enumerate(range(0, len(jobs), JOBS_A_PART))
+            f"jobs/{workflow.id}/{number}": jobs[start : start + JOBS_PER_PART]
+            for number, start in enumerate(range(0, len(jobs), JOBS_PER_PART))
         }
         self._forget_jobs(workflow, len(parts))
         # The other nodes have one job each, which names them.
@@ -83,7 +89,7 @@ class Store:
                 contents |= self._parts_of(workflow)
                 self._changed_owners.add(workflow.owner)
         contents |= {f"owner/{name}": self.owners[name] for name in sorted(self._changed_owners)}
-        generations = {f"marks/{each.number}": each for each in self.marks.closed}
+        generations = {f"marks/{each.number}": each for each in self.seen_offsets.closed}
         contents |= {name: each for name, each in generations.items() if name not in self._stored}
         if generations:
             dropped = {name for name in self._stored if name.startswith("marks/")} - set(
@@ -93,7 +99,7 @@ class Store:
             self._stored -= dropped
         parts: dict[str, bytes | None] = dict.fromkeys(self._deleted)
         for name, content in contents.items():
-            parts[name] = pack(_encoder.encode(Part(FORMAT, content)))
+            parts[name] = pack(_encoder.encode(StoredPart(FORMAT, content)))
         self._stored.update(contents)
         self._deleted, self._changed_owners = [], set()
         return parts
@@ -102,18 +108,18 @@ class Store:
     def load(cls, parts: Mapping[str, bytes]) -> Self:
         store = cls()
         for name in sorted(parts):
-            family, _, key = name.partition("/")
-            if family == "workflow":
+            kind, _, key = name.partition("/")
+            if kind == "workflow":
                 store.workflows[key] = _detached(_decode(parts[name], Workflow))
                 _load_jobs(store.workflows[key], parts)
-            elif family == "owner":
+            elif kind == "owner":
                 store.owners[key] = _detached(_decode(parts[name], Owner))
-            elif family == "marks":
-                store.marks.closed.append(_decode(parts[name], Generation))
-            elif family == "source":
+            elif kind == "marks":
+                store.seen_offsets.closed.append(_decode(parts[name], Generation))
+            elif kind == "source":
                 store.source = _decode(parts[name], Source)
-        store.marks.current = store.source.marks
-        store.marks.closed.sort(key=lambda generation: generation.number)
+        store.seen_offsets.current = store.source.offsets
+        store.seen_offsets.closed.sort(key=lambda generation: generation.number)
         store._stored.update(parts)
         return store
 
@@ -121,34 +127,38 @@ class Store:
 _encoder = msgspec.json.Encoder(enc_hook=lambda learner: learner.to_state())
 
 
-def _detached(scope: Scope) -> Scope:
-    """Or one memory that is never recalled would keep the whole part's text."""
-    scope.memory = {name: text.copy() for name, text in scope.memory.items()}
-    return scope
+def _detached(holder: Holder) -> Holder:
+    """Copies undecoded memory, which would otherwise keep the whole part's text alive."""
+    holder.memory = {name: text.copy() for name, text in holder.memory.items()}
+    return holder
 
 
 def _load_jobs(workflow: Workflow, parts: Mapping[str, bytes]) -> None:
-    """Shares again what the live jobs shared. Else they would take twice the memory."""
     for number in count():
         if (part := parts.get(f"jobs/{workflow.id}/{number}")) is None:
             break
         for job in _decode(part, list[Job]):
-            job.facts = shared(job.facts)
-            job.log, job.view, job.state = intern(job.log), intern(job.view), intern(job.state)
-            job.host = job.host and intern(job.host)
-            job.staging_in, job.staging_out = job.staging_in or 0.0, job.staging_out or 0.0
-            job.started, job.ended = job.started or 0.0, job.ended or 0.0
-            job.limit, job.score = job.limit or 0.0, job.score or 0.0
-            job.post_due = 0.0  # only a job that has ended has one
-            if job.since in (job.submitted, job.started):
-                job.since = job.started if job.since == job.started else job.submitted
+            _share_values(job)
             workflow.jobs[job.id] = job
             if job.node is not None:
                 workflow.nodes.setdefault(job.node, job.id)
 
 
+def _share_values(job: Job) -> None:
+    """Replaces equal values with one object, which halves the memory of a large restore."""
+    job.facts = shared(job.facts)
+    job.log, job.best_role, job.state = intern(job.log), intern(job.best_role), intern(job.state)
+    job.host = job.host and intern(job.host)
+    job.staging_in, job.staging_out = job.staging_in or 0.0, job.staging_out or 0.0
+    job.started, job.ended = job.started or 0.0, job.ended or 0.0
+    job.slow_limit, job.score = job.slow_limit or 0.0, job.score or 0.0
+    job.post_due = 0.0  # only a job that has ended has one
+    if job.since in (job.submitted, job.started):
+        job.since = job.started if job.since == job.started else job.submitted
+
+
 def _decode(data: bytes, kind: type[Content]) -> Content:
-    part = msgspec.json.decode(data, type=Part[msgspec.Raw])
+    part = msgspec.json.decode(data, type=StoredPart[msgspec.Raw])
     if part.format > FORMAT:
         raise NewerSchemaError(f"its checkpoint has format {part.format}; we read up to {FORMAT}")
     return msgspec.json.decode(part.content, type=kind)

@@ -1,4 +1,4 @@
-"""All that the engine remembers. It is stored as it stands here, so fields are only ever added."""
+"""The engine's state. Checkpoints store these structs, so fields may only be appended."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Final
@@ -40,24 +40,24 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
     node: str | None
     facts: JobFacts
     since: float  # when it entered its state
-    log: str = ""  # that told of that change
-    view: str = ""  # the role of the best log that has told of it
+    log: str = ""  # the log that reported that change
+    best_role: str = ""  # the role of the most trusted log that has reported it
     submitted: float = 0.0
     state: str = IDLE  # running from the start of its input transfer
     changes: int = 0  # a bit for each kind of change in the second of `since`
-    # The current try.
+    # The current attempt.
     staging_in: float = 0.0
     started: float = 0.0
     host: str | None = None
     slot: str | None = None
     starts: int = 0
-    limit: float = 0.0  # kept by the detector of slow jobs
+    slow_limit: float = 0.0  # set by JobSlow: the limit that this attempt has passed
     staging_out: float = 0.0
     ended: float = 0.0
     cpu: float | None = None
     paused: bool = False  # it was suspended or disconnected, so its run time misleads
-    score: float = 0.0
-    interrupted: bool = False  # in any try
+    score: float = 0.0  # set by JobScoring: how unusual the finished job was
+    bounced: bool = False  # set by JobBouncing: some attempt was interrupted
     alerts: tuple[str, ...] = ()  # every kind raised for it
     causes: tuple[str, ...] = ()
     hold: Diagnosis | None = None
@@ -78,19 +78,19 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class NodeFailures(Struct):
-    """A node whose latest try went wrong."""
+    """A node whose latest attempt went wrong."""
 
-    cluster: str = ""  # of that try
+    cluster: str = ""  # of that attempt
     jobs: list[str] = []  # the keys of all its bad jobs
-    failures: int = 0  # tries that failed
+    failures: int = 0  # attempts that failed
     submit_failures: int = 0
     failed: bool = False
     listed: bool = False  # in an alert about retries
-    hidden: bool = False  # HTCondor saw a success, so the POST script's approval mends nothing
+    hidden: bool = False  # HTCondor saw a success, so a successful POST script does not clear it
 
 
 class Problem(Struct, omit_defaults=True):
-    """One alert, between its records."""
+    """The state of one alert, from which each of its records is made."""
 
     id: str
     key: str
@@ -109,9 +109,9 @@ class Problem(Struct, omit_defaults=True):
     sent_at: float = 0.0
     revision: int = 0
     sent_count: int = 0
-    firing: bool = False  # by its last record
-    owner: str | None = None  # of a site's problem that is one user's
-    quota: str = ""  # whose room it takes among its detector's problems
+    firing: bool = False  # according to its last record
+    owner: str | None = None  # set if a problem of the site concerns one user
+    quota: str = ""  # the name of the quota that it counts against
     shared_in: str = ""  # the key of the alert that it shares, if it has none of its own
     # Of a shared alert: its members' keys, and those that each of its jobs is in.
     members: dict[str, None] = {}
@@ -134,18 +134,18 @@ class Workflow(Struct):
     owner: str = ""
     now: float = 0.0  # its clock
     due: float = NEVER  # its first deadline
-    deadlines: list[tuple[float, str, str]] = []  # a heap of time, addressee and key
+    deadlines: list[tuple[float, str, str]] = []  # a heap of time, timer_owner and key
     behind: bool = False  # a log of it cannot be read, so the source's clock does not move it
     started: float = 0.0  # 0 while it is only declared
-    moved: float = 0.0  # its latest progress, or a sub-DAG's
+    last_progress: float = field(default=0.0, name="moved")  # its own, or a sub-DAG's
     ended: float = 0.0
     outcome: str = RUNNING
-    pulse: float = 0.0  # when the next one is due
+    next_check: float = field(default=0.0, name="pulse")  # when the next periodic check is due
     managed: bool = False  # DAGMan is known to run it
     has_node_log: bool = False  # in this run
     scripts: int = 0  # PRE and POST scripts that are running
     done: int = 0  # nodes, or jobs where there are no nodes
-    failed: int = 0  # the same, whose latest try failed
+    failed: int = 0  # nodes or jobs whose latest attempt failed
     total: int = 0  # by DAGMan's count
     counts: Counts = field(default_factory=Counts)
     windows: Windows = field(default_factory=Windows)
@@ -153,7 +153,7 @@ class Workflow(Struct):
     nodes: dict[str, str] = {}  # the first job of each node that has live jobs
     siblings: dict[str, int] = {}  # how many more live jobs such a node has, if it ever had
     awaiting_post: dict[str, list[Job]] = {}
-    troubles: dict[str, NodeFailures] = {}
+    node_failures: dict[str, NodeFailures] = field(default_factory=dict, name="troubles")
     # Ids of ended jobs in two generations, to know their events when another log repeats them.
     finished: set[str] = set()
     finished_earlier: set[str] = set()
@@ -162,6 +162,6 @@ class Workflow(Struct):
     removed_node: str | None = None  # the last that a user removed in this run
     problems: dict[str, Problem] = {}
     memory: dict[str, Remembered] = {}
-    folded: dict[str, Problem] = {}  # the members of shared alerts
-    sighted: float = 0.0  # when the queue last showed one of its jobs
-    lead: float = 0.0  # of its clock over the timestamps, since the source's clock was set back
+    shared_members: dict[str, Problem] = field(default_factory=dict, name="folded")
+    last_in_queue: float = field(default=0.0, name="sighted")  # when one of its jobs was listed
+    lead: float = 0.0  # how far `now` is ahead of the timestamps after the clock was set back

@@ -1,26 +1,32 @@
-"""Absence, as deadlines in event time."""
+"""Deadlines in event time, which let detectors notice that something has not happened."""
 
 from collections.abc import Callable, Container
 from heapq import heapify, heappop, heappush
 
 from condorwatch.models.state.structs import NEVER, Workflow
 
-Addressee = Callable[[Workflow, str], None]
+# Stale entries are tolerated up to this size, so that rebuilding the heap is rare.
+STALE_PER_WORKFLOW, SPARE_ENTRIES = 4, 1000
+TimerCallback = Callable[[Workflow, str], None]
 
 
 class Timers:
     """Each workflow stores its own heap. This one orders the workflows by their first deadline."""
 
     def __init__(self, workflows: dict[str, Workflow], touched: set[str]) -> None:
-        self.addressees: dict[str, Addressee] = {}
+        self._callbacks: dict[str, TimerCallback] = {}
         self.first = NEVER
         self.horizon = 0.0  # while deadlines fire: the time that the clock is moving to
         self._workflows = workflows
         self._touched = touched
         self._rebuild()
 
-    def add(self, workflow: Workflow, time: float, addressee: str, key: str = "") -> None:
-        heappush(workflow.deadlines, (time, addressee, key))
+    def register(self, timer_owner: str, callback: TimerCallback) -> None:
+        """The name is stored with each of that owner's deadlines, so it must never change."""
+        self._callbacks[timer_owner] = callback
+
+    def add(self, workflow: Workflow, time: float, timer_owner: str, key: str = "") -> None:
+        heappush(workflow.deadlines, (time, timer_owner, key))
         self._touched.add(workflow.id)  # it need not be the one whose event this is
         if time < workflow.due:
             workflow.due = time
@@ -49,17 +55,17 @@ class Timers:
                 self._enqueue(workflow)
 
     def _fire_first(self, workflow: Workflow) -> None:
-        time, addressee, key = heappop(workflow.deadlines)
+        time, timer_owner, key = heappop(workflow.deadlines)
         workflow.due = workflow.deadlines[0][0] if workflow.deadlines else NEVER
         self._enqueue(workflow)
         if time > workflow.now or not workflow.id:
             workflow.now = time
         self._touched.add(workflow.id)
-        self.addressees[addressee](workflow, key)
+        self._callbacks[timer_owner](workflow, key)
 
     def _enqueue(self, workflow: Workflow) -> None:
-        """Older entries for the workflow stay, and are known as stale by their time."""
-        if len(self._queue) > 4 * len(self._workflows) + 1000:
+        """Older entries for the workflow stay in the heap, and are ignored by their time."""
+        if len(self._queue) > STALE_PER_WORKFLOW * len(self._workflows) + SPARE_ENTRIES:
             self._rebuild()
         elif workflow.due < NEVER:
             heappush(self._queue, (workflow.due, workflow.id))

@@ -10,11 +10,11 @@ from condorwatch.schema.status import RATE_EVENTS, RATE_WINDOWS, Series
 # Columns of a row, after its start time.
 SUBMITS, STARTS, SUCCESSES, FAILURES, HOLDS = range(1, 6)
 
-STEP_S: Final = 10
+STEP_S: Final = 10  # the width of a recent row
 LONGEST_WINDOW_S: Final = max(RATE_WINDOWS.values())
 MOST_FINE_ROWS: Final = 2 * LONGEST_WINDOW_S // STEP_S
-MOST_SERIES_ROWS: Final = 120
-SPARE_S: Final = 600  # of old seconds, so that they are dropped many at a time
+MOST_SERIES_ROWS: Final = 120  # enough points for a chart
+SPARE_S: Final = 600  # old seconds are kept this much longer, and dropped many at a time
 ROW_WIDTH: Final = len(RATE_EVENTS) + 1
 
 
@@ -70,7 +70,7 @@ class Windows(Struct):
         return _coarsen(self.older + self.rows, self.older_step)
 
     def _earlier_row(self, start: int) -> list[int]:
-        """For an event from a log that was found late."""
+        """Returns the row for an event from a log that was found late."""
         rows = self.older if self.older and start < self.rows[0][0] else self.rows
         index = bisect_left(rows, [start])
         if index == len(rows) or rows[index][0] != start:

@@ -1,4 +1,4 @@
-"""Each job's state, from events that go missing, repeat, come late and stand in several logs."""
+"""Tracks each job's state from events that may be missing, repeated, late or in several logs."""
 
 from collections.abc import Callable
 from sys import intern
@@ -19,33 +19,35 @@ from condorwatch.models.state.structs import (
 )
 from condorwatch.models.state.windows import FAILURES, HOLDS, STARTS, SUBMITS, SUCCESSES
 from condorwatch.models.tracking.node_outcomes import NodeOutcomes
+from condorwatch.schema.duplicates import SECOND_HAND
 from condorwatch.schema.transitions import Event, JobFacts, Role, Transition
 
 Handler = Callable[[Workflow, Transition], None]
 
 NO_FACTS: Final = JobFacts()
-SECOND_HAND: Final = (Role.DAGMAN, Role.QUEUE)
 REUSED_ID_S: Final = 60  # a submission this long after an id's end is another job
-SAME_EVICTION_S: Final = 2  # a shadow exception and an eviction can tell of one interruption
-DOZING_S: Final = 120  # a pulse further off than this was planned during a silence
+SAME_EVICTION_S: Final = 2  # a shadow exception and an eviction can report one interruption
+LONG_CHECK_GAP_S: Final = 120  # a workflow whose next check is further away was idle: check sooner
 
 # Bits of `Job.changes`.
 _SUBMIT, _STAGE, _START, _EVICT, _HOLD, _RELEASE = (1 << bit for bit in range(6))
 
 
-class Jobs:
+class JobTracker:
+    """Applies job events to a workflow, and calls the detectors' hooks."""
+
     def __init__(
         self,
         hooks: Hooks,
-        verdicts: NodeOutcomes,
+        outcomes: NodeOutcomes,
         observer: Observer,
-        on_revived: Callable[[Workflow], None],
+        on_active: Callable[[Workflow], None],
         on_drained: Callable[[Workflow], None],
     ) -> None:
         self._hooks = hooks
-        self._verdicts = verdicts
+        self._outcomes = outcomes
         self._observer = observer
-        self._on_revived = on_revived
+        self._on_active = on_active
         self._on_drained = on_drained
         self.handlers: dict[str, Handler] = {
             Event.SUBMITTED: self._submitted,
@@ -67,7 +69,7 @@ class Jobs:
         }
 
     def abandon(self, workflow: Workflow) -> None:
-        """Ends the jobs that a run left behind without a word."""
+        """Ends the jobs that are still live after their run, although no log shows their end."""
         for job in list(workflow.jobs.values()):
             self._finish(workflow, job, Transition(workflow.now, Event.REMOVED, role=Role.DAGMAN))
 
@@ -78,8 +80,8 @@ class Jobs:
         if job_id is None:
             return
         if job := workflow.jobs.get(job_id):
-            if event.role == Role.NODES or job.view in SECOND_HAND:
-                job.view = intern(event.role)
+            if event.role == Role.NODES or job.best_role in SECOND_HAND:
+                job.best_role = intern(event.role)
             if event.facts and job.facts == NO_FACTS:
                 job.facts = event.facts
             if job.node is None and event.node and event.node not in workflow.nodes:
@@ -89,7 +91,7 @@ class Jobs:
                 job.submitted = min(event.time, job.staging_in or job.since)
                 workflow.windows.add(SUBMITS, event.time + workflow.lead)
             return
-        if event.time > workflow.moved + REUSED_ID_S and event.role not in SECOND_HAND:
+        if event.time > workflow.last_progress + REUSED_ID_S and event.role not in SECOND_HAND:
             workflow.finished.discard(job_id)
         if job := self._admit(workflow, event, job_id):
             job.submitted = event.time
@@ -104,14 +106,14 @@ class Jobs:
             return None
         if event.time <= workflow.forgotten_until and event.role != Role.NODES:
             return None
-        if workflow.ended or workflow.pulse > workflow.now + DOZING_S:
-            self._on_revived(workflow)
+        if workflow.ended or workflow.next_check > workflow.now + LONG_CHECK_GAP_S:
+            self._on_active(workflow)
         node, facts = event.node, shared(event.facts or NO_FACTS)
         job = workflow.jobs[job_id] = Job(
             job_id, node, facts, event.time, intern(event.log), intern(event.role)
         )
         workflow.counts.idle += 1
-        workflow.moved = workflow.now
+        workflow.last_progress = workflow.now
         if node is not None and (first_id := workflow.nodes.setdefault(node, job_id)) != job_id:
             workflow.siblings[node] = workflow.siblings.get(node, 0) + 1
             first = workflow.jobs.get(first_id)
@@ -130,19 +132,24 @@ class Jobs:
         return self._admit(workflow, event, event.job)
 
     def _changing(self, workflow: Workflow, event: Transition, change: int) -> Job | None:
-        """The job, unless another log has told of this change already."""
+        """Returns the job, or None if the event is a copy of one from another log.
+
+        A copy is older than the job's last change, or repeats a change from the same second.
+        """
         job = workflow.jobs.get(event.job) or self._find(workflow, event)  # type: ignore[arg-type]
         if job is None:
             return None
         if event.log != job.log:
-            if event.role in SECOND_HAND and job.view not in (event.role, Role.QUEUE):
+            if event.role in SECOND_HAND and job.best_role not in (event.role, Role.QUEUE):
                 return None
             lead = int(event.time) - int(job.since)
-            if job.view not in SECOND_HAND and (lead < 0 or (lead == 0 and job.changes & change)):
+            if job.best_role not in SECOND_HAND and (
+                lead < 0 or (lead == 0 and job.changes & change)
+            ):
                 return None
             job.log = intern(event.log)
         job.changes = job.changes | change if event.time - job.since < 1 else change
-        workflow.moved = workflow.now
+        workflow.last_progress = workflow.now
         return job
 
     def _enter(self, workflow: Workflow, job: Job, state: str, time: float) -> None:
@@ -190,8 +197,8 @@ class Jobs:
         job = self._changing(workflow, event, _START)
         if job is None:
             return
-        if job.started:  # its eviction went missing, or an ad has told of this start
-            if event.time - job.started < SAME_EVICTION_S or job.view == Role.QUEUE:
+        if job.started:  # its eviction went missing, or an ad has reported this start
+            if event.time - job.started < SAME_EVICTION_S or job.best_role == Role.QUEUE:
                 return
             self._interrupt(workflow, job, Transition(event.time, Event.EVICTED), IDLE)
         job.started = event.time
@@ -203,7 +210,7 @@ class Jobs:
         workflow.windows.add(STARTS, event.time + workflow.lead)
 
     def _grid_submitted(self, workflow: Workflow, event: Transition) -> None:
-        workflow.moved = workflow.now
+        workflow.last_progress = workflow.now
 
     def _staging_out(self, workflow: Workflow, event: Transition) -> None:
         if job := workflow.jobs.get(event.job):  # type: ignore[arg-type]
@@ -228,7 +235,7 @@ class Jobs:
 
     def _evicted(self, workflow: Workflow, event: Transition) -> None:
         job = workflow.jobs.get(event.job or "")
-        if job is None:  # it may have ended long ago; if not, its next start will tell of it
+        if job is None:  # it may have ended long ago; if not, its next start will show it
             return
         again = job.changes & _EVICT and event.time - job.since < SAME_EVICTION_S
         if job.state == HELD or (job.state == IDLE and again):
@@ -241,8 +248,10 @@ class Jobs:
     def _held(self, workflow: Workflow, event: Transition) -> None:
         job = workflow.jobs.get(event.job or "")
         # Only the queue shows that a job was submitted on hold.
-        from_birth = event.role == Role.QUEUE and event.diagnosis and event.diagnosis.expected
-        if not (from_birth and job and job.changes == _SUBMIT):
+        submitted_on_hold = (
+            event.role == Role.QUEUE and event.diagnosis and event.diagnosis.expected
+        )
+        if not (submitted_on_hold and job and job.changes == _SUBMIT):
             job = self._changing(workflow, event, _HOLD)
         if job:
             job.hold = event.diagnosis
@@ -267,9 +276,9 @@ class Jobs:
 
     def _observed(self, workflow: Workflow, event: Transition) -> None:
         if event.job not in workflow.jobs and event.detail and event.detail.get("held"):
-            self._held(workflow, event)  # for so long that its workflow was forgotten
+            self._held(workflow, event)  # it was held so long that its workflow was forgotten
         if event.job in workflow.jobs:
-            workflow.sighted = workflow.now
+            workflow.last_in_queue = workflow.now
 
     def _vanished(self, workflow: Workflow, event: Transition) -> None:
         if job := workflow.jobs.get(event.job or ""):
@@ -278,14 +287,14 @@ class Jobs:
     def _ended(self, workflow: Workflow, event: Transition) -> None:
         job = workflow.jobs.get(event.job) or self._find(workflow, event)  # type: ignore[arg-type]
         if job is not None:
-            workflow.moved = workflow.now
+            workflow.last_progress = workflow.now
             self._finish(workflow, job, event)
         else:
             for hook in self._hooks.ended_again:
                 hook(workflow, event)
 
     def _finish(self, workflow: Workflow, job: Job, event: Transition) -> None:
-        """The event's name is the job's last state."""
+        """Removes the job from its workflow. The event's name becomes its last state."""
         del workflow.jobs[job.id]
         workflow.finished.add(job.id)
         job.ended = event.time if event.time > job.since else job.since
@@ -305,13 +314,13 @@ class Jobs:
                 del workflow.nodes[node]
         for hook in self._hooks.ended:
             hook(workflow, job, event)
-        self._verdicts.judge(workflow, job, event, last_of_node)
+        self._outcomes.record_end(workflow, job, event, last_of_node)
         self._observer.job_left(workflow, job)
         if not workflow.jobs:
             self._on_drained(workflow)
 
 
 def _is_over(job: Job, staging_in: Transition) -> bool:
-    """Whether another log, which has no transfers, has told of the end of this attempt already."""
+    """Whether a log without transfer events has already reported this attempt's end."""
     same_second = int(staging_in.time) == int(job.since)
     return same_second and staging_in.log != job.log and bool(job.changes & (_EVICT | _HOLD))

@@ -20,24 +20,26 @@ from condorwatch.models.state.structs import (
 from condorwatch.models.state.timers import Timers
 from condorwatch.schema.transitions import Diagnosis, Event, JobFacts, Role, Transition
 
-POST_PATIENCE_S: Final = 120  # then the job's failure is told, and taken back if it is overruled
-MOST_JOBS_OF_TROUBLE: Final = 100_000
-VAGUE_CAUSES: Final = ("exit_code", "other", "script")
+POST_SCRIPT_WAIT_S: Final = 120  # then the failure is reported; a late success resolves it
+MOST_FAILED_JOBS: Final = 100_000  # bounds the job ids remembered for one node
+VAGUE_CAUSES: Final = ("exit_code", "other", "script")  # any more specific diagnosis replaces these
 
 
 class NodeOutcomes:
+    """Decides each node's outcome from its jobs and its PRE and POST scripts."""
+
     def __init__(
         self,
         hooks: Hooks,
-        deadlines: Timers,
+        timers: Timers,
         observer: Observer,
         on_drained: Callable[[Workflow], None],
     ) -> None:
         self._hooks = hooks
-        self._deadlines = deadlines
+        self._timers = timers
         self._observer = observer
         self._on_drained = on_drained
-        deadlines.addressees["post"] = self._on_deadline
+        timers.register("post", self._on_deadline)
         self.handlers = {
             Event.POST_SUCCEEDED: self._post_ended,
             Event.POST_FAILED: self._post_ended,
@@ -45,7 +47,9 @@ class NodeOutcomes:
             Event.SUBMIT_FAILED: self._failed_without_job,
         }
 
-    def judge(self, workflow: Workflow, job: Job, event: Transition, last_of_node: bool) -> None:
+    def record_end(
+        self, workflow: Workflow, job: Job, event: Transition, last_of_node: bool
+    ) -> None:
         if job.state == SUCCEEDED and event.diagnosis is None:
             if job.facts.post and job.node:
                 workflow.awaiting_post.setdefault(job.node, []).append(job)
@@ -56,14 +60,14 @@ class NodeOutcomes:
             return
         diagnosis = event.diagnosis
         if job.state == REMOVED and diagnosis and diagnosis.cause in VAGUE_CAUSES and job.hold:
-            event = replace(event, diagnosis=job.hold)  # policy only cleared the hold away
+            event = replace(event, diagnosis=job.hold)  # the hold is the real cause
         if not (diagnosis and diagnosis.record_missing):
             job.note_cause(event.diagnosis)
         if job.facts.post and job.node:
             workflow.awaiting_post.setdefault(job.node, []).append(job)
         if job.state == FAILED and job.facts.post and job.node:
-            job.failure, job.post_due = event, workflow.now + POST_PATIENCE_S
-            self._deadlines.add(workflow, job.post_due, "post", job.node)
+            job.failure, job.post_due = event, workflow.now + POST_SCRIPT_WAIT_S
+            self._timers.add(workflow, job.post_due, "post", job.node)
         elif job.state == FAILED:
             self._fail(workflow, job, event)
         elif diagnosis is None:
@@ -74,10 +78,10 @@ class NodeOutcomes:
             elif job.node:
                 workflow.removed_node = job.node
         else:
-            self._doubt_success(workflow, job, event, diagnosis, last_of_node)
+            self._false_success(workflow, job, event, diagnosis, last_of_node)
 
     def dagman_removed(self, workflow: Workflow, event: Transition) -> None:
-        """Only this job's removal says why the others went. A sub-DAG's is its parent's node."""
+        """Records the removal of the outermost DAGMan job, which explains the others."""
         if event.job and not workflow.facts.parent:
             job = Job(event.job, None, JobFacts("dagman"), event.time, state=REMOVED)
             job.note_cause(event.diagnosis)
@@ -88,27 +92,27 @@ class NodeOutcomes:
             self._stop_waiting(workflow, node)
 
     def _on_deadline(self, workflow: Workflow, node: str) -> None:
-        """It may be an earlier attempt's, whose script has long since answered."""
+        """The deadline may belong to an earlier attempt, whose POST script has ended."""
         self._stop_waiting(workflow, node, workflow.now)
 
     def _stop_waiting(self, workflow: Workflow, node: str, due_by: float = NEVER) -> None:
         for job in workflow.awaiting_post.get(node, ()):
-            if job.failure and (job.post_due or job.ended + POST_PATIENCE_S) <= due_by:
+            if job.failure and (job.post_due or job.ended + POST_SCRIPT_WAIT_S) <= due_by:
                 self._fail(workflow, job, job.failure)
                 job.failure = None
 
-    def _doubt_success(
+    def _false_success(
         self, workflow: Workflow, job: Job, event: Transition, diagnosis: Diagnosis, last: bool
     ) -> None:
         """HTCondor saw exit 0, but the job's files say otherwise."""
         if diagnosis.missing_outputs or diagnosis.record_missing:
-            self._note_trouble(workflow, job)
-            for hook in self._hooks.doubted:
+            self._note_failure(workflow, job)
+            for hook in self._hooks.false_success:
                 hook(workflow, job, diagnosis)
         else:
             self._fail(workflow, job, event)
-        if trouble := workflow.troubles.get(job.node or ""):
-            trouble.hidden = True
+        if failures := workflow.node_failures.get(job.node or ""):
+            failures.hidden = True
         if last and not job.facts.post:
             workflow.done += 1
 
@@ -116,14 +120,14 @@ class NodeOutcomes:
         node = event.node
         if node is None or (event.role == Role.DAGMAN and workflow.has_node_log):
             return
-        workflow.moved = workflow.now
+        workflow.last_progress = workflow.now
         jobs = workflow.awaiting_post.pop(node, [])
-        trouble = workflow.troubles.get(node)
+        failures = workflow.node_failures.get(node)
         if event.event == Event.POST_FAILED:
-            self._post_failed(workflow, event, jobs, trouble)
-        elif trouble and trouble.hidden and (not jobs or jobs[-1].cluster == trouble.cluster):
+            self._post_failed(workflow, event, jobs, failures)
+        elif failures and failures.hidden and (not jobs or jobs[-1].cluster == failures.cluster):
             workflow.done += bool(jobs)
-        elif jobs or trouble:  # with neither, the job's own success has been counted
+        elif jobs or failures:  # with neither, the job's own success has been counted
             self._succeed(workflow, node, None)
         for job in jobs:
             job.failure = None
@@ -131,10 +135,10 @@ class NodeOutcomes:
             self._on_drained(workflow)
 
     def _post_failed(
-        self, workflow: Workflow, event: Transition, jobs: list[Job], trouble: NodeFailures | None
+        self, workflow: Workflow, event: Transition, jobs: list[Job], failures: NodeFailures | None
     ) -> None:
-        if culprits := [(job, job.failure) for job in jobs if job.failure]:
-            for job, failure in culprits:
+        if failed_jobs := [(job, job.failure) for job in jobs if job.failure]:
+            for job, failure in failed_jobs:
                 own, other = failure.diagnosis, event.diagnosis
                 if (
                     other
@@ -144,8 +148,8 @@ class NodeOutcomes:
                     failure = replace(failure, diagnosis=other)
                 self._fail(workflow, job, failure)
             return
-        job = jobs[-1] if jobs else self._stand_in(workflow, event)
-        if trouble and trouble.failed and (job.cluster == trouble.cluster or not job.id):
+        job = jobs[-1] if jobs else self._placeholder_job(workflow, event)
+        if failures and failures.failed and (job.cluster == failures.cluster or not job.id):
             job.note_cause(event.diagnosis)
             return
         if not jobs and job.id in workflow.finished:
@@ -154,44 +158,46 @@ class NodeOutcomes:
 
     def _failed_without_job(self, workflow: Workflow, event: Transition) -> None:
         if event.node is not None:
-            workflow.moved = workflow.now
-            self._fail(workflow, self._stand_in(workflow, replace(event, job=None)), event)
+            workflow.last_progress = workflow.now
+            self._fail(workflow, self._placeholder_job(workflow, replace(event, job=None)), event)
 
-    def _stand_in(self, workflow: Workflow, event: Transition) -> Job:
-        """For a node whose job is gone, or never was."""
+    def _placeholder_job(self, workflow: Workflow, event: Transition) -> Job:
+        """Makes a job for a node whose own has left or was never submitted."""
         job = Job(event.job or "", event.node, event.facts or JobFacts(), event.time, state=FAILED)
         self._observer.job_left(workflow, job)
         return job
 
-    def _note_trouble(self, workflow: Workflow, job: Job) -> NodeFailures:
-        trouble = (
-            workflow.troubles.setdefault(job.node, NodeFailures()) if job.node else NodeFailures()
+    def _note_failure(self, workflow: Workflow, job: Job) -> NodeFailures:
+        failures = (
+            workflow.node_failures.setdefault(job.node, NodeFailures())
+            if job.node
+            else NodeFailures()
         )
-        if job.key not in trouble.jobs[-1:] and len(trouble.jobs) < MOST_JOBS_OF_TROUBLE:
-            trouble.jobs.append(job.key)
-        trouble.cluster, trouble.hidden = job.cluster, False
-        return trouble
+        if job.key not in failures.jobs[-1:] and len(failures.jobs) < MOST_FAILED_JOBS:
+            failures.jobs.append(job.key)
+        failures.cluster, failures.hidden = job.cluster, False
+        return failures
 
     def _fail(self, workflow: Workflow, job: Job, event: Transition) -> None:
-        earlier = workflow.troubles.get(job.node or "")
-        same_try = earlier and earlier.failed and job.id and earlier.cluster == job.cluster
-        trouble = self._note_trouble(workflow, job)
+        earlier = workflow.node_failures.get(job.node or "")
+        same_attempt = earlier and earlier.failed and job.id and earlier.cluster == job.cluster
+        failures = self._note_failure(workflow, job)
         if event.event == Event.SUBMIT_FAILED:
-            trouble.submit_failures += 1
-        elif not same_try:
-            trouble.failures += 1
-        workflow.failed += not trouble.failed
-        trouble.failed = True
+            failures.submit_failures += 1
+        elif not same_attempt:
+            failures.failures += 1
+        workflow.failed += not failures.failed
+        failures.failed = True
         job.note_cause(event.diagnosis)
         for hook in self._hooks.failed:
             hook(workflow, job, event)
 
     def _succeed(self, workflow: Workflow, node: str | None, job: Job | None) -> None:
-        if node is not None and (trouble := workflow.troubles.get(node)):
-            if job is not None and job.cluster == trouble.cluster:
-                return  # a sibling has spoilt this try
-            del workflow.troubles[node]
-            workflow.failed -= trouble.failed
+        if node is not None and (failures := workflow.node_failures.get(node)):
+            if job is not None and job.cluster == failures.cluster:
+                return  # another job of this attempt has failed
+            del workflow.node_failures[node]
+            workflow.failed -= failures.failed
             for hook in self._hooks.recovered:
-                hook(workflow, trouble)
+                hook(workflow, failures)
         workflow.done += 1

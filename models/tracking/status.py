@@ -4,14 +4,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from condorwatch.models.alerts.lifecycle import Alerting
+from condorwatch.models.alerts.lifecycle import AlertLifecycle
 from condorwatch.models.state.structs import Workflow
 from condorwatch.schema.alerts import to_datetime
 from condorwatch.schema.status import OpenAlert, Series, WorkflowStatus
 
 
-def summarise(workflow: Workflow, source: str, now: float, alerting: Alerting) -> WorkflowStatus:
-    """All but its rates and what the detectors add."""
+def summarise(
+    workflow: Workflow, source: str, now: float, alerting: AlertLifecycle
+) -> WorkflowStatus:
+    """Returns the workflow's status, without its rates and what the detectors add."""
     facts, counts = workflow.facts, workflow.counts
     seen = workflow.done + workflow.failed + len(workflow.nodes or workflow.jobs)
     total = workflow.total or facts.nodes or seen + (0 if facts.dag else counts.removed)
@@ -33,7 +35,7 @@ def summarise(workflow: Workflow, source: str, now: float, alerting: Alerting) -
         series=Series(0, []),
         types=[],
         alerts=[
-            OpenAlert(problem.id, alerting.kinds[problem.detector][0], problem.severity)
+            OpenAlert(problem.id, alerting.kind_of(problem), problem.severity)
             for problem in workflow.problems.values()
             if problem.firing
         ],

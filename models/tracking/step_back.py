@@ -7,10 +7,10 @@ from condorwatch.models.state.timers import Timers
 
 LEAST_STEP_S: Final = 30  # a restarted shipper's first tick may be a little before its last
 LONGEST_TICK_GAP_S: Final = 30  # a longer gap may be the clock being set forward again
-PACE: Final = 0.9  # of a clock that is ahead, so that the source's catches up with it
+PACE: Final = 0.9  # a clock that is ahead runs this fast, so that the source's catches up
 
 
-def follow_tick(store: Store, deadlines: Timers, time: float) -> list[str]:
+def follow_tick(store: Store, timers: Timers, time: float) -> list[str]:
     """Moves the workflows that are ahead of a tick at `time`, and returns their ids.
 
     A workflow's clock never goes back. Without this it would stand still, and hold back its
@@ -34,6 +34,6 @@ def follow_tick(store: Store, deadlines: Timers, time: float) -> list[str]:
     for key in source.ahead:
         if (workflow := workflows.get(key)) and not workflow.behind:
             until = workflow.now + passed
-            deadlines.fire_own(workflow, until)
+            timers.fire_own(workflow, until)
             workflow.now, workflow.lead = until, until - time
     return [key for key in moved if key in workflows]

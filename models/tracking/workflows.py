@@ -6,7 +6,7 @@ from typing import Final
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from condorwatch.models.detectors.base import EngineContext
+from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.memory import Memory
@@ -20,69 +20,76 @@ from condorwatch.models.state.structs import (
     Owner,
     Workflow,
 )
-from condorwatch.models.tracking.jobs import Jobs
+from condorwatch.models.tracking.jobs import JobTracker
 from condorwatch.models.tracking.node_outcomes import NodeOutcomes
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import Event, Transition, WorkflowFacts
 from condorwatch.settings.detection import Limit
 
-MOST_WORKFLOWS: Final = 100_000  # of an owner
+MOST_WORKFLOWS: Final = 100_000  # for each owner, so that one user cannot fill the memory
 SETTLE_S: Final = 60  # after DAGMan's exit, for the jobs that it removed to leave
-LINGER_S: Final = 3600  # after an end that left no problem
-ABANDONED_S: Final = 30 * 86400  # in which neither a log nor the queue has told of it
-SAME_EXIT_S: Final = 30  # dagman.out and DAGMan's own job log both tell of a start or an exit
-REMEMBER_S: Final = 1800  # ended jobs' ids, at the least
-REMEMBERED_JOBS: Final = 1000  # the same
-FEW_JOBS: Final = 5
-LONGEST_PULSE_S: Final = 900.0
+LINGER_S: Final = 3600  # a workflow that ended without a problem is kept this long
+ABANDONED_S: Final = 30 * 86400  # a workflow in no log or queue for this long is forgotten
+SAME_EXIT_S: Final = 30  # dagman.out and DAGMan's own job log both report a start or an exit
+REMEMBER_S: Final = 1800  # ended jobs' ids are kept at least this long, to recognise copies
+REMEMBERED_JOBS: Final = 1000  # fewer ids than this cost too little to be worth forgetting
+# Periodic checks are frequent in a young workflow, whose owner is probably watching, and rare in
+# a small plain cluster, because there can be very many of those.
+YOUNG_CHECK_GAP_S, CHECK_GAP_S, SMALL_CHECK_GAP_S = 20, 60, 120
+YOUNG_S, FEW_JOBS = 1200, 5
+LONGEST_CHECK_GAP_S: Final = 900.0  # the gap grows to this during a silence
 # Release 0.1.0 merged these detectors' problems past its limit under a key that nothing resolves.
 MERGED_KEYS: Final = ("black_hole/", "host_slow/", "daemon_fault/")
 MERGED_QUIET_S: Final = 2 * 3600  # as long as a host or a daemon must be quiet
 
 
 class AppliedLimits(Struct):
-    digest: str = ""  # of the limits that the stored workflows were judged by
+    """The digest of the configured limits that the stored workflows were last checked with."""
+
+    digest: str = ""
 
 
 APPLIED_LIMITS = Memory("AppliedLimits", AppliedLimits)
 
 
-class Lifecycle:
+class WorkflowTracker:
+    """Follows each workflow from its declaration until it is forgotten."""
+
     def __init__(
         self,
         context: EngineContext,
         hooks: Hooks,
         observer: Observer,
-        lasting: set[str],
+        kept_after_end: set[str],
         touched: set[str],
         on_limit: Callable[[Workflow, str], None],
         on_left: Callable[[Workflow], None],
     ) -> None:
         self._workflows, self._owners = context.workflows, context.owners
-        self._deadlines, self._alerting = context.deadlines, context.alerting
+        self._timers, self._alerting = context.timers, context.alerting
         self._expire_after = context.settings.expire_after
         self._longest_limit = max(context.settings.stall_limit, context.settings.user_hold_limit)
         self._hooks = hooks
         self._observer = observer
-        self._lasting = lasting
+        self._kept_after_end = kept_after_end
         self._touched = touched
         self._on_limit, self._on_left = on_limit, on_left
-        self._verdicts = NodeOutcomes(hooks, context.deadlines, observer, self._drained)
-        self._jobs = Jobs(hooks, self._verdicts, observer, self._revive, self._drained)
-        context.deadlines.addressees["pulse"] = self._pulse
-        context.deadlines.addressees["changed_limits"] = self._apply_limits
-        context.deadlines.addressees["merged"] = self._expire_merged
+        self._outcomes = NodeOutcomes(hooks, context.timers, observer, self._drained)
+        self._jobs = JobTracker(hooks, self._outcomes, observer, self._reactivate, self._drained)
+        context.timers.register("pulse", self._check)
+        context.timers.register("changed_limits", self._apply_limits)
+        context.timers.register("merged", self._expire_merged)
         self._resume(context.settings.limits)
         self.handlers = {
             **self._jobs.handlers,
-            **self._verdicts.handlers,
+            **self._outcomes.handlers,
             Event.WORKFLOW_STARTED: self._dagman_started,
             Event.WORKFLOW_ENDED: self._dagman_ended,
             Event.PROGRESS: self._progress,
         }
 
     def declare(self, facts: WorkflowFacts, time: float, clock: float) -> Workflow | None:
-        """None if its owner has too many."""
+        """Creates or updates the workflow. Returns None if its owner has too many."""
         if workflow := self._workflows.get(facts.id):
             known = workflow.facts.owner
             workflow.facts = replace(facts, owner=known) if known and not facts.owner else facts
@@ -97,35 +104,35 @@ class Lifecycle:
             owner.workflows += 1
             self._workflows[facts.id] = workflow
             workflow.now = 0.0
-            self._plan_pulse(workflow, max(time, clock) + self._expire_after)
+            self._plan_check(workflow, max(time, clock) + self._expire_after)
         self._touched.add(facts.id)
         return workflow
 
     def begin(self, workflow: Workflow, time: float) -> None:
-        workflow.started = workflow.moved = workflow.finished_since = time
-        self._plan_pulse(workflow, time + 20)
+        workflow.started = workflow.last_progress = workflow.finished_since = time
+        self._plan_check(workflow, time + YOUNG_CHECK_GAP_S)
 
     def close(self, workflow: Workflow) -> None:
-        """The source has nothing more to say, for now."""
+        """Reports all that is pending, because the source has no more events for now."""
         if workflow.outcome == REMOVED:  # its jobs went with it, though no log may say so yet
             self._jobs.abandon(workflow)
-        self._verdicts.stop_waiting(workflow)
+        self._outcomes.stop_waiting(workflow)
         self._alerting.flush(workflow)
         for job in workflow.jobs.values():
             self._observer.job_left(workflow, job)
 
     def _resume(self, limits: tuple[Limit, ...]) -> None:
-        """Plans what stored state needs. With the same release and settings, that is nothing."""
+        """Schedules the checks that restored state needs after an upgrade or new limits."""
         site = self._workflows[""]
         applied, digest = APPLIED_LIMITS.of(site), stable_id(json.encode(limits))
         if applied.digest != digest:
             applied.digest = digest
             for workflow in self._workflows.values():
                 if workflow.id and workflow.started:
-                    self._deadlines.add(workflow, workflow.now, "changed_limits")
+                    self._timers.add(workflow, workflow.now, "changed_limits")
             for key in MERGED_KEYS:
                 if problem := site.problems.get(key):
-                    self._deadlines.add(site, problem.changed + MERGED_QUIET_S, "merged", key)
+                    self._timers.add(site, problem.changed + MERGED_QUIET_S, "merged", key)
 
     def _expire_merged(self, site: Workflow, key: str) -> None:
         if problem := site.problems.get(key):
@@ -153,32 +160,32 @@ class Lifecycle:
             return
         if workflow.ended:
             self._jobs.abandon(workflow)
-            self._revive(workflow)
+            self._reactivate(workflow)
             workflow.done = workflow.scripts = 0
             workflow.has_node_log, workflow.removed_node = False, None
-            for trouble in workflow.troubles.values():
-                trouble.failures = trouble.submit_failures = 0
-                trouble.listed = False
+            for failures in workflow.node_failures.values():
+                failures.failures = failures.submit_failures = 0
+                failures.listed = False
         workflow.managed = True
-        workflow.moved = workflow.now
+        workflow.last_progress = workflow.now
 
     def _progress(self, workflow: Workflow, event: Transition) -> None:
         counts = {name: n for name, n in (event.detail or {}).items() if isinstance(n, int)}
         workflow.total = counts.get("total", workflow.total)
         workflow.done = max(workflow.done, counts.get("done", 0))
         workflow.scripts = counts.get("pre", 0) + counts.get("post", 0)
-        workflow.moved = workflow.now
+        workflow.last_progress = workflow.now
 
     def _dagman_ended(self, workflow: Workflow, event: Transition) -> None:
         if workflow.ended and not workflow.managed and workflow.now - workflow.ended < SAME_EXIT_S:
             return
         workflow.managed = False
-        if event.exit_code != 0:  # else a script's approval may still follow, in another log
-            self._verdicts.stop_waiting(workflow)
+        if event.exit_code != 0:  # else a POST script's success may still follow, in another log
+            self._outcomes.stop_waiting(workflow)
         if event.detail and event.detail.get("halted"):
             self._end(workflow, HALTED, event)
         elif event.diagnosis and event.diagnosis.cause == "user":
-            self._verdicts.dagman_removed(workflow, event)
+            self._outcomes.dagman_removed(workflow, event)
             self._end(workflow, REMOVED, event)
         else:
             self._end(workflow, SUCCEEDED if event.exit_code == 0 else FAILED, event)
@@ -198,65 +205,72 @@ class Lifecycle:
         self._tell_parent(workflow)
         for hook in self._hooks.workflow_ended:
             hook(workflow, event)
-        self._resolve(workflow, "the workflow ended", spare=self._lasting)
-        self._plan_pulse(workflow, workflow.now + (SETTLE_S if workflow.jobs else LINGER_S))
+        self._resolve(workflow, "the workflow ended", spare=self._kept_after_end)
+        self._plan_check(workflow, workflow.now + (SETTLE_S if workflow.jobs else LINGER_S))
 
-    def _revive(self, workflow: Workflow) -> None:
+    def _reactivate(self, workflow: Workflow) -> None:
         workflow.ended, workflow.outcome = 0.0, RUNNING
-        self._plan_pulse(workflow, workflow.now + 20)
+        self._plan_check(workflow, workflow.now + YOUNG_CHECK_GAP_S)
 
-    def _plan_pulse(self, workflow: Workflow, time: float) -> None:
-        """A pulse that is planned for earlier does as well, so that the heap stays small."""
-        if not workflow.now < workflow.pulse <= time:
-            workflow.pulse = time
-            self._deadlines.add(workflow, time, "pulse")
+    def _plan_check(self, workflow: Workflow, time: float) -> None:
+        """Adds no deadline if an earlier check is planned, so that the heap stays small."""
+        if not workflow.now < workflow.next_check <= time:
+            workflow.next_check = time
+            self._timers.add(workflow, time, "pulse")
 
-    def _pulse(self, workflow: Workflow, _: str) -> None:
+    def _check(self, workflow: Workflow, _: str) -> None:
         now = workflow.now
-        if now < workflow.pulse:
+        if now < workflow.next_check:
             return
-        silence = now - workflow.moved
-        if not workflow.started or now - max(workflow.moved, workflow.sighted) > ABANDONED_S:
+        silence = now - workflow.last_progress
+        if (
+            not workflow.started
+            or now - max(workflow.last_progress, workflow.last_in_queue) > ABANDONED_S
+        ):
             self.retire(workflow)
         elif workflow.ended:
-            self._fade(workflow)
+            self._check_ended(workflow)
         elif silence > LINGER_S and not workflow.managed and not workflow.jobs:
             self._end_by_count(workflow)
         else:
             self._tell_parent(workflow)
             self._forget_old_jobs(workflow)
-            for hook in self._hooks.pulse:
+            for hook in self._hooks.periodic_check:
                 hook(workflow)
-            self._plan_pulse(workflow, now + self._pause(workflow, silence))
+            self._plan_check(workflow, now + self._check_gap(workflow, silence))
 
-    def _pause(self, workflow: Workflow, silence: float) -> float:
+    def _check_gap(self, workflow: Workflow, silence: float) -> float:
         few = len(workflow.jobs) + workflow.done < FEW_JOBS and not workflow.facts.dag
-        step = 120 if few else 20 if workflow.now - workflow.started < 1200 else 60
-        longest = LONGEST_PULSE_S
+        young = workflow.now - workflow.started < YOUNG_S
+        step = SMALL_CHECK_GAP_S if few else YOUNG_CHECK_GAP_S if young else CHECK_GAP_S
+        longest = LONGEST_CHECK_GAP_S
         if silence > self._longest_limit:
-            # Old logs make the clock leap by months, in which such a workflow has little to tell.
-            longest = max(longest, self._deadlines.horizon - workflow.now)
+            # Old logs make the clock leap by months, so skip the checks in between.
+            longest = max(longest, self._timers.horizon - workflow.now)
         return min(max(step, silence // 3), longest)
 
-    def _fade(self, workflow: Workflow) -> None:
+    def _check_ended(self, workflow: Workflow) -> None:
         if workflow.jobs and workflow.now < workflow.ended + SETTLE_S:
-            self._plan_pulse(workflow, workflow.ended + SETTLE_S)
+            self._plan_check(workflow, workflow.ended + SETTLE_S)
             return
         self._jobs.abandon(workflow)
-        self._resolve(workflow, "the workflow ended", spare=self._lasting)
-        troubled = any(problem.resolution is None for problem in workflow.problems.values())
-        until = workflow.ended + (self._expire_after if troubled else LINGER_S)
+        self._resolve(workflow, "the workflow ended", spare=self._kept_after_end)
+        has_open_problem = any(problem.resolution is None for problem in workflow.problems.values())
+        until = workflow.ended + (self._expire_after if has_open_problem else LINGER_S)
         if workflow.now < until:
-            self._plan_pulse(workflow, until)
+            self._plan_check(workflow, until)
         else:
             self.retire(workflow)
 
     def _tell_parent(self, workflow: Workflow) -> None:
-        """The parent's pulse passes it further up."""
+        """Passes progress to the parent DAG, whose own periodic check passes it further up."""
         parent = self._workflows.get(workflow.facts.parent or workflow.id)
-        if parent and (parent.moved < workflow.moved or parent.sighted < workflow.sighted):
-            parent.moved = max(parent.moved, workflow.moved)
-            parent.sighted = max(parent.sighted, workflow.sighted)
+        if parent and (
+            parent.last_progress < workflow.last_progress
+            or parent.last_in_queue < workflow.last_in_queue
+        ):
+            parent.last_progress = max(parent.last_progress, workflow.last_progress)
+            parent.last_in_queue = max(parent.last_in_queue, workflow.last_in_queue)
             self._touched.add(parent.id)
 
     def _forget_old_jobs(self, workflow: Workflow) -> None:
@@ -276,7 +290,7 @@ class Lifecycle:
         self._resolve(workflow, "expired", spare=set())
         self.close(workflow)
         if not workflow.ended:
-            workflow.ended, workflow.outcome = workflow.moved, REMOVED
+            workflow.ended, workflow.outcome = workflow.last_progress, REMOVED
         for held in (workflow.deadlines, workflow.finished, workflow.finished_earlier):
             held.clear()
         workflow.due = NEVER

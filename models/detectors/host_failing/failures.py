@@ -6,42 +6,50 @@ from typing import Final
 
 from msgspec import Struct
 
+from condorwatch.caches import drop_oldest
 from condorwatch.models.alerts.causes import diagnosis_of
-from condorwatch.models.alerts.lifecycle import Quota, Words
+from condorwatch.models.alerts.lifecycle import Quota
 from condorwatch.models.alerts.sharing import open_problem
+from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import FAILED, HELD, SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import plural
 
-LEAST_JOBS: Final = 5
-LEAST_SUCCESSES_ELSEWHERE: Final = 3
+LEAST_JOBS: Final = 5  # fewer failures in a row happen by chance
+LEAST_SUCCESSES_ELSEWHERE: Final = 3  # these show that the jobs can succeed
 EVIDENCE_NEEDED: Final = -log(1e-4)  # against the host being like the others
-CHECK_S: Final = 5
-FORGET_S: Final = 2 * 3600
+CHECK_S: Final = 5  # lets the results of other hosts arrive first
+FORGET_S: Final = 2 * 3600  # a host with no failure for this long was fixed or drained
 MOST_JOBS: Final = 200  # remembered for a host; the oldest makes room
-MOST_TYPES: Final = 100  # the same
+MOST_TYPES: Final = 100  # remembered for a host, likewise
+LISTED_OWNERS: Final = 20  # keeps the evidence short
+# Causes that say nothing about the host.
 THE_JOBS_OWN: Final = ("out_of_memory", "time_limit", "user", "script", "submit")
 
 
-class Tally(Struct, array_like=True):
+class TypeTotals(Struct, array_like=True):
+    """The outcomes of one owner's job type on all hosts."""
+
     succeeded: int = 0
     failed: int = 0
-    hosts: int = 0  # suspects that count on it
+    hosts: int = 0  # how many suspect hosts are compared with it
 
 
-class Streak(Struct):
-    """One type's failures on a host since its last success there, and the tally at their start."""
+class FailureStreak(Struct):
+    """One type's failures on a host since its last success there, and the totals before."""
 
     failed: int
     succeeded_before: int
     failed_before: int
 
 
-class Suspect(Struct):
+class SuspectHost(Struct):
+    """A host whose latest jobs have failed."""
+
     last: float
-    streaks: dict[str, Streak] = {}
+    streaks: dict[str, FailureStreak] = {}
     jobs: dict[str, Job] = {}  # by node, so that one node's retries count once
     owners: list[str] = []
     line: str | None = None
@@ -49,19 +57,21 @@ class Suspect(Struct):
     check: float = 0.0
 
 
-class Suspects(Struct):
-    hosts: dict[str, Suspect] = {}
-    tallies: dict[str, Tally] = {}  # by owner and type, on all hosts
+class SuspectHosts(Struct):
+    """The site's suspect hosts, and the totals that they are compared with."""
+
+    hosts: dict[str, SuspectHost] = {}
+    tallies: dict[str, TypeTotals] = {}  # by owner and type, on all hosts
 
 
-SUSPECTS = Memory("Suspects", Suspects)
+SUSPECTS = Memory("Suspects", SuspectHosts)
 
 
-def accusation(site: Workflow, host: str) -> Problem | None:
+def open_alert_for(site: Workflow, host: str) -> Problem | None:
     return open_problem(site, BlackHole.name, host)
 
 
-def _forget_streak(suspects: Suspects, suspect: Suspect, kind: str) -> None:
+def _forget_streak(suspects: SuspectHosts, suspect: SuspectHost, kind: str) -> None:
     del suspect.streaks[kind]
     suspects.tallies[kind].hosts -= 1
     if not suspects.tallies[kind].hosts:
@@ -73,14 +83,14 @@ def _share(good: int, bad: int) -> float:
 
 
 class BlackHole(Detector):
-    """Compares only with what happened meanwhile, so a job that broke today blames no host."""
+    """Compares a host with the others over the same period, so a broken job blames no host."""
 
     name = "black_hole"
     kind = "host_failing"
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.state == SUCCEEDED:
-            if SUSPECTS.key in self.site.memory and job.host:
+            if SUSPECTS.key in self.site_at(workflow).memory and job.host:
                 self._succeeded(workflow, job, job.host)
         elif job.state == FAILED:
             self._failed(workflow, job, transition)
@@ -91,13 +101,13 @@ class BlackHole(Detector):
             self._failed(workflow, job, transition)
 
     def _succeeded(self, workflow: Workflow, job: Job, host: str) -> None:
-        suspects = SUSPECTS.of(self.site)
+        suspects = SUSPECTS.of(self.site_at(workflow))
         kind = f"{workflow.owner}/{job.facts.type}"
-        if tally := suspects.tallies.get(kind):
-            tally.succeeded += 1
+        if totals := suspects.tallies.get(kind):
+            totals.succeeded += 1
             suspect = suspects.hosts.get(host)
             if suspect and kind in suspect.streaks:
-                self._acquit(self.site_at(workflow), host, "jobs succeed there again")
+                self._clear(self.site_at(workflow), host, "jobs succeed there again")
 
     def _failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         diagnosis = diagnosis_of(transition)
@@ -106,30 +116,29 @@ class BlackHole(Detector):
         site = self.site_at(workflow)
         suspects = SUSPECTS.of(site)
         kind = f"{workflow.owner}/{job.facts.type}"
-        tally = suspects.tallies.setdefault(kind, Tally())
-        suspect = suspects.hosts.setdefault(job.host, Suspect(site.now))
+        totals = suspects.tallies.setdefault(kind, TypeTotals())
+        suspect = suspects.hosts.setdefault(job.host, SuspectHost(site.now))
         if kind not in suspect.streaks:
-            suspect.streaks[kind] = Streak(0, tally.succeeded, tally.failed)
-            tally.hosts += 1
+            suspect.streaks[kind] = FailureStreak(0, totals.succeeded, totals.failed)
+            totals.hosts += 1
             if len(suspect.streaks) > MOST_TYPES:
                 _forget_streak(suspects, suspect, next(iter(suspect.streaks)))
         suspect.streaks[kind].failed += 1
-        tally.failed += 1
+        totals.failed += 1
         suspect.last, suspect.cause = site.now, diagnosis.cause
         suspect.line = diagnosis.line or suspect.line
         if workflow.owner not in suspect.owners:
             suspect.owners.append(workflow.owner)
         if self.firing(site, job.host):
-            self._accuse(site, job.host, suspect, job)
+            self._fire(site, job.host, suspect, job)
         else:
             suspect.jobs[f"{workflow.id}/{job.node or job.id}"] = job
-            if len(suspect.jobs) > MOST_JOBS:
-                del suspect.jobs[next(iter(suspect.jobs))]
+            drop_oldest(suspect.jobs, MOST_JOBS)
         self._check_at(
             site, job.host, suspect, CHECK_S if len(suspect.jobs) >= LEAST_JOBS else FORGET_S
         )
 
-    def _check_at(self, site: Workflow, host: str, suspect: Suspect, wait: float) -> None:
+    def _check_at(self, site: Workflow, host: str, suspect: SuspectHost, wait: float) -> None:
         if not suspect.check or site.now + wait < suspect.check:
             suspect.check = site.now + wait
             self.schedule(site, suspect.check, host)
@@ -141,20 +150,20 @@ class BlackHole(Detector):
         suspect.check = 0.0
         quiet = workflow.now - suspect.last
         if quiet >= FORGET_S:
-            self._acquit(workflow, key, "no job has failed there lately")
+            self._clear(workflow, key, "no job has failed there lately")
             return
-        if len(suspect.jobs) >= LEAST_JOBS and self._is_guilty(suspect):
+        if len(suspect.jobs) >= LEAST_JOBS and self._is_black_hole(workflow, suspect):
             for job in suspect.jobs.values():
-                self._accuse(workflow, key, suspect, job)
+                self._fire(workflow, key, suspect, job)
             suspect.jobs = {}
         pending = len(suspect.jobs) >= LEAST_JOBS
         self._check_at(
             workflow, key, suspect, max(CHECK_S, quiet // 4 if pending else FORGET_S - quiet)
         )
 
-    def _elsewhere(self, suspect: Suspect) -> list[tuple[int, int, int]]:
+    def _elsewhere(self, site: Workflow, suspect: SuspectHost) -> list[tuple[int, int, int]]:
         """For each type: its failures here, and its successes and failures elsewhere."""
-        tallies = SUSPECTS.of(self.site).tallies
+        tallies = SUSPECTS.of(site).tallies
         return [
             (
                 streak.failed,
@@ -164,8 +173,8 @@ class BlackHole(Detector):
             for kind, streak in suspect.streaks.items()
         ]
 
-    def _is_guilty(self, suspect: Suspect) -> bool:
-        by_kind = zip(suspect.streaks, self._elsewhere(suspect), strict=True)
+    def _is_black_hole(self, site: Workflow, suspect: SuspectHost) -> bool:
+        by_kind = zip(suspect.streaks, self._elsewhere(site, suspect), strict=True)
         counts = {kind: each for kind, each in by_kind if each[1]}
         here, good, bad = (sum(each[column] for each in counts.values()) for column in range(3))
         if good < LEAST_SUCCESSES_ELSEWHERE:
@@ -181,7 +190,7 @@ class BlackHole(Detector):
         if surprise < EVIDENCE_NEEDED / self.settings.sensitivity:
             return False
         # Elsewhere most must succeed, leaving aside one other host that is just as bad.
-        others = (each for each in SUSPECTS.of(self.site).hosts.values() if each is not suspect)
+        others = (each for each in SUSPECTS.of(site).hosts.values() if each is not suspect)
         streaks = (
             sum(streak.failed for kind, streak in other.streaks.items() if kind in suspect.streaks)
             for other in others
@@ -189,13 +198,13 @@ class BlackHole(Detector):
         worst = max((streak for streak in streaks if 2 * streak >= here), default=0)
         return good >= 2 * (bad - worst)
 
-    def _accuse(self, site: Workflow, host: str, suspect: Suspect, job: Job) -> None:
-        here, good, bad = map(sum, zip(*self._elsewhere(suspect), strict=True))
+    def _fire(self, site: Workflow, host: str, suspect: SuspectHost, job: Job) -> None:
+        here, good, bad = map(sum, zip(*self._elsewhere(site, suspect), strict=True))
         evidence = {
             "failed_here": here,
             "succeeded_elsewhere": good,
             "failed_elsewhere": bad,
-            "owners": suspect.owners[:20],
+            "owners": suspect.owners[:LISTED_OWNERS],
             "line": suspect.line,
         }
         self.fire(
@@ -209,17 +218,17 @@ class BlackHole(Detector):
             quota=Quota(suspect.owners[0]),
         )
 
-    def _acquit(self, site: Workflow, host: str, why: str) -> None:
+    def _clear(self, site: Workflow, host: str, why: str) -> None:
         suspects = SUSPECTS.of(site)
         suspect = suspects.hosts.pop(host)
         for kind in list(suspect.streaks):
             _forget_streak(suspects, suspect, kind)
         self.resolve(site, why, host)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         elsewhere = evidence["succeeded_elsewhere"] + evidence["failed_elsewhere"]
-        return (
+        return AlertText(
             f"{problem.host} has failed {plural(evidence['failed_here'], 'job')} in a row, while"
             f" {evidence['succeeded_elsewhere']:,} of {elsewhere:,} like them succeeded elsewhere",
             "Users can exclude it by Machine in their requirements. Its administrator should read"

@@ -5,48 +5,57 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from condorwatch.models.alerts.lifecycle import Quota, Words
+from condorwatch.caches import drop_older_half
+from condorwatch.models.alerts.lifecycle import Quota
+from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import identity
 from condorwatch.models.learners.job_score import JobScore
-from condorwatch.models.learners.learner import make_room
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import plural
 
 HIGH_SCORE: Final = 2.6  # about what a host earns on which jobs take 1.7 times as long
-LOW_SCORE: Final = 1.0
-ABOVE_OTHERS: Final = 1.5
-STREAK: Final = 10
-ALL_HOSTS_RATE: Final = 0.02
-MOST_HOSTS: Final = 2000
+LOW_SCORE: Final = 1.0  # a job below this ran about as usual
+ABOVE_OTHERS: Final = 1.5  # the margin over all hosts, so that a general slowdown blames none
+STREAK: Final = 10  # fewer high scores in a row happen by chance
+ALL_HOSTS_RATE: Final = 0.02  # averages over about 50 jobs
+MOST_HOSTS: Final = 2000  # bounds the memory
 QUIET_S: Final = 6 * 3600  # without a job, a host's alert expires
 
 
-class Scores(Struct):
+class JobScores(Struct):
+    """An owner's scoring model, and the recent scores on all hosts."""
+
     model: JobScore = field(default_factory=JobScore)
     usual: float = 0.0  # lately, on all hosts
     well_on: str = ""  # the host of the latest job with a low score
     well_at: float = 0.0
 
 
-SCORES = Memory("Scores", Scores)
+SCORES = Memory("Scores", JobScores)
 
 
-class Streak(Struct, array_like=True):
+class SlowStreak(Struct, array_like=True):
+    """The consecutive jobs that scored high on one host."""
+
     jobs: int = 0  # that scored high, one after another
     latest: float = 0.0
 
 
 class SlowHosts(Struct):
-    streaks: dict[str, Streak] = {}
+    """The site's hosts whose latest jobs scored high."""
+
+    streaks: dict[str, SlowStreak] = {}
 
 
 SLOW_HOSTS = Memory("SlowHosts", SlowHosts)
 
 
 class JobScoring(Detector):
+    """Scores each finished job, and reports a host whose jobs keep scoring high."""
+
     name = "host_slow"
     kind = "host_failing"
 
@@ -60,12 +69,12 @@ class JobScoring(Detector):
         times = stopped - job.started, stage_in, job.ended - stopped, job.cpu
         whole = job.state == SUCCEEDED and job.starts == 1 and not job.paused
         work = identity(workflow, job)
-        job.score = score = scores.model.judge(work, facts.type, job.host, times, learn=whole)
+        job.score = score = scores.model.score_job(work, facts.type, job.host, times, learn=whole)
         if not whole:
             return
         scores.usual += ALL_HOSTS_RATE * (score - scores.usual)
         if job.host:
-            streaks = SLOW_HOSTS.of(self.site).streaks
+            streaks = SLOW_HOSTS.of(self.site_at(workflow)).streaks
             if score * self.settings.sensitivity < HIGH_SCORE:
                 if score < LOW_SCORE:
                     scores.well_on, scores.well_at = job.host, job.ended
@@ -84,9 +93,9 @@ class JobScoring(Detector):
             streaks.pop(key, None)
             self.resolve(workflow, "no job has stood out there lately", key)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
-        return (
+        return AlertText(
             f"{problem.host} is slow: {plural(evidence['jobs_in_a_row'], 'job')} in a row scored"
             f" high there (now {evidence['score']}, against {evidence['usual_score']} on all"
             " hosts)",
@@ -97,12 +106,12 @@ class JobScoring(Detector):
     def _suspect(self, workflow: Workflow, job: Job, host: str, usual: float) -> None:
         site = self.site_at(workflow)
         streaks = SLOW_HOSTS.of(site).streaks
-        streak = streaks.pop(host, None) or Streak()
-        make_room(streaks, MOST_HOSTS)
+        streak = streaks.pop(host, None) or SlowStreak()
+        drop_older_half(streaks, MOST_HOSTS)
         streaks[host] = streak
         streak.jobs += 1
         streak.latest = site.now
-        # Each doubling is news. The jobs between add nothing.
+        # The alert is updated only when the streak has doubled.
         if streak.jobs % STREAK == 0 and (streak.jobs // STREAK).bit_count() == 1:
             if not self.firing(site, host):
                 self.schedule(site, site.now + QUIET_S, host)
@@ -115,5 +124,5 @@ class JobScoring(Detector):
             self.fire(site, host, severity="info", host=host, evidence=evidence, quota=quota)
 
 
-def _others_did_well(scores: Scores, job: Job) -> bool:
+def _others_did_well(scores: JobScores, job: Job) -> bool:
     return scores.well_on != job.host and scores.well_at > job.started

@@ -4,17 +4,21 @@ from typing import Final
 
 from msgspec import Struct
 
+from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, JobFacts, Transition
 
 ORDERLY_STOP: Final = 3  # DAGMan's exit code when it is held, or the schedd restarts
-CALM_S: Final = 1800
+CANNOT_LOG: Final = 44  # the exit code of an HTCondor daemon that cannot write its log
+CALM_S: Final = 1800  # a DAGMan that has run this long has recovered
 
 
 class DagmanCrashes(Struct):
-    by_log: dict[str, int] = {}  # several logs tell of each one
+    """The recent crashes of a workflow's DAGMan."""
+
+    by_log: dict[str, int] = {}  # several logs report each one
     last: float = 0.0
 
 
@@ -22,6 +26,8 @@ CRASHES = Memory("DagmanCrashes", DagmanCrashes)
 
 
 class DagmanBouncing(Detector):
+    """Reports a DAGMan that the schedd keeps restarting."""
+
     name = "dagman_bouncing"
     kind = "job_bouncing"
     events = (Event.WORKFLOW_INTERRUPTED,)
@@ -40,14 +46,16 @@ class DagmanBouncing(Detector):
             line = {"line": transition.reason} if transition.reason else {}
             self.fire(workflow, job=job, evidence={**evidence, **line})
 
-    def on_pulse(self, workflow: Workflow) -> None:
+    def on_periodic_check(self, workflow: Workflow) -> None:
         problem = workflow.problems and self.firing(workflow)
         if problem and workflow.now - problem.changed > CALM_S:
             self.resolve(workflow, "keeps running now")
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
-        full = " (44: it cannot write its log)" if problem.evidence["exit_code"] == 44 else ""
-        return (
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
+        full = (
+            " (44: it cannot write its log)" if problem.evidence["exit_code"] == CANNOT_LOG else ""
+        )
+        return AlertText(
             f"DAGMan has died and been restarted {problem.evidence['times']} times{full}",
             f"Read the end of {workflow.facts.name}.dagman.out, and check the disk space and"
             " quota of the DAG's folder.",

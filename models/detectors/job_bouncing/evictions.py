@@ -2,27 +2,35 @@
 
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from condorwatch.models.alerts.lifecycle import Words
-from condorwatch.models.alerts.wording import add_example, fetch_log_command, group_key, subject
+from condorwatch.models.alerts.wording import (
+    AlertText,
+    add_example,
+    fetch_log_command,
+    group_key,
+    subject,
+    with_optional_command,
+)
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 
-SHORT_TRY_S: Final = 600
+SHORT_ATTEMPT_S: Final = 600  # a longer attempt was probably preempted, not broken
 HOLD_FOLLOWS_S: Final = 3  # most holds come just after an eviction
 # What an interruption counts for. Opportunistic pools pre-empt healthy jobs.
 FAULT_WEIGHT, SHORT_WEIGHT, LONG_WEIGHT = 1.0, 0.75, 0.3
 
 
 class Bounces(Struct, omit_defaults=True):
+    """One job's interruptions."""
+
     times: int = 0
     weight: float = 0.0
     last_weight: float = 0.0
     last: float = 0.0
-    longest_try: float = 0.0
+    longest_attempt: float = field(default=0.0, name="longest_try")
     slots: list[str] = []
     error: str | None = None
     error_at: float = 0.0
@@ -31,6 +39,8 @@ class Bounces(Struct, omit_defaults=True):
 
 
 class BouncingJobs(Struct):
+    """A workflow's live jobs that have been interrupted."""
+
     jobs: dict[str, Bounces] = {}
 
 
@@ -38,6 +48,8 @@ BOUNCES = Memory("BouncingJobs", BouncingJobs)
 
 
 class JobBouncing(Detector):
+    """Reports jobs that keep going back to the queue."""
+
     name = kind = "job_bouncing"
     events = (Event.ERROR,)
 
@@ -46,10 +58,10 @@ class JobBouncing(Detector):
             bounces = BOUNCES.of(workflow).jobs.setdefault(transition.job, Bounces())
             bounces.error, bounces.error_at = transition.reason, workflow.now
             bounces.slots = add_example({"slots": bounces.slots}, "slots", transition.slot)
-            workflow.jobs[transition.job].interrupted = True
+            workflow.jobs[transition.job].bounced = True
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        job.interrupted = True
+        job.bounced = True
         bounces = BOUNCES.of(workflow).jobs.setdefault(job.id, Bounces())
         if job.state == HELD:
             if workflow.now - bounces.last <= HOLD_FOLLOWS_S and bounces.last_weight:
@@ -61,7 +73,7 @@ class JobBouncing(Detector):
         ran = max(transition.time - job.started, 0.0) if job.started else 0.0
         ended_itself = transition.exit_code is not None or transition.signal is not None
         starter_failed = bounces.error and workflow.now - bounces.error_at <= HOLD_FOLLOWS_S
-        if ran > SHORT_TRY_S and not (transition.exit_code or transition.signal):
+        if ran > SHORT_ATTEMPT_S and not (transition.exit_code or transition.signal):
             bounces.last_weight = LONG_WEIGHT
         elif ended_itself or starter_failed or not job.started:
             bounces.last_weight = FAULT_WEIGHT
@@ -69,7 +81,7 @@ class JobBouncing(Detector):
             bounces.last_weight = SHORT_WEIGHT
         bounces.times += 1
         bounces.weight += bounces.last_weight
-        bounces.last, bounces.longest_try = workflow.now, max(bounces.longest_try, ran)
+        bounces.last, bounces.longest_attempt = workflow.now, max(bounces.longest_attempt, ran)
         bounces.slots = add_example({"slots": bounces.slots}, "slots", job.slot or job.host)
         bounces.exit_code = transition.exit_code
         if not starter_failed:
@@ -83,9 +95,9 @@ class JobBouncing(Detector):
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
         if job and bounces and job.state != HELD and bounces.weight >= self.settings.bounce_limit:
-            self._raise(workflow, job, bounces)
+            self._fire(workflow, job, bounces)
 
-    def on_pulse(self, workflow: Workflow) -> None:
+    def on_periodic_check(self, workflow: Workflow) -> None:
         for problem in self.all_firing(workflow):
             for key in list(problem.jobs):
                 self._check_calm(workflow, key)
@@ -93,15 +105,15 @@ class JobBouncing(Detector):
     def _check_calm(self, workflow: Workflow, key: str) -> None:
         job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
         ran = workflow.now - job.started if job and job.started else 0
-        if bounces and ran > max(SHORT_TRY_S, 2 * bounces.longest_try):
+        if bounces and ran > max(SHORT_ATTEMPT_S, 2 * bounces.longest_attempt):
             self.leave(workflow, key, "keeps running now")
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        if job.interrupted:
+        if job.bounced:
             BOUNCES.of(workflow).jobs.pop(job.id, None)
             self.leave(workflow, job.key, "left the queue")
 
-    def _raise(self, workflow: Workflow, job: Job, bounces: Bounces) -> None:
+    def _fire(self, workflow: Workflow, job: Job, bounces: Bounces) -> None:
         evidence = {
             "type": job.facts.type,
             "times": bounces.times,
@@ -112,7 +124,7 @@ class JobBouncing(Detector):
         }
         self.fire(workflow, group_key(job), job=job, cause=bounces.cause, evidence=evidence)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         slots = f" on {', '.join(evidence['slots'][:3])}" if evidence["slots"] else ""
         summary = (
@@ -120,10 +132,10 @@ class JobBouncing(Detector):
             " and put back in the queue each time"
         )
         if evidence["exit_code"] is not None:
-            return (
+            return AlertText(
                 f"{summary}, after exit code {evidence['exit_code']}",
                 "on_exit_remove or max_retries runs it again whenever it fails. Read its standard"
                 " error and mend the job, or limit its tries.",
             )
         advice = "Read the end of the slot's StarterLog, which may need an administrator's rights"
-        return summary, advice, next(iter(evidence["commands"]), None)
+        return with_optional_command(summary, advice, next(iter(evidence["commands"]), None))

@@ -4,8 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.lifecycle import Words
-from condorwatch.models.alerts.wording import fetch_log_command
+from condorwatch.models.alerts.wording import AlertText, fetch_log_command, with_optional_command
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
@@ -14,11 +13,13 @@ from condorwatch.text import plural
 
 SAME_CYCLE_S: Final = 2  # the NegotiatorLog and the MatchLog both have each match
 LONGEST_GAP_S: Final = 900  # a job that stayed away for longer did run, and was preempted
-LISTED_SLOTS: Final = 5
-MOST_JOBS: Final = 10_000
+LISTED_SLOTS: Final = 5  # keeps the summary short
+MOST_JOBS: Final = 10_000  # bounds the memory
 
 
-class Streak(Struct, array_like=True):
+class MatchStreak(Struct, array_like=True):
+    """One job's matches in consecutive negotiation cycles."""
+
     user: str
     last: float
     matches: int = 0
@@ -28,13 +29,17 @@ class Streak(Struct, array_like=True):
 
 
 class Rematches(Struct):
-    streaks: dict[str, Streak] = {}  # by job, the stalest first
+    """The jobs that the negotiator has matched recently."""
+
+    streaks: dict[str, MatchStreak] = {}  # by job, the stalest first
 
 
 REMATCHES = Memory("Rematches", Rematches)
 
 
 class Rematched(Detector):
+    """Reports jobs that are matched again and again, from the negotiator's logs alone."""
+
     name = "rematched"
     kind = "job_bouncing"
     events = (Event.MATCHED, Event.DAEMON_FAULT)
@@ -50,14 +55,14 @@ class Rematched(Detector):
             streak.error = transition.diagnosis.line
 
     def _matched(
-        self, site: Workflow, streaks: dict[str, Streak], job: str, match: Transition
+        self, site: Workflow, streaks: dict[str, MatchStreak], job: str, match: Transition
     ) -> None:
         user = str((match.detail or {}).get("user", ""))
         streak = streaks.get(job)
         if streak and streak.user != user and streak.raised:
             return  # the same id at another schedd
         if streak is None or streak.user != user or match.time > streak.last + LONGEST_GAP_S:
-            streak = Streak(user, match.time)
+            streak = MatchStreak(user, match.time)
         elif match.time <= streak.last + SAME_CYCLE_S:
             return
         streaks.pop(job, None)
@@ -70,7 +75,7 @@ class Rematched(Detector):
             streak.raised = True
             self.schedule(site, match.time + LONGEST_GAP_S, job)
         if streak.raised:
-            self._raise(site, job, streak)
+            self._fire(site, job, streak)
         while streaks:
             stalest = next(iter(streaks))
             if len(streaks) <= MOST_JOBS and streaks[stalest].last + LONGEST_GAP_S >= match.time:
@@ -78,11 +83,11 @@ class Rematched(Detector):
             del streaks[stalest]
 
     def _explained(self, job_id: str) -> bool:
-        """Whether an event log shows what became of the matches, and so has the better story."""
+        """Whether an event log shows what became of the matches, and so gives a better alert."""
         jobs = (workflow.jobs.get(job_id) for workflow in self.workflows.values())
         return any(job and (job.starts or job.alerts) for job in jobs)
 
-    def _raise(self, site: Workflow, job: str, streak: Streak) -> None:
+    def _fire(self, site: Workflow, job: str, streak: MatchStreak) -> None:
         problem = self.firing(site, streak.user)
         known = problem.evidence if problem else {}
         slots = list(dict.fromkeys([*known.get("slots", ()), *streak.slots]))
@@ -101,7 +106,7 @@ class Rematched(Detector):
         else:
             self.leave(workflow, key, "the negotiator has stopped matching it")
 
-    def describe(self, workflow: Workflow, problem: Problem) -> Words:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence, count = problem.evidence, len(problem.jobs)
         summary = (
             f"{plural(count, 'job')} of {evidence['user']} got a slot in "
@@ -112,4 +117,4 @@ class Rematched(Detector):
             summary += f": {evidence['starter_error']}"
         commands = dict.fromkeys(filter(None, map(fetch_log_command, evidence["slots"][:3])))
         advice = "The job looks idle, but fails as it starts. The slot's StarterLog says why"
-        return summary, advice, "; ".join(commands) or None
+        return with_optional_command(summary, advice, "; ".join(commands) or None)

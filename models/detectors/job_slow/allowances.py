@@ -8,15 +8,15 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from condorwatch.models.detectors.job_slow.limits import OWN_MARGIN, Running, RunTimeLimits
+from condorwatch.models.detectors.job_slow.limits import OWN_MARGIN, RunningJob, RunTimeLimits
 from condorwatch.models.learners.repeats import Repeats
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Workflow
 
-KIN: Final = 3  # jobs that show a host to be slow, or arguments to mean more work
-KIN_MARGIN: Final = 2  # while those are all still running
-LATE: Final = 0.75  # of the limit
-SLOW_HOST: Final = 1.5
+MIN_PEERS: Final = 3  # jobs that show a host to be slow, or arguments to mean more work
+RUNNING_PEERS_MARGIN: Final = 2  # while those are all still running
+LATE: Final = 0.75  # a job past this share of its limit counts as late
+SLOW_HOST: Final = 1.5  # a host that takes this many times the usual gets an allowance
 SLOWEST_HOST: Final = 4  # a host slower than this is no excuse
 
 
@@ -34,14 +34,14 @@ class LatePeers:
     """The jobs that are well on the way to their limit. They are counted only if that matters."""
 
     workflow: Workflow
-    running: Sequence[tuple[str, Running]]
-    stick: RunTimeLimits
+    running: Sequence[tuple[str, RunningJob]]
+    limits: RunTimeLimits
 
     @cached_property
     def counts(self) -> Counter[str]:
         late: Counter[str] = Counter()
         for job_id, each in self.running:
-            is_late = self.workflow.now - each.began > LATE * self.stick.limit(each.before)
+            is_late = self.workflow.now - each.began > LATE * self.limits.limit(each.before)
             if is_late and (job := self.workflow.jobs.get(job_id)):
                 late.update((f"host {job.host}", f"arguments {job.facts.arguments}"))
         return late
@@ -50,17 +50,17 @@ class LatePeers:
 def allow(limit: float, job: Job, paces: Repeats, arguments: Repeats, late: LatePeers) -> float:
     """The limit, raised for a slow host and for arguments that mean more work."""
     if job.host:
-        pace = paces.get(job.host, KIN)
+        pace = paces.get(job.host, MIN_PEERS)
         if pace is None:
-            pace = KIN_MARGIN if late.counts[f"host {job.host}"] >= KIN else 1
+            pace = RUNNING_PEERS_MARGIN if late.counts[f"host {job.host}"] >= MIN_PEERS else 1
         if pace >= SLOW_HOST:
             limit *= min(pace, SLOWEST_HOST)
     if job.facts.arguments:
         took = arguments.get(arguments_key(job))
         if took is not None:
             return max(limit, OWN_MARGIN * took)
-        if late.counts[f"arguments {job.facts.arguments}"] >= KIN:
-            return KIN_MARGIN * limit
+        if late.counts[f"arguments {job.facts.arguments}"] >= MIN_PEERS:
+            return RUNNING_PEERS_MARGIN * limit
     return limit
 
 

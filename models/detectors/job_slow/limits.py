@@ -1,4 +1,4 @@
-"""What a job's run time is judged by: the same work before, its peers, or its type's history."""
+"""Run time limits, from the same work in earlier runs, a job's peers, or its type's history."""
 
 from collections.abc import Collection
 from typing import Final
@@ -10,15 +10,17 @@ from condorwatch.models.learners.run_time import RunTime
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER
 
-ENOUGH_JOBS: Final = 4
-SETTLED_JOBS: Final = 32
+ENOUGH_JOBS: Final = 4  # fewer give no usable quantiles
+SETTLED_JOBS: Final = 32  # with this many, further jobs hardly move the limit
+SETTLED_MARGIN: Final = 1.2  # unless the running jobs raise it by more than this
+CPU_SHARE_RATE: Final = 0.1  # averages over about 10 jobs
 SHORTEST_LIMIT_S: Final = 33  # below this, starting up and transfers outweigh the work
 REPEATABLE: Final = 1.6  # earlier runs foretell a time if their errors' deciles are this close
 UNTRIED_RATIO: Final = 4  # times the earlier run, until we know how well those foretell
 OWN_MARGIN: Final = 1.5  # what took this long before is never too slow
 WHOLE_RUN_MARGIN: Final = 2  # for a run that is slower throughout
 OTHER_INPUT_MARGIN: Final = 3  # for a history from other work
-OTHER_INPUT_S: Final = 300
+OTHER_INPUT_S: Final = 300  # the least limit from such a history
 # When many run long together, it is more likely their input than a fault, but not for ever.
 CROWD: Final = 5
 CROWD_MARGIN: Final = 10
@@ -29,8 +31,8 @@ PATIENCE_S: Final = 3 * 86400  # then slowness that nothing explains is the new 
 CALM_JOBS: Final = 20  # in a row end a spell of slowness
 
 
-class Running(Struct, array_like=True, gc=False):
-    """A whole 0 is loaded as one shared object, where a million times 0.0 would take 32 MB."""
+class RunningJob(Struct, array_like=True, gc=False):
+    """A running job. Its zeros are ints, which all jobs share; a million floats take 32 MB."""
 
     began: float
     before: int | float  # what the same work took in earlier runs, or 0
@@ -51,7 +53,7 @@ class TypeHistory(Struct):
         """Whether to learn from a job. A slow one that was as busy as usual had more to do."""
         share = cpu / seconds if cpu and seconds else 0.0
         if not slow:
-            self.cpu_share += (share - self.cpu_share) * (0.1 if self.seconds.n else 1)
+            self.cpu_share += (share - self.cpu_share) * (CPU_SHARE_RATE if self.seconds.n else 1)
             self.calm += 1
             return True
         if share >= max(BUSY_SHARE, AS_BUSY * self.cpu_share):
@@ -62,7 +64,7 @@ class TypeHistory(Struct):
         return now - self.slow_since >= PATIENCE_S
 
 
-class History(Struct):
+class OwnerRunTimes(Struct):
     """An owner's run times."""
 
     types: dict[str, TypeHistory] = {}
@@ -70,13 +72,13 @@ class History(Struct):
     arguments: Repeats = field(default_factory=lambda: Repeats(capacity=2000))
 
 
-RUN_TIMES = Memory("History", History)
+RUN_TIMES = Memory("History", OwnerRunTimes)
 
 
 class RunTimeLimits(Struct):
     """The limits for one type in one workflow, as last worked out."""
 
-    peers: int = -1  # that had finished then
+    peers: int = -1  # how many had finished then
     settled: bool = False  # further ends will hardly lower it
     jobs: int = 0  # behind the figures, which are the peers' or else the history's
     low: float = 0.0
@@ -97,33 +99,33 @@ class RunTimeLimits(Struct):
 def measure(
     peers: RunTime,
     history: TypeHistory,
-    running: Collection[Running],
+    running: Collection[RunningJob],
     now: float,
     sensitivity: float,
 ) -> RunTimeLimits:
-    stick = RunTimeLimits(peers.n, shortest=SHORTEST_LIMIT_S / sensitivity)
+    limits = RunTimeLimits(peers.n, shortest=SHORTEST_LIMIT_S / sensitivity)
     own_peers = peers.n >= ENOUGH_JOBS
     known = (peers if own_peers else history.seconds).get()
     if known.jobs >= ENOUGH_JOBS:
-        stick.jobs, stick.low, stick.median, stick.high, _ = known
+        limits.jobs, limits.low, limits.median, limits.high, _ = known
         limit = max(CROWD_MARGIN * known.limit, CROWD_S)
         if own_peers:
             censored = peers.get([now - job.began for job in running])
             limit = min(limit, censored.limit)
-            stick.settled = peers.n >= SETTLED_JOBS and limit < 1.2 * known.limit + 1
+            limits.settled = peers.n >= SETTLED_JOBS and limit < SETTLED_MARGIN * known.limit + 1
         elif len(running) < CROWD:
             limit = max(OTHER_INPUT_MARGIN * known.limit, OTHER_INPUT_S)
-        stick.seconds = max(_tightened(limit, known.median, sensitivity), stick.shortest)
+        limits.seconds = max(_tightened(limit, known.median, sensitivity), limits.shortest)
 
     ratios = history.ratios.get()
     if ratios.jobs < ENOUGH_JOBS:
-        if not stick.jobs:
-            stick.ratio = _tightened(UNTRIED_RATIO, 1, sensitivity)
+        if not limits.jobs:
+            limits.ratio = _tightened(UNTRIED_RATIO, 1, sensitivity)
     elif ratios.high <= REPEATABLE * ratios.low:
         so_far = [(now - job.began) / job.before for job in running if job.before]
         ratio = min(history.ratios.get(so_far).limit, WHOLE_RUN_MARGIN * ratios.limit)
-        stick.ratio = _tightened(ratio, ratios.median, sensitivity)
-    return stick
+        limits.ratio = _tightened(ratio, ratios.median, sensitivity)
+    return limits
 
 
 def _tightened(limit: float, usual: float, sensitivity: float) -> float:

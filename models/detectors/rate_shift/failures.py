@@ -2,20 +2,25 @@
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.alerts.wording import AlertText, open_warning_ids
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.job_failed import JobFailed
 from condorwatch.models.learners.failures import FailureShift
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 
+THRESHOLD = 11  # a log-likelihood ratio: about five failures in a row after a healthy start
 
-class Outcomes(Struct):
+
+class FailureRateState(Struct):
+    """The model of a workflow's share of failures."""
+
     shift: FailureShift | None = None
     done: int = 0  # of the workflow's successes, those that the model has seen
 
 
-OUTCOMES = Memory("Outcomes", Outcomes)
+OUTCOMES = Memory("Outcomes", FailureRateState)
 
 
 def recent_failures(workflow: Workflow) -> tuple[int, int]:
@@ -25,14 +30,14 @@ def recent_failures(workflow: Workflow) -> tuple[int, int]:
 
 
 class FailureRateShift(Detector):
-    """Successes are caught up with lazily, so that a healthy workflow costs nothing."""
+    """Reports a rise in failures. It counts successes only when needed, which saves time."""
 
     name = "failure_shift"
     kind = "rate_shift"
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        trouble = workflow.troubles.get(job.node or "")
-        if trouble and max(trouble.failures + trouble.submit_failures, len(trouble.jobs)) > 1:
+        failures = workflow.node_failures.get(job.node or "")
+        if failures and max(failures.failures + failures.submit_failures, len(failures.jobs)) > 1:
             return  # one node's retries and procs are no change of rate
         shift = self._caught_up(workflow)
         shift.update(True)
@@ -42,17 +47,19 @@ class FailureRateShift(Detector):
                 "usual_share": round(shift.usual, 3),
                 "failed": int(shift.failures),
                 "ended": int(shift.outcomes),
-                "caused_by": loud_alerts(workflow, "job_failed"),
+                "caused_by": open_warning_ids(workflow, JobFailed.name),
             }
             self.fire(workflow, evidence=evidence)
 
-    def on_pulse(self, workflow: Workflow) -> None:
+    def on_periodic_check(self, workflow: Workflow) -> None:
         if workflow.problems and self.firing(workflow):
             self._caught_up(workflow)
 
     def _caught_up(self, workflow: Workflow) -> FailureShift:
         outcomes = OUTCOMES.of(workflow)
-        shift = outcomes.shift = outcomes.shift or FailureShift(11 / self.settings.sensitivity)
+        shift = outcomes.shift = outcomes.shift or FailureShift(
+            THRESHOLD / self.settings.sensitivity
+        )
         successes, outcomes.done = max(workflow.done - outcomes.done, 0), workflow.done
         while successes and shift.evidence:
             shift.update(False)
@@ -62,9 +69,9 @@ class FailureRateShift(Detector):
             self.resolve(workflow, "jobs succeed again")
         return shift
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
-        return (
+        return AlertText(
             f"Failures have risen: {evidence['failed']:,} of the last {evidence['ended']:,} jobs,"
             f" against {evidence['usual_share']:.0%} before",
             "Look for what changed at that time: a new level of the workflow, a host, or a"

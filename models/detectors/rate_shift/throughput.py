@@ -4,12 +4,24 @@ from typing import Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.wording import loud_alerts
+from condorwatch.models.alerts.wording import AlertText, open_warning_ids
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
+from condorwatch.models.detectors.job_failed import JobFailed
+from condorwatch.models.detectors.job_held import JobHeld
+from condorwatch.models.detectors.job_slow.detector import JobSlow
+from condorwatch.models.detectors.resource_down import ResourceDown
 from condorwatch.models.learners.rates import RateShift
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Problem, Workflow
-from condorwatch.models.state.windows import HOLDS, STARTS, STEP_S, SUBMITS, SUCCESSES
+from condorwatch.models.state.windows import (
+    HOLDS,
+    LONGEST_WINDOW_S,
+    STARTS,
+    STEP_S,
+    SUBMITS,
+    SUCCESSES,
+)
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import duration
@@ -17,43 +29,52 @@ from condorwatch.text import duration
 COLUMNS: Final = {"held": HOLDS, "started": STARTS, "succeeded": SUCCESSES, "submitted": SUBMITS}
 NOUNS: Final = dict(zip(COLUMNS, ("Holds", "Starts", "Successes", "Submissions"), strict=True))
 LEAST_JOBS: Final = 10  # fewer have no rate
-LATEST_S: Final = 30
+LATEST_S: Final = 30  # the end of a long period is checked by itself, to see a burst there
+THRESHOLD: Final = 15  # a log-likelihood ratio, high because jobs come in bursts
 # A fall is a fault, not the DAG's shape, when jobs wait while most of their slots are gone.
 LEAST_WAITING: Final = 3
 SLOTS_LEFT: Final = 0.4
 STARVED_S: Final = 120
-BLOCKERS: Final = ("job_held", "job_failed", "resource_down", "job_bouncing", "job_slow")
+BLOCKERS: Final = (JobHeld.name, JobFailed.name, ResourceDown.name, JobBouncing.name, JobSlow.name)
 
 
-class Rates(Struct):
+class ThroughputState(Struct):
+    """The models of a workflow's rates, and the number of slots that it usually holds."""
+
     shifts: dict[str, RateShift] = {}
     until: float = 0.0
     usual_running: float = 0.0
     starved_since: float = 0.0
 
 
-RATES = Memory("Rates", Rates)
+RATES = Memory("Rates", ThroughputState)
 
 
 class ThroughputShift(Detector):
+    """Reports a sharp change of rate. It warns only if waiting jobs have lost their slots."""
+
     name = kind = "rate_shift"
 
-    def on_pulse(self, workflow: Workflow) -> None:
-        self._judge(workflow, workflow.now // STEP_S * STEP_S)
+    def on_periodic_check(self, workflow: Workflow) -> None:
+        self._check(workflow, workflow.now // STEP_S * STEP_S)
 
     def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
-        self._judge(workflow, (workflow.now // STEP_S + 1) * STEP_S)
+        self._check(workflow, (workflow.now // STEP_S + 1) * STEP_S)
 
-    def _judge(self, workflow: Workflow, until: float) -> None:
+    def _check(self, workflow: Workflow, until: float) -> None:
         if len(workflow.jobs) + workflow.done + workflow.failed < LEAST_JOBS:
             return
         rates = RATES.of(workflow)
-        start = rates.until or max(workflow.started, workflow.now - 3600) // STEP_S * STEP_S
+        start = (
+            rates.until or max(workflow.started, workflow.now - LONGEST_WINDOW_S) // STEP_S * STEP_S
+        )
         if until <= start:
             return
         rates.until = until
         if not rates.shifts:
-            rates.shifts = {event: RateShift(15 / self.settings.sensitivity) for event in COLUMNS}
+            rates.shifts = {
+                event: RateShift(THRESHOLD / self.settings.sensitivity) for event in COLUMNS
+            }
         # A long stretch would dilute the burst at its end.
         for end in (until - LATEST_S, until) if until - start > 2 * LATEST_S else (until,):
             counts = workflow.windows.count(start, end)
@@ -66,11 +87,11 @@ class ThroughputShift(Detector):
                 shifted = event
         starved = self._starved(workflow, rates)
         if starved or shifted:
-            self._raise(workflow, rates, "started" if starved else str(shifted), starved)
+            self._fire(workflow, rates, "started" if starved else str(shifted), starved)
         elif workflow.problems:
             self.resolve(workflow, "the rate is steady")
 
-    def _starved(self, workflow: Workflow, rates: Rates) -> bool:
+    def _starved(self, workflow: Workflow, rates: ThroughputState) -> bool:
         counts, starts = workflow.counts, rates.shifts["started"]
         if starts.evidence >= 0:
             # Slots stand empty between two short jobs, so low counts say less than high ones.
@@ -88,13 +109,15 @@ class ThroughputShift(Detector):
         rates.starved_since = 0.0
         return False
 
-    def _raise(self, workflow: Workflow, rates: Rates, event: str, starved: bool) -> None:
+    def _fire(self, workflow: Workflow, rates: ThroughputState, event: str, starved: bool) -> None:
         shift = rates.shifts[event]
         direction = "up" if shift.evidence > 0 else "down"
-        causes = loud_alerts(workflow, *BLOCKERS) if direction == "down" or event == "held" else []
+        causes = (
+            open_warning_ids(workflow, *BLOCKERS) if direction == "down" or event == "held" else []
+        )
         severity: Severity = "warning" if starved and not causes else "info"
         problem = self.firing(workflow)
-        # An `info` is told once, not followed: it would be most of the topic.
+        # An `info` is not updated, or its records would be most of the topic.
         if problem and problem.severity == severity and problem.evidence["direction"] == direction:
             return
         evidence = {
@@ -111,7 +134,7 @@ class ThroughputShift(Detector):
         }
         self.fire(workflow, severity=severity, evidence=evidence)
 
-    def describe(self, workflow: Workflow, problem: Problem) -> tuple[str, str]:
+    def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         moved = "rose" if evidence["direction"] == "up" else "fell"
         usual, recent = evidence["usual_per_minute"], evidence["per_minute"]
@@ -120,17 +143,19 @@ class ThroughputShift(Detector):
             f" a minute over the last {duration(evidence['seconds'])}"
         )
         if evidence["starved"]:
-            return (
+            return AlertText(
                 f"{summary}, with {evidence['idle']:,} jobs idle and {evidence['running']:,}"
                 f" running instead of {evidence['usual_running']:,}",
                 "The jobs have lost their slots. Check your priority (condor_userprio) and"
                 " whether hosts have left, and ask why one of them waits: condor_q -better-analyze",
             )
         if evidence["caused_by"]:
-            return summary, "See the alerts that caused it."
+            return AlertText(summary, "See the alerts that caused it.")
         if evidence["direction"] == "down" and evidence["idle"] >= LEAST_WAITING:
-            return summary, "Nothing yet. It becomes a warning if the jobs have lost their slots."
-        return summary, "Nothing, if a level of the workflow has just opened or drained."
+            return AlertText(
+                summary, "Nothing yet. It becomes a warning if the jobs have lost their slots."
+            )
+        return AlertText(summary, "Nothing, if a level of the workflow has just opened or drained.")
 
 
 def _rounded(rate: float) -> str:

@@ -48,8 +48,10 @@ def test_no_alert_fires_for_ever_and_its_workflow_leaves(run):
 
 
 def test_a_leap_of_weeks_costs_few_looks_and_the_next_move_is_still_seen(run, monkeypatch):
-    looks, look = [], WorkflowStalled.on_pulse
-    monkeypatch.setattr(WorkflowStalled, "on_pulse", lambda *given: looks.append(look(*given)))
+    looks, look = [], WorkflowStalled.on_periodic_check
+    monkeypatch.setattr(
+        WorkflowStalled, "on_periodic_check", lambda *given: looks.append(look(*given))
+    )
     job = run.job("a", 0, wait=None)
     run.add(25 * 86400, "started", job=job, node="a")
     first, *_, last = run.records("workflow_stalled", until=25 * 86400 + 1000)
