@@ -3,14 +3,16 @@
 A path is walked on descriptors, one link at a time, so no race can change what was checked.
 """
 
+import ctypes
 import errno
 import os
 import stat
+import struct
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from condorwatch.producers.access.linkless import open_linkless_folder
 from condorwatch.producers.access.users import acting_as, mode_allows, user_id, user_name
 
 __all__ = [
@@ -34,6 +36,14 @@ _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW
 _KERNEL_FOLDERS = frozenset({"proc", "sys"})
 _KERNEL_DEVICES = {os.stat(f"/{n}").st_dev for n in _KERNEL_FOLDERS if os.path.ismount(f"/{n}")}
 _trusted: set[tuple[str, ...]] = set()
+
+_OPENAT2 = 437  # on every architecture that HTCondor runs on
+_AT_FDCWD = -100
+_RESOLVE_NO_SYMLINKS = 4
+_FLAGS = getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_CLOEXEC
+_HOW = struct.pack("QQQ", _FLAGS, 0, _RESOLVE_NO_SYMLINKS)
+_HOW_SIZE = ctypes.c_size_t(len(_HOW))
+_libc = ctypes.CDLL(None)  # it lets other threads run, as a mount may hang
 
 
 def open_as(path: str | Path, uid: int | None, *others: int | None) -> BinaryIO:
@@ -170,7 +180,7 @@ class _PathWalk:
         """Opens `start`, or goes straight to the last directory if no step needs checking."""
         between = self._ahead[:0:-1]
         if between and not self._uid and _KERNEL_FOLDERS.isdisjoint(between):
-            last = open_linkless_folder("/".join([start, *between]), folder)
+            last = _open_without_links("/".join([start, *between]), folder)
             if last is not None:
                 del self._ahead[1:]
                 return last
@@ -219,3 +229,12 @@ def _require_kind(status: os.stat_result, kind: int) -> None:
 
 
 vouch_for = trust_directory
+
+
+def _open_without_links(path: str, within: int | None) -> int | None:
+    """Opens a directory with Linux's `openat2`. None if it meets a link, or before Linux 5.6."""
+    if sys.platform != "linux":
+        return None
+    start = _AT_FDCWD if within is None else within
+    descriptor: int = _libc.syscall(_OPENAT2, start, os.fsencode(path), _HOW, _HOW_SIZE)
+    return descriptor if descriptor >= 0 else None

@@ -12,6 +12,7 @@ from condorwatch.producers.submit.run_folder import Readers
 
 MAX_TAIL = 32 << 10  # bytes read from the end of a file, where the fatal error is
 MAX_LINES = 200  # lines searched, from the end
+_LEVEL_WIDTH = 80  # characters at the start of a line, where loggers put the level
 MAX_HEADING = 3  # lines of one indented message that are quoted together
 MAX_EPILOGUE = 4096  # characters at the end, where a batch system appends its accounting
 # A job that printed this many ordinary lines after an error had recovered from it.
@@ -113,7 +114,7 @@ class OutputRules:
                 continue
             rule = self._table.first(line) or UNKNOWN
             weight, indented = rule.weight, line[:1].isspace()
-            if _is_warning(line):
+            if _WARNING.search(line, 0, _LEVEL_WIDTH):
                 weight = Weight.LIKELY if weight is Weight.SURE else Weight.NOISE
             if line.startswith(_CHAINED):
                 final = False
@@ -132,12 +133,6 @@ class OutputRules:
                 yield rule, number
                 final = weight is Weight.FINAL and not line.startswith(_WRAPPED)
                 overruled |= weight is Weight.VAGUE
-
-
-def _is_warning(line: str) -> bool:
-    """Most lines lack the letters that the pattern needs, and looking for those is far quicker."""
-    likely = "W" in line or "warn" in line or "DEBUG" in line or "debug" in line
-    return likely and _WARNING.search(line, 0, 80) is not None
 
 
 def _rank(rule: Rule) -> int:

@@ -3,6 +3,7 @@
 import re
 from typing import Final
 
+from condorwatch.producers.formats.jobstate import JOB_EVENTS
 from condorwatch.producers.formats.lines import (
     DEBUG_HEADER,
     TEXT,
@@ -24,17 +25,7 @@ _OUTCOME: Final = (
     rf"|(?:died on|failed with) signal {_NUMBER})"
 )
 _COLUMNS: Final = ("done", "pre", "queued", "post", "ready", "unready", "failed")
-_EVENTS: Final = {
-    "SUBMIT": Event.SUBMITTED,
-    "EXECUTE": Event.STARTED,
-    "JOB_EVICTED": Event.EVICTED,
-    "SHADOW_EXCEPTION": Event.EVICTED,
-    "JOB_RECONNECT_FAILED": Event.EVICTED,
-    "JOB_RELEASED": Event.RELEASED,
-    "JOB_ABORTED": Event.REMOVED,
-    "JOB_SUSPENDED": Event.SUSPENDED,
-    "JOB_UNSUSPENDED": Event.RESUMED,
-}
+_EVENTS: Final = JOB_EVENTS | {"JOB_RECONNECT_FAILED": Event.EVICTED}
 _LAST_FINAL_STATUS: Final = 2  # after a higher one the schedd starts DAGMan again
 _KEPT_ERRORS: Final = 3  # the first errors give the cause, and later ones repeat it
 

@@ -7,7 +7,7 @@ from condorwatch.producers.formats.lines import EPOCH, WORD, LineReader, LineTab
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.schema.transitions import Diagnosis, Event, Role
 
-_EVENTS: Final = {
+JOB_EVENTS: Final = {  # by DAGMan's names, which pegasus-monitord copies
     "SUBMIT": Event.SUBMITTED,
     "EXECUTE": Event.STARTED,
     "JOB_EVICTED": Event.EVICTED,
@@ -64,8 +64,8 @@ class JobstateReader(LineReader):
 
     def _event(self, node: str, state: str, job: str) -> None:
         self._jobs[node] = job
-        if state in _EVENTS:
-            self._emit(_EVENTS[state], job, node)
+        if state in JOB_EVENTS:
+            self._emit(JOB_EVENTS[state], job, node)
 
     def _outcome(self, node: str, state: str, status_text: str) -> None:
         event = _OUTCOMES[state]

@@ -13,7 +13,7 @@ from kafka.errors import KafkaError
 from condorwatch import clock
 from condorwatch.broker import clients
 from condorwatch.broker.errors import RefusedError, explained
-from condorwatch.broker.patches import stop_sending
+from condorwatch.broker.patches import set_compression, stop_sending
 from condorwatch.broker.topics import Topics, describe, ensure_topics
 from condorwatch.errors import CondorwatchError, UnreachableError
 from condorwatch.settings.kafka import KafkaSettings
@@ -76,7 +76,7 @@ class KafkaConnection:
         """Returns once Kafka has acknowledged the record."""
         with explained(self._kafka):
             producer = self.connect()
-            clients.set_compression(producer, len(value) >= PACKED_FROM)
+            set_compression(producer, len(value) >= PACKED_FROM)
             # The worker compares the events' times with this one, so both use the same clock.
             sent = producer.send(self.topic, value, self._key, timestamp_ms=int(clock.now() * 1000))
             sent.get(self._kafka.timeout + 1)

@@ -18,21 +18,17 @@ class ShipperMetrics(Collector):
         connection, shipment = self._shipper.connection, self._shipper.shipment
         yield _gauge("healthy", "0 while /healthz fails.", not self._shipper.problem())
         yield _gauge("broker_up", "0 while waiting for Kafka.", not connection.problem)
-        yield _gauge(
-            "acknowledged_timestamp_seconds", "Kafka's last answer.", connection.acknowledged_at
-        )
+        answered = connection.acknowledged_at
+        yield _gauge("acknowledged_timestamp_seconds", "Kafka's last answer.", answered)
         if not shipment:
             return
         collector, buffer = shipment.collector, shipment.send_buffer
         read, known = collector.progress
         yield _gauge("lag_bytes", "Bytes of logs not yet read.", max(0, known - read))
         yield _gauge("backlog_transitions", "Read, but not yet acknowledged.", buffer.backlog)
-        yield _gauge(
-            "in_flight_bytes", "The size of the record on its way.", buffer.bytes_in_flight
-        )
-        yield _gauge(
-            "state_failing", "1 while offsets cannot be saved.", shipment.saved_offsets.failing
-        )
+        in_flight, failing = buffer.bytes_in_flight, shipment.saved_offsets.failing
+        yield _gauge("in_flight_bytes", "The size of the record on its way.", in_flight)
+        yield _gauge("state_failing", "1 while offsets cannot be saved.", failing)
         yield _counter("damaged_events", "Events skipped as damaged.", collector.damaged)
         yield _counter("transitions", "Transitions acknowledged.", buffer.sent_transitions)
         yield _counter("records", "Records acknowledged.", buffer.sent_records)

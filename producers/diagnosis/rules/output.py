@@ -1,13 +1,6 @@
 """What programs print when they fail. The first row that matches a line wins."""
 
-from condorwatch.producers.diagnosis.rules.common import (
-    CREDENTIALS,
-    DENIED,
-    EXHAUSTION,
-    FILE_SYSTEM_FAULT,
-    NETWORK,
-    NOT_FOUND,
-)
+from condorwatch.producers.diagnosis.rules import common
 from condorwatch.producers.diagnosis.rules.files import FILES
 from condorwatch.producers.diagnosis.rules.phrases import CANNOT, EXCEPTION, URL, about, gap
 from condorwatch.producers.diagnosis.rules.programs import PROGRAMS
@@ -64,8 +57,8 @@ OUTPUT_RULES = (
          EXCEPTION
          + r"(?:Key|Attribute|Name)Error:|object '[^']+' not found|could not find function", FINAL),
     Rule("transfer", None, r"server responded with an error.*allocate memory"),
-    *CREDENTIALS,
-    *EXHAUSTION,
+    *common.CREDENTIALS,
+    *common.EXHAUSTION,
     Rule("time_limit", True,
          r"due to time limit|cpu time limit exceeded|cputime limit exceeded"
          r"|job killed: (?:walltime|cput)|TERM_(?:RUN|CPU)LIMIT"
@@ -84,8 +77,8 @@ OUTPUT_RULES = (
 
     # The host's faults. They often come inside words that would blame the job.
     Rule("transfer", False,
-         rf"(?:{_MOVER}).*(?:{FILE_SYSTEM_FAULT}\W*$|too many open files\W*$)"),
-    Rule("exit_code", False, rf"{FILE_SYSTEM_FAULT}(?:$|[^)]|\)\W*$)", SURE,
+         rf"(?:{_MOVER}).*(?:{common.FILE_SYSTEM_FAULT}\W*$|too many open files\W*$)"),
+    Rule("exit_code", False, rf"{common.FILE_SYSTEM_FAULT}(?:$|[^)]|\)\W*$)", SURE,
          "A file system failed on the execute host: retry, and tell its administrator if it goes "
          "on."),
     Rule("missing_input", True, r"mount source (?P<subject>\S+) doesn't exist", SURE),
@@ -135,15 +128,15 @@ OUTPUT_RULES = (
 
     # Transfer tools wrap one error in another, so the innermost comes first.
     Rule("permission", True, r"FATAL\] auth failed", advice=_REFUSED),
-    *NETWORK,
+    *common.NETWORK,
     Rule("permission", True,
-         DENIED
+         common.DENIED
          + r"|auth(?:entication)? (?:fail|required)|login (?:incorrect|failed|denied)"
          r"|could not read (?:username|password)|host key verification failed|GatedRepo"
          r"|invalid (?:username or password|credentials|api key)|no local mapping"
          r"|not (?:found )?in (?:the )?grid-?map",
          advice=_REFUSED),
-    Rule("missing_input", True, NOT_FOUND + r"|repository (?:\S+ )?not found"),
+    Rule("missing_input", True, common.NOT_FOUND + r"|repository (?:\S+ )?not found"),
     Rule("permission", True,
          r"permission denied|operation not permitted|access (?:is |was )?denied|dubious ownership"
          r"|not (?:allowed|permitted) to (?:access|read|write)"

@@ -1,13 +1,6 @@
 """Why HTCondor held, removed or refused a job. Words come first, because codes mislead."""
 
-from condorwatch.producers.diagnosis.rules.common import (
-    CREDENTIALS,
-    DENIED,
-    EXHAUSTION,
-    FILE_SYSTEM_FAULT,
-    NETWORK,
-    NOT_FOUND,
-)
+from condorwatch.producers.diagnosis.rules import common
 from condorwatch.producers.diagnosis.rules.phrases import ABSENT, CANNOT, about
 from condorwatch.producers.diagnosis.rules.policy import POLICIES
 from condorwatch.producers.diagnosis.rules.table import Rule
@@ -115,11 +108,11 @@ REASON_RULES = (
     Rule("transfer", False, r"plugin (?:for type \S+ not found|\S+ is not operational)",
          advice="The execute host cannot fetch that kind of URL: require it in "
          "HasFileTransferPluginMethods."),
-    Rule("transfer", False, FILE_SYSTEM_FAULT,
+    Rule("transfer", False, common.FILE_SYSTEM_FAULT,
          advice="A file system failed: release the job once it is back."),
 
-    *EXHAUSTION,
-    *CREDENTIALS,
+    *common.EXHAUSTION,
+    *common.CREDENTIALS,
     Rule("proxy_expired", True,
          r"credentials? (?:are |is )?(?:not available|missing|invalid|not found)"
          rf"|{CANNOT} (?:get|find|read|refresh|delegate|acquire) (?:\w+ ){{0,4}}(?:credential"
@@ -155,12 +148,12 @@ REASON_RULES = (
          r"|\bARC_(?:JOB_(?:NEW|KILL|CLEAN|STATUS)|DELEGATION)\w* timed out"),
 
     # URLs.
-    Rule("permission", True, DENIED + r"|received \WDENIED|failed: 40[13] "),
+    Rule("permission", True, common.DENIED + r"|received \WDENIED|failed: 40[13] "),
     Rule("missing_output", True,
          rf"{_OUTPUT}.*(?:local (?:file|object)|\bstat ).*(?:no such file|not exist)"),
-    Rule("transfer", True, rf"{_OUTPUT}.*(?:{NOT_FOUND})"),
+    Rule("transfer", True, rf"{_OUTPUT}.*(?:{common.NOT_FOUND})"),
     Rule("missing_output", True, r"stage-out failed: .*: not found"),
-    Rule("missing_input", True, NOT_FOUND + r"|stage-in failed: .*: not found"),
+    Rule("missing_input", True, common.NOT_FOUND + r"|stage-in failed: .*: not found"),
     Rule("missing_input", True, r"input files failure.*protocol file\b.*couldn't open file"),
     # Old versions give only curl's wait status: 22 is an HTTP error, 37 and 78 a missing file.
     Rule("missing_input", None, r"failed to receive.*exit ?\((?:5632|9472|19968)\) from \S*curl"),
@@ -169,7 +162,7 @@ REASON_RULES = (
     Rule("transfer", True, r"errno 21\)|is a directory|symlinks to directories",
          advice="A folder, or a link to one, is named where HTCondor needs a file: mend the "
          "job's list of files."),
-    *NETWORK,
+    *common.NETWORK,
     Rule("transfer", False,
          r"(?:stage_?(?:in|out)|files failure).*timed out|GoAhead|could not initiate file transfer"
          r"|attempts to transfer output failed|spooling is taking too long"),

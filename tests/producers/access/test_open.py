@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from condorwatch.producers.access import linkless, users
+from condorwatch.producers.access import users
 from condorwatch.producers.access.open import list_as, open_as, owner_of, trust_directory
 from tests.support.needs import need
 
@@ -46,7 +46,7 @@ def site(request, monkeypatch):
     if request.param == "mode bits":
         monkeypatch.setattr(users, "_SETGROUPS_HERE", None)
     if request.param == "kernel without openat2":
-        monkeypatch.setattr(linkless, "_OPENAT2", -1)
+        monkeypatch.setattr("condorwatch.producers.access.open._OPENAT2", -1)
     top = Path(tempfile.mkdtemp(dir="/tmp"))
     top.chmod(0o755)
     make(top / "ann", ANN, 0o700)
