@@ -35,6 +35,7 @@ class TrustedClock:
         self._trusted_from = inf  # when the present step will be accepted
 
     def now(self) -> float:
+        """Unix time, which a step of the machine's clock changes only after `LASTING_S`."""
         with self._lock:
             wall, uptime = time.time(), time.monotonic()
             steady = self._boot_time + uptime
@@ -69,16 +70,7 @@ class TrustedClock:
 
 
 _clock: Final = TrustedClock()
-
-
-def now() -> float:
-    """Unix time, which a step of the machine's clock changes only after `LASTING_S`."""
-    return _clock.now()
-
-
-def correct(timestamp: float) -> float:
-    """See `TrustedClock.correct`. It costs almost nothing unless the clock has just stepped."""
-    return _clock.correct(timestamp)
+now, correct = _clock.now, _clock.correct
 
 
 def has_stepped() -> bool:

@@ -57,14 +57,15 @@ def ensure_topics(kafka: KafkaSettings, *names: str) -> None:
     """Creates those that are missing, and only then needs the right to create."""
     topics = Topics(kafka.prefix)
     with explained(kafka), admin(kafka) as client:
-        existing = partition_counts(client, names)
+        existing = describe(client, names)
         missing = [name for name in names if name not in existing]
         if topics.checkpoints in missing and topics.transitions not in existing:
-            existing |= partition_counts(client, [topics.transitions])
+            existing |= describe(client, [topics.transitions])
         if missing:
             # Faust keeps a partition's state in the changelog partition of the same number.
             paired = (topics.transitions, topics.checkpoints)
-            count = next((existing[each] for each in paired if each in existing), kafka.partitions)
+            counts = (len(existing[each]["partitions"]) for each in paired if each in existing)
+            count = next(counts, kafka.partitions)
             # One partition gives every reader the same order, and is ample for the other topics.
             _create(kafka, client, {name: count if name in paired else 1 for name in missing})
 
@@ -72,11 +73,7 @@ def ensure_topics(kafka: KafkaSettings, *names: str) -> None:
 def partition_count(kafka: KafkaSettings, topic: str) -> int:
     """0 if there is no such topic."""
     with explained(kafka), admin(kafka) as client:
-        return partition_counts(client, [topic]).get(topic, 0)
-
-
-def partition_counts(client: KafkaAdminClient, names: Iterable[str]) -> dict[str, int]:
-    return {name: len(topic["partitions"]) for name, topic in describe(client, names).items()}
+        return sum(len(each["partitions"]) for each in describe(client, [topic]).values())
 
 
 def describe(client: KafkaAdminClient, names: Iterable[str]) -> dict[str, dict[str, Any]]:

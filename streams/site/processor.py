@@ -36,14 +36,10 @@ class SiteProcessor(PartitionProcessor):
         self._open = OpenAlertRecords(None)
 
     def restore(self, parts: StoredParts, offset: int) -> None:
-        for name, part in parts.items():
-            if name == SILENCE:
-                sources = msgspec.json.decode(part, type=dict[str, SourceSilence])
-                self._silence = SilenceDetector(self._silent_after, self._engine, sources)
-            elif name == INCIDENTS:
-                self._incidents = IncidentDetector(
-                    self._engine, msgspec.json.decode(part, type=IncidentState)
-                )
+        sources = msgspec.json.decode(parts.get(SILENCE, b"{}"), type=dict[str, SourceSilence])
+        state = msgspec.json.decode(parts.get(INCIDENTS, b"{}"), type=IncidentState)
+        self._silence = SilenceDetector(self._silent_after, self._engine, sources)
+        self._incidents = IncidentDetector(self._engine, state)
         self._open.restore(parts)
         self._open.align(self._silence.open_alerts() + self._incidents.open_alerts())
 
