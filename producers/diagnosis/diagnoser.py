@@ -69,8 +69,8 @@ class Diagnoser:
 
         self._excerpts = settings.excerpts
         self._reasons = ReasonRules(site_rules(other="output"))
-        self._outputs = OutputRules(site_rules(other="reason"))
-        self._declared = DeclaredOutputs(self._outputs)
+        self._output_rules = OutputRules(site_rules(other="reason"))
+        self._declared = DeclaredOutputs(self._output_rules)
         self._attempts: LruCache[_Attempt] = LruCache(MAX_NODES_REMEMBERED)
 
     def diagnose(
@@ -127,11 +127,10 @@ class Diagnoser:
         return JobOutput(description.files(t.job, retry), t.job, retry, live)
 
     def _failure(self, t: Transition, description: Description | None, live: bool) -> Diagnosis:
-        job_output = self._output_of(t, description, live) if description else None
-        found = or_out_of_memory(
-            diagnose_failure(self._outputs, job_output, t.exit_code, t.signal), t
-        )
-        return _or_missing_program(found, job_output.files.executable) if job_output else found
+        output = self._output_of(t, description, live) if description else None
+        found = diagnose_failure(self._output_rules, output, t.exit_code, t.signal)
+        found = or_out_of_memory(found, t)
+        return _or_missing_program(found, output.files.executable) if output else found
 
     def _ending(
         self, t: Transition, description: Description | None, live: bool
@@ -148,27 +147,24 @@ class Diagnoser:
     def _success(self, t: Transition, description: Description, live: bool) -> Diagnosis | None:
         if not live and not self._declared.worth_checking(description):
             return None
-        job_output = self._output_of(t, description, live)
-        files = job_output.files
+        output = self._output_of(t, description, live)
+        files = output.files
         missing: tuple[str, ...] = ()
         if files.pegasus or files.wrapped:
-            if any(record.failed for record in job_output.records):
-                return diagnose_failure(self._outputs, job_output, None, None)
-            if not job_output.records and _should_have_record(job_output):
-                found = diagnose_failure(self._outputs, job_output, None, None)
+            if any(record.failed for record in output.records):
+                return diagnose_failure(self._output_rules, output, None, None)
+            if not output.records and _should_have_record(output):
+                found = diagnose_failure(self._output_rules, output, None, None)
                 if found.cause in _ENDED_BY_BATCH_SYSTEM:
                     return found
-                return Diagnosis("other", file=job_output.output_path or None, record_missing=True)
-            missing = tuple(
-                name for record in job_output.records for name in record.missing_outputs
-            )
+                return Diagnosis("other", file=output.output_path or None, record_missing=True)
+            missing = tuple(name for record in output.records for name in record.missing_outputs)
         elif files.declared:
             missing = self._declared.missing(description, files, t, live)
         if not missing:
             return None
-        return Diagnosis(
-            "missing_output", True, subject=missing[0], missing_outputs=missing[:MAX_MISSING_NAMED]
-        )
+        named = missing[:MAX_MISSING_NAMED]
+        return Diagnosis("missing_output", True, subject=missing[0], missing_outputs=named)
 
     def _by_reason(self, t: Transition) -> Diagnosis:
         found = from_match(self._reasons.find_cause(t.reason or "", t.code, t.subcode))
@@ -184,21 +180,19 @@ class Diagnoser:
             when, why = unstarted
             hold = why if t.time - when <= SAME_START_S else hold
         if hold.subject and hold.subject.endswith(_STAND_IN_EXECUTABLE):
-            hold = replace(
-                hold, subject=description.files(t.job).executable if description else None
-            )
+            executable = description.files(t.job).executable if description else None
+            hold = replace(hold, subject=executable)
         if description is None:
             return hold
         if hold.cause == "missing_input":
             return _or_missing_program(hold, description.files(t.job).executable)
         if hold.cause in ("missing_output", "exit_code", "signal"):
             own = self._failure(t, description, live)
-            same_file = own.subject and os.path.basename(own.subject) == os.path.basename(
-                hold.subject or ""
-            )
+            held_for = os.path.basename(hold.subject or "")
+            same_file = own.subject and os.path.basename(own.subject) == held_for
             if own.cause in _BEHIND_MISSING_OUTPUT and not same_file:
                 return own
-            if own.line and self._outputs.is_error(own.line):
+            if own.line and self._output_rules.is_error(own.line):
                 return replace(hold, line=own.line, file=own.file)
         return hold
 
@@ -255,9 +249,9 @@ def _cluster(job: str | None) -> int:
     return int(number) if number.isascii() and number.isdigit() else -1
 
 
-def _should_have_record(job_output: JobOutput) -> bool:
+def _should_have_record(output: JobOutput) -> bool:
     """Whether a Kickstart record should be there. An absent file may just not have been copied."""
-    files = job_output.files
-    if job_output.output is None and files.output != (os.devnull,):
+    files = output.files
+    if output.output is None and files.output != (os.devnull,):
         return False
-    return files.wrapped or (files.computes and not job_output.output and not job_output.error)
+    return files.wrapped or (files.computes and not output.output and not output.error)

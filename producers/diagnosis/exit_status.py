@@ -36,21 +36,21 @@ def from_match(match: RuleMatch, file: str | None = None) -> Diagnosis:
 
 
 def diagnose_failure(
-    outputs: OutputRules, job_output: JobOutput | None, exit_code: int | None, signal: int | None
+    rules: OutputRules, output: JobOutput | None, exit_code: int | None, signal: int | None
 ) -> Diagnosis:
     """Why a job's program failed. Under Kickstart, the first failed record gives the cause."""
-    if job_output is None:
+    if output is None:
         return _with_exit_status(None, exit_code, signal)
-    texts = [(job_output.error, job_output.error_path)]
-    found = _printed(outputs, *texts)
-    under_kickstart = job_output.files.pegasus or job_output.files.wrapped
+    texts = [(output.error, output.error_path)]
+    found = _printed(rules, *texts)
+    under_kickstart = output.files.pegasus or output.files.wrapped
     if found and found.cause != UNKNOWN.cause and not under_kickstart:
         return _with_exit_status(found, exit_code, signal)
-    if record := next((record for record in job_output.records if record.failed), None):
-        return _diagnose_record(outputs, record, job_output)
-    if not job_output.records:
-        texts.append((job_output.output, job_output.output_path))
-    return _with_exit_status(_printed(outputs, *texts), exit_code, signal)
+    if record := next((record for record in output.records if record.failed), None):
+        return _diagnose_record(rules, record, output)
+    if not output.records:
+        texts.append((output.output, output.output_path))
+    return _with_exit_status(_printed(rules, *texts), exit_code, signal)
 
 
 def or_out_of_memory(found: Diagnosis, ending: Transition) -> Diagnosis:
@@ -66,26 +66,24 @@ def or_out_of_memory(found: Diagnosis, ending: Transition) -> Diagnosis:
     return found
 
 
-def _diagnose_record(
-    outputs: OutputRules, record: KickstartRecord, job_output: JobOutput
-) -> Diagnosis:
-    path = job_output.output_path
+def _diagnose_record(rules: OutputRules, record: KickstartRecord, output: JobOutput) -> Diagnosis:
+    path = output.output_path
     if record.errno is not None:
         cause = _ERRNO_CAUSES.get(record.errno, "missing_executable")
         line = f"Kickstart could not start {record.program}: {os.strerror(record.errno)}"
         return Diagnosis(cause, True, line, path, record.program, exit_code=127)
     texts = [(record.stream("stderr"), path), (record.stream("stdout"), path)]
-    diagnosis = _with_exit_status(_printed(outputs, *texts), record.exit_code, record.signal)
+    diagnosis = _with_exit_status(_printed(rules, *texts), record.exit_code, record.signal)
     return replace(diagnosis, exit_code=record.exit_code, signal=record.signal or diagnosis.signal)
 
 
-def _printed(outputs: OutputRules, *texts: tuple[str | None, str]) -> Diagnosis | None:
+def _printed(rules: OutputRules, *texts: tuple[str | None, str]) -> Diagnosis | None:
     """What standard error says; or standard output, if that alone names a cause."""
     (error, error_path), *rest = texts
-    found = outputs.find_cause(error) if error else None
+    found = rules.find_cause(error) if error else None
     if not found or (found.rule.cause == UNKNOWN.cause and _is_uninformative(found.rule)):
         for text, path in rest:
-            other = outputs.find_cause(text) if text else None
+            other = rules.find_cause(text) if text else None
             says_more = other and (other.rule.cause != UNKNOWN.cause or not found)
             if other and other.rule is not UNKNOWN and says_more:
                 return from_match(other, path)

@@ -45,10 +45,8 @@ class _Folder:
         self._templates: dict[str, Template | None] = {}
         self._by_stem: dict[str, str] = {}
         with suppress(OSError):
-            for name in sorted(
-                n for n in list_as(path, uid) if n.lower().endswith(_SUBMIT_SUFFIXES)
-            ):
-                if not name.endswith(".condor.sub"):
+            for name in sorted(list_as(path, uid)):
+                if name.lower().endswith(_SUBMIT_SUFFIXES) and not name.endswith(".condor.sub"):
                     self._by_stem[os.path.splitext(name)[0]] = name
 
     def candidates(self, stem: str) -> Iterator[Template]:
@@ -62,9 +60,8 @@ class _Folder:
 
     def _read(self, name: str) -> Template | None:
         try:
-            lines, readers = read_lines(
-                self._run_folder.find(name), (self._run_folder.uid,), MAX_SUBMIT_FILE
-            )
+            path = self._run_folder.find(name)
+            lines, readers = read_lines(path, (self._run_folder.uid,), MAX_SUBMIT_FILE)
         except OSError:
             return None
         submit = SubmitFile(lines, self._run_folder, "", readers)

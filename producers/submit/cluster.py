@@ -90,9 +90,8 @@ def describe_ad(ad: Mapping[str, Any], run_folder: RunFolder) -> Description:
     lines = [f"{_COMMANDS.get(name, '+' + name)} = {_text(v)}" for name, v in values.items()]
     if values.get("jobuniverse") == _GRID_UNIVERSE:
         lines.append("universe = grid")
-    name = job_types.stem(
-        os.path.splitext(os.path.basename(str(values.get("jobsubmitfile", ""))))[0]
-    )
+    submit_file = os.path.basename(str(values.get("jobsubmitfile", "")))
+    name = job_types.stem(os.path.splitext(submit_file)[0])
     template = Template(SubmitFile(lines, run_folder, "", (run_folder.uid,)), name)
     stem = job_types.stem(str(values.get("dagnodename") or values.get("jobbatchname") or ""))
     job = f"{values.get('clusterid')}.{values.get('procid')}"

@@ -101,13 +101,11 @@ def to_transition(ad: EventAd) -> Transition | None:
     else:
         transition.code, transition.subcode = ad.HoldReasonCode, ad.HoldReasonSubCode
     if event == Event.STARTED:
-        transition.host, transition.slot = host_and_slot(
-            ad.ExecuteHost.encode(), ad.SlotName.encode()
-        )
+        address, slot = ad.ExecuteHost.encode(), ad.SlotName.encode()
+        transition.host, transition.slot = host_and_slot(address, slot)
     elif event in (Event.ERROR, Event.RECONNECTED):
-        transition.host, transition.slot = host_and_slot(
-            b"", (ad.StartdName or ad.ExecuteHost).encode()
-        )
+        slot = (ad.StartdName or ad.ExecuteHost).encode()
+        transition.host, transition.slot = host_and_slot(b"", slot)
     if ad.TerminatedNormally or ad.TerminatedBySignal >= 0 or ad.RunRemoteUsage:
         _ended(transition, ad)
     if ad.GridResource:

@@ -43,9 +43,8 @@ def _ended(transition: Transition, body: bytes) -> None:
     signal = int(status[2]) if status and status[2] else None
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
     memory = _MEMORY.search(body) if exit_code or signal else None
-    set_termination(
-        transition, exit_code, signal, cpu, [*map(int, memory.groups())] if memory else ()
-    )
+    sizes = [*map(int, memory.groups())] if memory else []
+    set_termination(transition, exit_code, signal, cpu, sizes)
 
 
 def _post_ended(transition: Transition, body: bytes) -> None:
@@ -88,9 +87,8 @@ def _remote_error(transition: Transition, body: bytes) -> None:
 
 
 def _reconnected(transition: Transition, body: bytes) -> None:
-    transition.host, transition.slot = host_and_slot(
-        b"", _lines(body)[0].rpartition(" ")[2].encode()
-    )
+    slot = _lines(body)[0].rpartition(" ")[2]
+    transition.host, transition.slot = host_and_slot(b"", slot.encode())
 
 
 def _grid(transition: Transition, body: bytes) -> None:

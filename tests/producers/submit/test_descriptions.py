@@ -6,6 +6,7 @@ import pytest
 
 from condorwatch.producers.submit import dag_file
 from condorwatch.producers.submit.catalog import Catalog, dag_workflow_id
+from condorwatch.producers.submit.description import dag_in_arguments
 from condorwatch.producers.submit.job_types import stem
 from condorwatch.schema.transitions import JobFacts
 
@@ -276,3 +277,16 @@ def test_a_dag_past_a_limit_is_reported_and_still_usable(dag, monkeypatch, files
 )
 def test_macros_cannot_explode(dag, text):
     assert dag("JOB a s.sub", {"s.sub": text}).describe("a").files().error == ()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("-p 0 -Dag a.dag -Force", "a.dag"),
+        ('"-p 0 -Dag a.dag"', "a.dag"),
+        ("-p 0 -dag 'my run.dag' -Force", "my run.dag"),
+        ("-p 0 -Dagman /usr/bin/condor_dagman", None),
+    ],
+)
+def test_the_dag_file_is_found_in_dagmans_arguments(arguments, expected):
+    assert dag_in_arguments(arguments) == expected
