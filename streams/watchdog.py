@@ -1,4 +1,4 @@
-"""Notices that the process was frozen or is stuck, and starts it afresh."""
+"""Notices that the process was frozen or is stuck, and restarts it."""
 
 import logging
 import os

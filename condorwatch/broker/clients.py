@@ -20,12 +20,6 @@ def producer(kafka: KafkaSettings, **overrides: Any) -> KafkaProducer:
     return KafkaProducer(**_connection(kafka) | defaults | overrides)
 
 
-def set_compression(sender: KafkaProducer, wanted: bool) -> None:
-    """For the batches that it begins from now on."""
-    codec = sender.config["compression_attrs"] if wanted else 0
-    sender._accumulator.config["compression_attrs"] = codec
-
-
 def consumer(kafka: KafkaSettings, **overrides: Any) -> KafkaConsumer:
     """Starts from the oldest record, and commits only when told to."""
     defaults = {

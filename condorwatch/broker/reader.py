@@ -20,7 +20,7 @@ from condorwatch.errors import InputError, UnreachableError
 from condorwatch.settings.kafka import KafkaSettings
 
 POLL_MS = 200  # short, so that a command stops promptly
-METADATA_MS = 2000  # how soon a reader learns of added partitions, or of a topic made anew
+METADATA_MS = 2000  # how soon a reader learns of added partitions, or of a topic created again
 _NO_ANSWER_S = 30  # long enough for a cluster to replace a dead leader
 _FETCH_BYTES = 4 << 20  # large fetches and polls make reading a backlog cheaper
 _POLL_RECORDS = 10_000
@@ -172,7 +172,7 @@ class TopicReader(AbstractContextManager["TopicReader"]):
     def poll(self) -> list[Record]:
         """What has come since the backlog, or nothing after a short wait.
 
-        It survives outages, and reads added partitions and a topic made anew from their start.
+        It survives outages, and reads added partitions and a topic created again from their start.
         """
         with explained(self._kafka):
             self._keep_up_with_topic()
@@ -188,7 +188,7 @@ class TopicReader(AbstractContextManager["TopicReader"]):
             self._consumer.seek_to_beginning()
 
     def exists(self) -> bool:
-        """False from the topic's deletion until it is made anew."""
+        """False from the topic's deletion until it is created again."""
         return bool(self._changes.partitions())
 
     def reachable(self) -> bool:

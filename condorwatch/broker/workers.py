@@ -110,7 +110,7 @@ def _answers(kafka: KafkaSettings) -> Generator[Workers, None, None]:
                 while True:
                     yield _ask(admin, worker_group(kafka))
         except (errors.KafkaError, CondorwatchError):
-            yield Workers.UNKNOWN  # the next client looks for the group's coordinator anew
+            yield Workers.UNKNOWN  # the next client looks for the group's coordinator again
 
 
 def _ask(admin: KafkaAdminClient, name: str) -> Workers:

@@ -38,12 +38,12 @@ PASSWORD = "pw-4f9a1c"
 LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "LOGIN": "SASL_SSL", "CLEAR": "SASL_PLAINTEXT"}
 
 
-def make_certificates(folder):
+def make_certificates(directory):
     def make(name, *options):
         command = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name}"
         files = f"-keyout {name}.key -out {name}.pem"
         arguments = " ".join(["openssl", command, files, *options]).split()
-        subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
+        subprocess.run(arguments, cwd=directory, check=True, capture_output=True)
 
     signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
     make("ca", "-nodes -addext keyUsage=keyCertSign")
@@ -51,9 +51,9 @@ def make_certificates(folder):
     make("broker", signed, "-nodes -addext subjectAltName=IP:127.0.0.1")
     for user in USERS:
         make(user, signed, f"-passout pass:{PASSWORD}")
-    both = [(folder / f"broker.{part}").read_text() for part in ("key", "pem")]
-    (folder / "keystore.pem").write_text("".join(both))
-    (folder / "password").write_text(f"{PASSWORD}\n")
+    both = [(directory / f"broker.{part}").read_text() for part in ("key", "pem")]
+    (directory / "keystore.pem").write_text("".join(both))
+    (directory / "password").write_text(f"{PASSWORD}\n")
 
 
 def documented_acls(prefix):
@@ -77,8 +77,8 @@ def documented_acls(prefix):
 
 
 class Secured:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
         self.ports = {name: free_port() for name in LISTENERS}
         module = "org.apache.kafka.common.security"
         users = " ".join(f'user_{user}="{PASSWORD}"' for user in USERS)
@@ -87,9 +87,9 @@ class Secured:
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",  # the plain listener, and TLS without a login
             "ssl.keystore.type": "PEM",
-            "ssl.keystore.location": folder / "keystore.pem",
+            "ssl.keystore.location": directory / "keystore.pem",
             "ssl.truststore.type": "PEM",
-            "ssl.truststore.location": folder / "ca.pem",
+            "ssl.truststore.location": directory / "ca.pem",
             "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
             "listener.name.mutual.ssl.client.auth": "required",
             "listener.name.login.sasl.enabled.mechanisms": "SCRAM-SHA-512,PLAIN",
@@ -108,11 +108,11 @@ class Secured:
 
     def keys(self, way, user):
         """The `[kafka]` table with which `user` connects in this way."""
-        trust = {"ca_file": str(self.folder / "ca.pem")}
-        secret = str(self.folder / "password")
+        trust = {"ca_file": str(self.directory / "ca.pem")}
+        secret = str(self.directory / "password")
         own = {
-            "cert_file": str(self.folder / f"{user}.pem"),
-            "key_file": str(self.folder / f"{user}.key"),
+            "cert_file": str(self.directory / f"{user}.pem"),
+            "key_file": str(self.directory / f"{user}.key"),
             "key_password_file": secret,
         }
         login = {"username": user, "password_file": secret}
@@ -127,7 +127,7 @@ class Secured:
 
     def config(self, way, user, prefix):
         keys = self.keys(way, user) | {"prefix": prefix}
-        file = self.folder / f"{prefix}-{user}.toml"
+        file = self.directory / f"{prefix}-{user}.toml"
         file.write_text("[kafka]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in keys.items()))
         return "--config", file
 
@@ -144,7 +144,7 @@ class Secured:
 def secured(tmp_path_factory):
     need(shutil.which("openssl"), "openssl")
     site = Secured(tmp_path_factory.mktemp("secured"))
-    make_certificates(site.folder)
+    make_certificates(site.directory)
     with site.cluster:
         yield site
 
@@ -274,8 +274,8 @@ def test_a_certificate_for_another_name_is_not_trusted(secured):
 
 def test_a_client_certificate_from_elsewhere_is_refused(secured):
     own = {
-        "cert_file": f"{secured.folder}/stranger.pem",
-        "key_file": f"{secured.folder}/stranger.key",
+        "cert_file": f"{secured.directory}/stranger.pem",
+        "key_file": f"{secured.directory}/stranger.key",
     }
     with pytest.raises(RefusedError, match=r"kafka\.cert_file"):
         clients.admin(KafkaSettings(**secured.keys("mutual", "shipper") | own))
