@@ -4,45 +4,40 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from math import inf
 from pathlib import Path
 from typing import Final
 
 from condorwatch import clock
 from condorwatch.errors import InputError
-from condorwatch.producers.access.open import vouch_for
-from condorwatch.producers.attribution.attributor import AttributionState
+from condorwatch.producers.access.open import trust_directory
+from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.attribution.workflows import KnownWorkflows
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
-from condorwatch.producers.faults import fault
 from condorwatch.producers.schedd.client import htcondor_is_here, require_htcondor
 from condorwatch.producers.schedd.log_discovery import HISTORY_LOG, LogDiscovery
 from condorwatch.producers.schedd.poller import ScheddPoller
-from condorwatch.producers.schedd.saved_listing import SavedQueues
+from condorwatch.producers.schedd.saved_listing import SavedListings
 from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.finder import NOT_A_LOG, Finder, WatchedPath
 from condorwatch.producers.tail.follower import Follower
-from condorwatch.producers.tail.hang_timeout import HUNG_REASON, HangTimeout
-from condorwatch.producers.tail.log_stream import LogStream
 from condorwatch.producers.tail.losses import UnfinishedLog
-from condorwatch.producers.tail.merge import merge, sliced
-from condorwatch.producers.tail.named import NamedPath, require_paths
+from condorwatch.producers.tail.merge import sliced
+from condorwatch.producers.tail.named import require_paths
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.producers.tail.resuming import EarlierLogs
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.producers.tail.scanner import Scanner
+from condorwatch.schema.transitions import Transition
 from condorwatch.settings import Settings
-from condorwatch.settings.discovery import DiscoverySettings
 
-_NOW_S: Final = 5  # an `at` this close is the present
-_PROGRESS_S_A_LOG: Final = 1e-4
+_NOW_S: Final = 5  # an `at` this close to the clock means the present
+_PROGRESS_S_PER_LOG: Final = 1e-4  # progress has to visit every log, so it is cached this long
 
 
 class Collector:
-    """Use either `read_all` or `poll`.
+    """Reads the logs under `paths` or, with none, the logs that this machine's queue names.
 
-    `offsets` has, by log, the highest `Transition.offset` that must not be given again.
-    `unfinished` is what `unfinished_logs` gave before a restart.
+    Use either `read_all` or `poll`. `offsets` has, by log, the highest `Transition.offset` that
+    must not be given again. `unfinished` is what `unfinished_logs` gave before a restart.
     """
 
     def __init__(
@@ -54,162 +49,140 @@ class Collector:
         offsets: Mapping[str, int] | None = None,
         unfinished: Mapping[str, UnfinishedLog] | None = None,
     ) -> None:
-        catalog = Catalog()
+        catalog, offsets = Catalog(), dict(offsets or {})
         workflows = KnownWorkflows(catalog, one_schedd=not paths)
+        shared = AttributionState(catalog, Diagnoser(settings.diagnosis), workflows)
         self._paths = paths
         self._at = at
         self._progress, self._progress_due = (0, 0), 0.0
-        self._context = AttributionState(catalog, Diagnoser(settings.diagnosis), workflows)
-        self._finder = Finder(catalog, resuming=bool(offsets))
-        self._logs = OpenLogs(self._context, self._finder, settings.logs.zone, dict(offsets or {}))
-        self._follower: Follower | None = None
-        self._saved = SavedQueues(self._context, self._logs)
-        self._queue = self._local_queue(settings.discovery, offsets or {})
-        self._guard = HangTimeout.patient()  # for the first search, and for `read_all`
-        folders = []
-        for path, status in require_paths(paths).items():
-            spot = WatchedPath(os.path.abspath(path), pinned=True)
-            spot.named = True
-            folders.append(
-                spot.path if stat.S_ISDIR(status.st_mode) else os.path.dirname(spot.path)
-            )
-            vouch_for(folders[-1])
-            self._finder.add(spot)
-        self._earlier = EarlierLogs(self._logs, unfinished or {}, offsets or {}, folders)
-        self._search()
+        self._finder = finder = Finder(catalog, resuming=bool(offsets))
+        self._logs = logs = OpenLogs(
+            shared, finder, settings.logs.zone, offsets, trusted=bool(paths)
+        )
+        self._scanner = Scanner(logs, finder, shared, at)
+        self._follower = Follower(logs, finder, shared)
+        self._listings = SavedListings(shared, logs)
+        self._discovery: LogDiscovery | None = None
+        self._schedd: ScheddPoller | None = None
+        if not paths:
+            require_htcondor()
+            self._discovery = LogDiscovery(logs, finder, settings.discovery, offsets)
+        if htcondor_is_here():
+            self._schedd = ScheddPoller(shared, logs, settings.discovery, self._discovery)
+        directories = [self._watch(path, status) for path, status in require_paths(paths).items()]
+        self._earlier = EarlierLogs(logs, unfinished or {}, offsets, directories)
+        self._scanner.search(final=False)
         for path in paths:
-            why = self._finder.failing.get(os.path.abspath(path))
+            why = finder.failing.get(os.path.abspath(path))
             if why and why != NOT_A_LOG:
                 raise InputError(f"Cannot read {path}: {why}.")
-        awaited = self._finder.expects_logs() or self._earlier.unchecked() or self._guard.stuck()
-        if paths and not (self._has_logs or awaited):
-            raise self._no_logs()
+        if not (finder.expects_logs() or self._scanner.hung_paths()):
+            self._require_logs()
+
+    def poll(self) -> Iterator[list[Transition]]:
+        """What is new, then a TICK if one is due. It never sleeps."""
+        return self._poll(self._follower)
+
+    def read_all(self) -> Iterator[list[Transition]]:
+        """The logs as they stand, merged by time. It ends with a TICK and CLOSED."""
+        began, schedd, scanner = clock.now(), self._schedd, self._scanner
+        # The queue is asked a little later than now, and the logs must be read up to then.
+        until = None if self._at is None or abs(self._at - began) < _NOW_S else self._at
+        scanner.stop_at(until)
+        scanner.search(final=True)
+        self._require_logs()
+        if schedd and self._discovery:
+            schedd.query_once()
+        yield from self._poll(scanner)
+        # With named paths, the queue is asked only if the logs leave jobs unfinished.
+        unfinished = any(stream.attributor.jobs for stream in self._logs.streams.values())
+        if schedd and self._paths and unfinished and until is None and schedd.query_once():
+            yield from self._poll(scanner)
+        if self._discovery or (schedd and schedd.has_jobs):  # the run is live on this machine
+            yield scanner.closing(clock.now() if until is None else until)
+        else:
+            newest = max(self._listings.newest, scanner.newest) or began
+            yield scanner.closing(newest if self._at is None else self._at)
+
+    def _poll(self, reader: Scanner | Follower) -> Iterator[list[Transition]]:
+        """One poll. A scanner does each step to its end; a follower leaves long work for later."""
+        schedd, discovery = self._schedd, self._discovery
+
+        # 1. Learn the workflow of each job in the queue. Discovery adds the logs that the ads name.
+        learned = schedd.learn(reader) if schedd else None
+        if schedd and not schedd.logs_may_be_read:
+            return
+
+        # 2. Read the logs. The global event log names no owners, so its new events have waited
+        # for these ads, and for the jobs' own logs, which say more.
+        yield from self._read_logs(reader)
+        if learned and discovery and discovery.release_global_events(learned):
+            yield from self._read_logs(reader)
+
+        # 3. Report what the queue shows and the logs do not, such as a job that has vanished.
+        for transitions in schedd.reconcile(reader, self._state(reader)) if schedd else ():
+            yield from sliced(transitions)
+
+        # 4. Look for logs that were deleted while no shipper was running.
+        self._earlier.check(reader.timeout.run)
+
+        # 5. Report the logs that cannot be read, and the time up to which the rest have been.
+        yield from sliced(reader.faults_and_tick())
+
+    def _read_logs(self, reader: Scanner | Follower) -> Iterator[list[Transition]]:
+        state = self._state(reader)
+        for transitions in reader.read(state):
+            for part in sliced(transitions):
+                yield from sliced(self._listings.merge_into(part, state))
+        if state.final:
+            yield from sliced(self._listings.until(state.until, state))
+
+    def _state(self, reader: Scanner | Follower) -> PollState:
+        state, discovery = reader.state(), self._discovery
+        return state._replace(ads_known_until=discovery.ads_known_until) if discovery else state
 
     @property
     def progress(self) -> tuple[int, int]:
         """Bytes read, and bytes known."""
         now = time.monotonic()
-        if now >= self._progress_due:  # it is asked often, and has to look at every log
-            files = [lane.file for lane in list(self._logs.lanes.values())]
+        if now >= self._progress_due:
+            files = [stream.file for stream in list(self._logs.streams.values())]
             read = sum(min(file.position, file.size) for file in files)
             self._progress = read, sum(file.size for file in files)
-            self._progress_due = now + _PROGRESS_S_A_LOG * len(files)
+            self._progress_due = now + _PROGRESS_S_PER_LOG * len(files)
         return self._progress
 
     @property
     def damaged(self) -> int:
-        lanes = list(self._logs.lanes.values())
-        return self._logs.damaged + sum(lane.reader.damaged for lane in lanes)
+        return self._logs.damaged
 
     def live_logs(self) -> set[str]:
         """The ids whose offsets are still worth keeping."""
-        return {*self._logs.lanes, HISTORY_LOG}
+        return {*self._logs.streams, HISTORY_LOG}
 
     def unfinished_logs(self) -> dict[str, UnfinishedLog]:
         """By id, the logs whose loss the next process must report."""
         return self._earlier.unchecked() | self._logs.unfinished()
 
-    def read_all(self) -> Iterator[list[Transition]]:
-        """The logs as they stand, merged by time. It ends with a TICK and CLOSED."""
-        began, queue, run = clock.now(), self._queue, self._guard.run
-        at = self._at
-        if at is not None and abs(at - began) < _NOW_S:
-            self._at = None  # the queue is asked later still, and the logs must keep up with it
-        survey = queue.find_all(run) if isinstance(queue, LogDiscovery) else None
-        self._search(final=True)
-        if self._paths and not (self._has_logs or self._earlier.unchecked()):
-            raise self._no_logs()
-        self._earlier.check(run)
-        # If a DAG file hangs, so does its log, which is then reported.
-        HangTimeout.patient().run(
-            [NamedPath("")], lambda _: self._context.workflows.read_ancestry()
-        )
-        lanes = list(self._logs.lanes.values())
-        yield from self._read_to_end(lanes)
-        told, unfinished = None, any(lane.scope.jobs for lane in lanes)
-        if isinstance(queue, LogDiscovery) and survey:
-            told = queue.conclude(survey)
-        elif queue and unfinished and self._at is None and (snapshot := queue.glance()):
-            yield from self._read_to_end(
-                [lane for lane in run(lanes, LogStream.look) if lane.unread]
-            )
-            told = queue.testify(snapshot, run)
-        yield from sliced(self._saved.weave(told or [], inf if self._at is None else self._at))
-        reached = [lane.reached for lane in self._logs.lanes.values()]
-        newest = max(self._saved.newest, self._logs.newest, *reached) or began
-        if told is not None:  # the run is live on this machine
-            yield self._closing(clock.now() if self._at is None else self._at)
-        else:
-            yield self._closing(newest if at is None else at)
-
-    def poll(self) -> Iterator[list[Transition]]:
-        """What is new, then a TICK if one is due. It never sleeps."""
-        self._follower = self._follower or Follower(self._logs, self._finder, self._context)
-        if self._queue:
-            for transitions in self._queue.poll(self._follower):
-                yield from sliced(transitions)
-        if self._queue is None or self._queue.ready:
-            for transitions in self._follower.poll():
-                yield from sliced(self._saved.weave(transitions))
-            self._earlier.check(self._follower.guard.run)
-
     def close(self) -> None:
-        if self._queue:
-            self._queue.close()
-        for lane in self._logs.lanes.values():
-            lane.file.close()
+        if self._schedd:
+            self._schedd.close()
+        for stream in self._logs.streams.values():
+            stream.file.close()
 
-    def _local_queue(
-        self, settings: DiscoverySettings, offsets: Mapping[str, int]
-    ) -> ScheddPoller | None:
-        if self._paths:
-            return ScheddPoller(self._context, self._logs, settings) if htcondor_is_here() else None
-        require_htcondor()
-        return LogDiscovery(self._context, self._logs, settings, self._finder, offsets)
+    def _watch(self, path: Path, status: os.stat_result) -> str:
+        """Starts to search a path that the user named, and returns its directory."""
+        absolute = os.path.abspath(path)
+        directory = absolute if stat.S_ISDIR(status.st_mode) else os.path.dirname(absolute)
+        trust_directory(directory)
+        self._finder.add(WatchedPath(absolute, pinned=True, named=True))
+        return directory
 
-    def _read_to_end(self, lanes: list[LogStream]) -> Iterator[list[Transition]]:
-        while lanes:
-            for lane in lanes:
-                lane.final, lane.until = True, inf if self._at is None else self._at
-            for transitions in self._guard.iterate(partial(merge, lanes)):
-                self._context.recent.age()
-                yield from sliced(self._saved.weave(transitions))
-            free = [lane for lane in lanes if not self._guard.holds_up(lane)]
-            for lane in free:
-                if lane.gone:
-                    self._logs.note_loss(lane)
-            rotated = [lane for lane in free if self._logs.seek_successors(lane)]
-            lanes = self._search(final=True) if rotated else []
-
-    @property
-    def _has_logs(self) -> bool:
-        return bool(self._logs.lanes or self._logs.snapshots)
-
-    def _search(self, final: bool = False) -> list[LogStream]:
-        return self._logs.adopt(self._finder.search(self._guard.run, [], final), self._at)
-
-    def _hung(self) -> list[str]:
-        """What blocked. Other files of the same device may have been passed over with it."""
-        return sorted({item.path for item in self._guard.stuck()})
-
-    def _closing(self, end: float) -> list[Transition]:
-        lanes = self._logs.lanes.values()
-        failed = [lane for lane in lanes if lane.error]
-        unreadable = self._logs.unreadable(failed)
-        faults = self._logs.take_faults(end, final=True)
-        faults += [fault(end, "unreadable", path, *unreadable[path]) for path in sorted(unreadable)]
-        if hung := self._hung():
-            faults += [fault(end, "hung", path, HUNG_REASON) for path in hung]
-            failed += [lane for lane in lanes if self._guard.holds_up(lane)]
-        behind = self._logs.unvouched().union(*[lane.scope.workflow_ids() for lane in failed])
-        tick = Transition(end, Event.TICK, behind=tuple(sorted(behind)))
-        return [*faults, tick, Transition(end, Event.CLOSED)]
-
-    def _no_logs(self) -> InputError:
-        if hung := self._hung():
-            return InputError(f"Cannot read {hung[0]}: its file system does not answer.")
+    def _require_logs(self) -> None:
+        if not self._paths or self._logs.has_any or self._earlier.unchecked():
+            return
+        if hung := self._scanner.hung_paths():
+            raise InputError(f"Cannot read {hung[0]}: its file system does not answer.")
         if self._finder.failing:
-            return InputError("Cannot read {}: {}.".format(*min(self._finder.failing.items())))
-        return InputError(
-            f"Found no HTCondor or DAGMan logs in {', '.join(map(str, self._paths))}."
-        )
+            raise InputError("Cannot read {}: {}.".format(*min(self._finder.failing.items())))
+        raise InputError(f"Found no HTCondor or DAGMan logs in {', '.join(map(str, self._paths))}.")

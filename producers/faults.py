@@ -1,9 +1,9 @@
-"""What the shipper says about its own trouble."""
+"""The faults that the shipper reports about the files that it reads."""
 
 from pathlib import Path
 from typing import Final
 
-from condorwatch.producers.access.open import user_name
+from condorwatch.producers.access.users import user_name
 from condorwatch.producers.masking import excerpt
 from condorwatch.schema.transitions import Detail, Event, Transition
 from condorwatch.text import as_text
@@ -31,15 +31,15 @@ def fault(
     """`uid` is the owner of the file, where that is known."""
     detail: Detail = {**_about(problem, path), "advice": _ADVICE[problem], **more}
     name = Path(str(detail["subject"])).name
-    told = reason if name in reason else f"{name}: {reason}"
-    report = Transition(time, Event.FAULT, reason=excerpt(told), detail=detail)
+    text = reason if name in reason else f"{name}: {reason}"
+    report = Transition(time, Event.FAULT, reason=excerpt(text), detail=detail)
     if uid is not None:
         name_owner([report], uid)
     return report
 
 
 def name_owner(transitions: list[Transition], uid: int) -> None:
-    """Puts the faults among these down to the owner of the file that they are about."""
+    """Adds the file's owner to each fault among these transitions."""
     for each in transitions:
         if each.event == Event.FAULT and each.detail:
             each.detail["owner"] = user_name(uid)

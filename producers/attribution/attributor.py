@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import Final
+from typing import Final, NamedTuple
 
-from condorwatch.producers.attribution.known_jobs import KnownJob, Queued, RecentJobs
+from condorwatch.producers.attribution.known_jobs import KnownJob, QueuedJob, RecentJobs
 from condorwatch.producers.attribution.workflows import DagWorkflow, KnownWorkflows
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.producers.submit.catalog import Catalog, Description
 from condorwatch.schema.transitions import Diagnosis, Event, Transition, WorkflowFacts
 
-REDECLARE_S: Final = 1800
+REDECLARE_S: Final = 1800  # an engine that joins late learns each workflow within this time
 _AFTERWARDS_S: Final = 3600  # by then the engine may have forgotten that a job has ended
-_KEPT_DECLARATIONS: Final = 10_000
-_FEW_JOBS: Final = 20
-_SMALL_DAG: Final = 200
+_KEPT_DECLARATIONS: Final = 10_000  # forgetting one only makes it be declared again
+_FEW_JOBS: Final = 20  # more jobs than this save memory by sharing one description
+_SMALL_DAG: Final = 200  # so do the nodes of a larger DAG
 
 _ENDS: Final = frozenset({Event.SUCCEEDED, Event.FAILED, Event.REMOVED})
 _DIAGNOSED: Final = _ENDS | {
@@ -23,7 +23,7 @@ _DIAGNOSED: Final = _ENDS | {
     Event.SUBMIT_FAILED, Event.WORKFLOW_ENDED,
 }  # fmt: skip
 _PLAIN: Final = frozenset({Event.SUBMITTED, Event.STARTED, Event.STAGING_IN, Event.STAGING_OUT})
-_OF_MANAGER: Final[dict[str, str]] = {
+_OF_DAGMAN_JOB: Final[dict[str, str]] = {
     Event.STARTED: Event.WORKFLOW_STARTED,
     Event.EVICTED: Event.WORKFLOW_INTERRUPTED,
     Event.HELD: Event.HELD,
@@ -38,56 +38,65 @@ OF_WORKFLOW: Final = frozenset(
 
 @dataclass
 class AttributionState:
-    """What the scopes of one source share."""
+    """What the attributors of one source share."""
 
     catalog: Catalog
     diagnoser: Diagnoser
     workflows: KnownWorkflows
     recent: RecentJobs = field(default_factory=RecentJobs)
+    queued: dict[str, QueuedJob] = field(default_factory=dict)  # by job, from discovery
+
+
+class PollState(NamedTuple):
+    """What holds for every log during one poll."""
+
+    final: bool = False  # the present end of each log is its last
+    until: float = inf  # later events are left out
     fresh_after: float = inf  # a later event has only just happened
-    crowded: bool = False  # so many logs are followed that each must take little memory
-    queued: dict[str, Queued] = field(default_factory=dict)  # by job, from discovery
-    surveyed: float = inf  # the jobs of earlier events are in `queued`
+    many_logs: bool = False  # so many logs are followed that each must take little memory
+    ads_known_until: float = inf  # the jobs of earlier events are in `AttributionState.queued`
 
 
 class Attributor:
-    """By itself it attributes nothing, which suits a daemon's log."""
+    """Gives one log's transitions their workflow. This base gives none, as for a daemon's log."""
 
-    __slots__ = ("__weakref__", "_context", "_declared", "jobs")
+    __slots__ = ("__weakref__", "_declared", "_shared", "jobs")
 
-    def __init__(self, context: AttributionState) -> None:
-        self._context = context
+    def __init__(self, shared: AttributionState) -> None:
+        self._shared = shared
         self._declared: dict[str, tuple[WorkflowFacts, float]] = {}  # and until when that holds
         self.jobs: dict[str | None, KnownJob] = {}  # those that this log shows no end of
 
     def _identify(self, transition: Transition) -> KnownJob | None:
-        """Whose transition this is, if the log has not told yet; None if it is the source's."""
+        """The job of a transition that is new to this log; None if it belongs to no workflow."""
         return None
 
     def workflow_ids(self) -> set[str]:
         """The workflows that are not up to date while this log is not."""
         return {known.workflow.id for known in list(self.jobs.values())}
 
-    def known_until(self) -> float:
+    def known_until(self, state: PollState) -> float:
         """Events from this time on cannot be attributed yet."""
         return inf
 
-    def recall(self, transitions: list[Transition]) -> None:
+    def relearn(self, transitions: list[Transition], state: PollState) -> None:
         """Learns from transitions that were sent before a restart."""
-        self.attribute(transitions, judge=False)
+        self.attribute(transitions, state, diagnose=False)
         self._declared.clear()
 
-    def attribute(self, transitions: list[Transition], judge: bool = True) -> list[Transition]:
+    def attribute(
+        self, transitions: list[Transition], state: PollState, diagnose: bool = True
+    ) -> list[Transition]:
         """Fills them in, and puts a declaration before each workflow's first use."""
         result: list[Transition] = []
-        jobs, append, submitted = self.jobs, result.append, Event.SUBMITTED
+        jobs, submitted = self.jobs, Event.SUBMITTED
         declared, until = None, 0.0
         for transition in transitions:
             known = None if transition.event == submitted else jobs.get(transition.job)
-            if known is None and (known := self._meet(transition)) is None:
-                append(transition)
+            if known is None and (known := self._first_seen(transition)) is None:
+                result.append(transition)
                 continue
-            if known.manager and not self._as_manager(transition, known):
+            if known.dagman and not self._as_workflow_event(transition, known):
                 continue
             facts = known.workflow.facts
             if facts is not declared or transition.time >= until:
@@ -95,9 +104,9 @@ class Attributor:
             transition.workflow = facts.id
             transition.node = known.node
             if transition.event not in _PLAIN:
-                self._conclude(transition, known, judge)
-            append(transition)
-        if self._context.crowded and len(jobs) <= _FEW_JOBS:
+                self._add_details(transition, known, state, diagnose)
+            result.append(transition)
+        if state.many_logs and len(jobs) <= _FEW_JOBS:
             self._shrink()
         return result
 
@@ -107,16 +116,16 @@ class Attributor:
             if isinstance(known.workflow, DagWorkflow):
                 shrinks = (known.workflow.facts.nodes or 0) <= _SMALL_DAG
             else:
-                shrinks = job not in self._context.queued
-            if shrinks and known.description:
-                known.description = known.description.evaluated(job)
+                shrinks = job not in self._shared.queued
+            if shrinks:
+                known.shrink(job)
 
     def _describe(self, known: KnownJob, job: str | None) -> Description | None:
         if known.node and isinstance(known.workflow, DagWorkflow):
-            return self._context.workflows.read(known.workflow).describe(known.node)
+            return self._shared.workflows.read(known.workflow).describe(known.node)
         return None
 
-    def _meet(self, transition: Transition) -> KnownJob | None:
+    def _first_seen(self, transition: Transition) -> KnownJob | None:
         if transition.event == Event.FAULT or (known := self._identify(transition)) is None:
             return None
         job = transition.job
@@ -125,8 +134,8 @@ class Attributor:
         if job is None or transition.event in OF_WORKFLOW or transition.event in AFTER_JOB:
             return known
         if not known.submitted:
-            known.submitted = transition.time
-            self._context.recent.note(job, known)
+            known.note_submitted(transition.time)
+            self._shared.recent.note(job, known)
         elif known.ended and transition.event != Event.SUBMITTED:
             if transition.time >= known.ended + _AFTERWARDS_S:
                 transition.event, transition.detail = Event.BELATED, {"event": transition.event}
@@ -134,16 +143,18 @@ class Attributor:
         self.jobs[job] = known
         return known
 
-    def _conclude(self, transition: Transition, known: KnownJob, judge: bool) -> None:
-        context = self._context
+    def _add_details(
+        self, transition: Transition, known: KnownJob, state: PollState, diagnose: bool
+    ) -> None:
+        shared = self._shared
         if transition.event in _DIAGNOSED:
             if transition.event in _ENDS and transition.job and self.jobs.pop(transition.job, None):
-                known.ended = known.ended or transition.time
-                context.recent.note(transition.job, known)
-            if judge:
-                live = transition.time > context.fresh_after
+                known.note_ended(transition.time)
+                shared.recent.note(transition.job, known)
+            if diagnose:
+                live = transition.time > state.fresh_after
                 description = known.description or self._describe(known, transition.job)
-                context.diagnoser.diagnose(transition, description, live=live)
+                shared.diagnoser.diagnose(transition, description, live=live)
             return
         if transition.reason:
             transition.reason = excerpt(transition.reason)
@@ -152,11 +163,11 @@ class Attributor:
                 key: name_excerpt(each) for key, each in detail.items() if isinstance(each, str)
             }
 
-    def _as_manager(self, transition: Transition, known: KnownJob) -> bool:
+    def _as_workflow_event(self, transition: Transition, known: KnownJob) -> bool:
         """Turns an event of DAGMan's own job into its workflow's; False if that needs none."""
-        event = _OF_MANAGER.get(transition.event)
+        event = _OF_DAGMAN_JOB.get(transition.event)
         if event is None or (event == transition.event and known.workflow.facts.parent):
-            return False  # a sub-DAG's hold is told as its node's
+            return False  # a sub-DAG's hold is reported as its node's
         if transition.event in _ENDS:
             self.jobs.pop(transition.job, None)
         if transition.event == Event.REMOVED:

@@ -1,1 +1,1 @@
-"""Turns the bytes of each kind of log into transitions."""
+"""Turns the bytes of each kind of log into transitions. `table.py` lists the kinds."""

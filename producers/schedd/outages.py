@@ -8,7 +8,7 @@ from condorwatch.producers.schedd.messages import QueueResult
 from condorwatch.schema.transitions import Detail, Event, Transition
 
 # What is lost meanwhile, and what to do.
-_WORDS: Final = {
+_MESSAGES: Final = {
     "schedd": (
         "The schedd cannot be queried, so new workflows are not found",
         "Check that condor_q works on that machine, and look at its MasterLog and SchedLog.",
@@ -19,29 +19,31 @@ _WORDS: Final = {
     ),
     "ce_config": (
         "The CE's daemon logs are not followed",
-        "Mend what condor_ce_config_val LOG reports, then restart the shipper.",
+        "Fix what condor_ce_config_val LOG reports, then restart the shipper.",
     ),
 }
 
 
 class Outages:
+    """Turns the failures in each result from the schedd into faults, and clears them again."""
+
     def __init__(self) -> None:
         self._since: dict[str, float] = {}
         # An earlier process may have reported any of them.
-        self._reported = dict.fromkeys(_WORDS, False)
+        self._reported = dict.fromkeys(_MESSAGES, False)
 
-    def update(self, news: QueueResult, grace: float) -> list[Transition]:
+    def update(self, result: QueueResult, grace: float) -> list[Transition]:
         """An outage shorter than `grace`, such as an orderly restart, is not reported."""
-        self._since = {part: min(self._since.get(part, inf), news.time) for part in news.faults}
-        told = []
-        for part, (loss, advice) in _WORDS.items():
+        self._since = {part: min(self._since.get(part, inf), result.time) for part in result.faults}
+        found = []
+        for part, (loss, advice) in _MESSAGES.items():
             detail: Detail = {"problem": "unreachable", "subject": part}
             if part not in self._since:
                 if self._reported.pop(part, None) is not None:
-                    told.append(Transition(news.time, Event.FAULT_CLEARED, detail=detail))
-            elif news.time >= self._since[part] + grace and not self._reported.get(part):
+                    found.append(Transition(result.time, Event.FAULT_CLEARED, detail=detail))
+            elif result.time >= self._since[part] + grace and not self._reported.get(part):
                 self._reported[part] = True
-                reason = excerpt(f"{loss}: {news.faults[part]}")
+                reason = excerpt(f"{loss}: {result.faults[part]}")
                 detail["advice"] = advice
-                told.append(Transition(news.time, Event.FAULT, reason=reason, detail=detail))
-        return told
+                found.append(Transition(result.time, Event.FAULT, reason=reason, detail=detail))
+        return found

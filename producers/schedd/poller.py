@@ -1,113 +1,149 @@
-"""This machine's queue, as evidence about runs that are live on it."""
+"""Asks this machine's schedd about its queue, as evidence about the runs that are live here."""
 
 import os
 import time
 from collections.abc import Iterator
+from math import inf
 from typing import Final
 
-from condorwatch.producers.access.open import user_name
-from condorwatch.producers.attribution.attributor import AttributionState
-from condorwatch.producers.formats.job_ads import Snapshot
+from condorwatch import clock
+from condorwatch.producers.access.users import user_name
+from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.schedd.client import ScheddClient
+from condorwatch.producers.schedd.log_discovery import LATE_S, LogDiscovery
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
-from condorwatch.producers.schedd.reconcile import ATTRIBUTES, QueueReconciler, Tracked
-from condorwatch.producers.schedd.workflow_of_ad import KnownWorkflowsOnly, WorkflowResolver
+from condorwatch.producers.schedd.reconcile import ATTRIBUTES, QueueReconciler
+from condorwatch.producers.schedd.workflow_of_ad import AnyWorkflow, KnownWorkflowsOnly
 from condorwatch.producers.tail.follower import Follower
-from condorwatch.producers.tail.hang_timeout import Runner
 from condorwatch.producers.tail.open_logs import OpenLogs
+from condorwatch.producers.tail.scanner import Scanner
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings.discovery import DiscoverySettings
 
-_TURN_S: Final = 0.2
-_GLANCE_S: Final = 10
-_LINGER: Final = 3  # graces, for which a job is remembered and its logs are followed after it goes
-
-# None ends the turn, so that the logs are read before the work goes on.
-Work = Iterator[list[Transition] | None]
+_STEP_S: Final = 0.2  # the most that a step takes of a live poll, so that the logs are not delayed
+_SCAN_WAIT_S: Final = 10  # a scan of named paths can do without the queue, so it waits no longer
+_KEPT_GRACES: Final = 3  # a job that has left is kept this many grace periods, for its last events
 
 
 class ScheddPoller:
-    """Compares the queue with the runs whose logs were named. It keeps quiet without a schedd."""
+    """Takes each result from the schedd through `learn` and then `reconcile`.
+
+    A large queue needs several polls for each. Without `discovery`, only the workflows whose logs
+    are being read count, and a schedd that does not answer is not reported.
+    """
 
     def __init__(
-        self, context: AttributionState, logs: OpenLogs, settings: DiscoverySettings
+        self,
+        shared: AttributionState,
+        logs: OpenLogs,
+        settings: DiscoverySettings,
+        discovery: LogDiscovery | None,
     ) -> None:
-        self._context = context
-        self._logs = logs
+        resolver = AnyWorkflow(shared) if discovery else KnownWorkflowsOnly(shared, copied=False)
+        on_new_job = discovery.on_new_job if discovery else None
+        self._reconciler = QueueReconciler(shared, logs, resolver, on_new_job)
         self._settings = settings
-        self._all_users = os.geteuid() == 0 if settings.all_users is None else settings.all_users
-        self._discovery: ScheddClient | None = None
-        self._comparison: QueueReconciler | None = None
-        self._work: Work | None = None
+        self._discovery = discovery
+        self._client: ScheddClient | None = None
+        self._result: QueueResult | None = None  # the one that is being worked on
+        self._learning: Iterator[None] | None = None
+        self._reconciling: Iterator[list[Transition]] | None = None
 
     @property
-    def ready(self) -> bool:
-        """Whether the logs may be read yet."""
-        return True
+    def has_jobs(self) -> bool:
+        return bool(self._reconciler.tracked)
 
-    def poll(self, follower: Follower) -> Iterator[list[Transition]]:
-        if self._comparison is None:
-            self._comparison = self._compare(follower.guard.run, self._settings.grace)
-        if self._work is None and (news := self._hear()):
-            self._work = self._digest(news, self._comparison, follower)
-        until = time.monotonic() + _TURN_S
-        for told in self._work or ():
-            if told:
-                yield told
-            if told is None or time.monotonic() > until:
-                return
-        self._work = None
+    @property
+    def logs_may_be_read(self) -> bool:
+        return self._discovery is None or self._discovery.is_ready(busy=self._result is not None)
 
-    def glance(self) -> Snapshot | None:
-        """The queue as it is now, for a scan. The logs must be read again after it."""
-        news = self._hear(_GLANCE_S)
+    def query_once(self) -> bool:
+        """Waits for the one result that a scan uses, and says whether there is one."""
+        if self._discovery:
+            result = self._receive(2 * self._settings.timeout + LATE_S)  # the queue and the history
+            result = result or QueueResult(clock.now(), faults={"schedd": "it does not answer"})
+        elif result := self._receive(_SCAN_WAIT_S):
+            result = QueueResult(result.snapshot.time, result.snapshot) if result.snapshot else None
         self.close()
-        return news.snapshot if news else None
+        self._result = result
+        return result is not None
 
-    def testify(self, snapshot: Snapshot, run: Runner) -> list[Transition] | None:
-        """What it adds to the logs; None if none of their jobs is in the queue."""
-        comparison = self._compare(run)
-        told = comparison.at_once(snapshot)
-        return told if comparison.tracked else None
+    def learn(self, reader: Scanner | Follower) -> QueueResult | None:
+        """Finds the workflow of each ad. It returns the result in the poll that finishes this."""
+        live = isinstance(reader, Follower)
+        if live and self._discovery:
+            self._discovery.on_poll(busy=self._result is not None)
+        if live and self._result is None:
+            self._result = self._receive()
+        if (result := self._result) is None or self._reconciling:
+            return None
+        run, deadline = reader.timeout.run, time.monotonic() + _STEP_S if live else inf
+        self._learning = self._learning or self._reconciler.learn(result.ads, result.time, run)
+        if any(time.monotonic() > deadline for _ in self._learning):
+            return None
+        self._learning = None
+        if self._discovery:
+            self._discovery.on_learned(result)
+        return result
+
+    def reconcile(self, reader: Scanner | Follower, state: PollState) -> Iterator[list[Transition]]:
+        """What the learned ads add to the logs, which must have been read since `learn`."""
+        if self._result is None or self._learning:
+            return
+        if isinstance(reader, Follower):
+            deadline, steps = time.monotonic() + _STEP_S, self._live(self._result, reader, state)
+        else:
+            deadline, steps = inf, self._once(self._result, reader, state)
+        self._reconciling = self._reconciling or steps
+        for transitions in self._reconciling:
+            yield transitions
+            if time.monotonic() > deadline:
+                return
+        self._result = self._reconciling = None
 
     def close(self) -> None:
-        if self._discovery:
-            self._discovery.close()
+        if self._client:
+            self._client.close()
+
+    def _once(
+        self, result: QueueResult, scanner: Scanner, state: PollState
+    ) -> Iterator[list[Transition]]:
+        yield from self._reconciler.reconcile(
+            result.time, result.snapshot, state, scanner.timeout.run
+        )
+        if discovery := self._discovery:
+            yield discovery.outages.update(result, 0) + discovery.history_offset(result)
+
+    def _live(
+        self, result: QueueResult, follower: Follower, state: PollState
+    ) -> Iterator[list[Transition]]:
+        discovery, grace = self._discovery, self._settings.grace
+        if discovery:
+            yield discovery.outages.update(result, grace)
+        if not follower.caught_up:
+            return
+        whole = result.snapshot if result.snapshot and result.snapshot.complete else None
+        run, behind = follower.timeout.run, set(follower.behind())
+        yield from self._reconciler.reconcile(result.time, whole, state, run, grace, behind)
+        if whole:
+            gone = self._reconciler.forget(result.time - _KEPT_GRACES * grace)
+            if discovery:
+                follower.stop_following(discovery.on_jobs_left(gone))
+                yield discovery.history_offset(result, only_if_due=True)
+
+    def _receive(self, wait: float = 0) -> QueueResult | None:
+        self._client = self._client or ScheddClient(self._request())
+        while isinstance(message := self._client.take(wait), SiteLogs):
+            self._reconciler.expect_all_logged(message.event_log is not None)
+            if self._discovery:
+                self._discovery.on_site_logs(message)
+        return message
 
     def _request(self) -> Request:
-        owner = None if self._all_users else user_name(os.geteuid())
-        return Request(self._settings.interval, self._settings.timeout, ATTRIBUTES, owner)
-
-    def _placer(self) -> WorkflowResolver:
-        return KnownWorkflowsOnly(self._context, copied=False)
-
-    def _compare(self, run: Runner, grace: float = 0) -> QueueReconciler:
-        return QueueReconciler(self._context, self._logs, self._placer(), run, grace)
-
-    def _hear(self, wait: float = 0) -> QueueResult | None:
-        self._discovery = self._discovery or ScheddClient(self._request())
-        while isinstance(news := self._discovery.take(wait), SiteLogs):
-            self._follow_site(news)
-        return news
-
-    def _follow_site(self, site: SiteLogs) -> None:
-        """These are told only if they were asked for."""
-
-    def _digest(self, news: QueueResult, comparison: QueueReconciler, follower: Follower) -> Work:
-        for _ in comparison.learn(news.ads, news.time):
-            yield []
-        yield from self._learnt(news)
-        if follower.caught_up:
-            whole = news.snapshot if news.snapshot and news.snapshot.complete else None
-            yield from comparison.judge(news.time, whole, set(follower.behind()))
-            if whole:
-                gone = comparison.forget(news.time - _LINGER * self._settings.grace)
-                yield self._judged(news, gone, follower)
-
-    def _learnt(self, news: QueueResult) -> Work:
-        yield None
-
-    def _judged(
-        self, news: QueueResult, gone: list[Tracked], follower: Follower
-    ) -> list[Transition]:
-        return []
+        settings = self._settings
+        all_users = os.geteuid() == 0 if settings.all_users is None else settings.all_users
+        owner = None if all_users else user_name(os.geteuid())
+        queue = settings.interval, settings.timeout, ATTRIBUTES, owner
+        if self._discovery:
+            return Request(*queue, self._discovery.since, all_users, settings.ce_config)
+        return Request(*queue)

@@ -1,13 +1,12 @@
 """Puts what saved `condor_q -json` files show into the stream of a run's logs."""
 
 from collections import deque
-from collections.abc import Iterable
 from contextlib import suppress
 from heapq import merge
 from typing import Final
 
 from condorwatch.producers.access.open import open_as
-from condorwatch.producers.attribution.attributor import AttributionState
+from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.faults import fault
 from condorwatch.producers.formats.job_ads import Snapshot, read_snapshot
 from condorwatch.producers.schedd.reconcile import QueueReconciler
@@ -21,33 +20,32 @@ from condorwatch.schema.transitions import Transition
 MAX_SNAPSHOT: Final = 2**30  # bytes; a whole ad takes about 4,000
 
 
-class SavedQueues:
-    def __init__(self, context: AttributionState, logs: OpenLogs) -> None:
+class SavedListings:
+    """Compares each saved listing with the logs when they have been read up to its time."""
+
+    def __init__(self, shared: AttributionState, logs: OpenLogs) -> None:
         self.newest = 0.0
-        self._context = context
+        self._shared = shared
         self._logs = logs
         self._waiting: deque[tuple[float, LogFile]] = deque()
-        self._comparison: QueueReconciler | None = None
+        self._reconciler: QueueReconciler | None = None
 
-    def weave(self, transitions: list[Transition], until: float | None = None) -> list[Transition]:
-        """Adds what was saved up to `until`, or else up to the last of these transitions."""
-        if not (self._logs.snapshots or self._waiting):
-            return transitions
-        if until is None:
-            if not transitions:
-                return []
-            until = transitions[-1].time - 1
-        told = self._admit(until)
-        while self._waiting and self._waiting[0][0] <= until:
+    def merge_into(self, transitions: list[Transition], state: PollState) -> list[Transition]:
+        """Adds the listings that were saved before the last second of these transitions."""
+        found = self.until(transitions[-1].time - 1, state)
+        return list(merge(transitions, found, key=lambda each: each.time)) if found else transitions
+
+    def until(self, time: float, state: PollState) -> list[Transition]:
+        found = self._admit(time)
+        while self._waiting and self._waiting[0][0] <= time:
             file = self._waiting.popleft()[1]
             with suppress(ValueError, OSError):
-                told += self._compare(file, _read(file))
-        return list(merge(transitions, told, key=lambda each: each.time)) if told else transitions
+                found += self._compare(file, _read(file), state)
+        return found
 
     def _admit(self, until: float) -> list[Transition]:
         """Each file is read twice, first for its time, so that only one is ever in memory."""
-        files, self._logs.snapshots = self._logs.snapshots, []
-        faults = []
+        files, faults = self._logs.take_listings(), []
         for file in files:
             try:
                 self._waiting.append((_read(file).time, file))
@@ -62,18 +60,20 @@ class SavedQueues:
             self._waiting = deque(sorted(self._waiting, key=lambda each: (each[0], each[1].path)))
         return faults
 
-    def _compare(self, file: LogFile, snapshot: Snapshot) -> Iterable[Transition]:
-        if self._comparison is None:
+    def _compare(self, file: LogFile, snapshot: Snapshot, state: PollState) -> list[Transition]:
+        if self._reconciler is None:
             # Beside logs it is evidence about their runs. Alone, all of its jobs are of interest.
-            context, logs = self._context, self._logs
-            placer = (
-                KnownWorkflowsOnly(context, copied=True)
-                if logs.lanes
-                else AnyWorkflow(context, file.uid)
+            shared, logs = self._shared, self._logs
+            resolver = (
+                KnownWorkflowsOnly(shared, copied=True)
+                if logs.streams
+                else AnyWorkflow(shared, file.uid)
             )
-            self._comparison = QueueReconciler(context, logs, placer, run_directly)
+            self._reconciler = QueueReconciler(shared, logs, resolver)
         self.newest = max(self.newest, snapshot.time)
-        return self._comparison.at_once(snapshot)
+        deque(self._reconciler.learn(snapshot.ads, snapshot.time, run_directly), 0)
+        parts = self._reconciler.reconcile(snapshot.time, snapshot, state, run_directly)
+        return [each for part in parts for each in part]
 
 
 def _read(file: LogFile) -> Snapshot:

@@ -2,18 +2,20 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Final, NamedTuple, Protocol
+from typing import Final, NamedTuple
 
 from condorwatch import clock
-from condorwatch.producers.access.open import user_id
+from condorwatch.producers.access.users import user_id
 from condorwatch.producers.attribution.attributor import AttributionState
 from condorwatch.producers.attribution.known_jobs import KnownJob
 from condorwatch.producers.attribution.workflows import DagWorkflow
-from condorwatch.producers.formats.job_ads import Ad, integer, job_id, stamp, text
-from condorwatch.producers.formats.kinds import DAG_SUFFIXES
+from condorwatch.producers.formats.file_names import DAG_SUFFIXES
+from condorwatch.producers.formats.job_ads import Ad, integer, job_id, seconds_in, text
 from condorwatch.producers.schedd.ad_description import LazyAdDescription
 from condorwatch.producers.submit.catalog import dag_workflow_id
+from condorwatch.producers.submit.description import DAGMAN_PROGRAMS, dag_in_arguments
 from condorwatch.text import as_path
 
 ATTRIBUTES: Final = (
@@ -22,35 +24,27 @@ ATTRIBUTES: Final = (
 )
 
 NOBODY: Final = 65534  # stands in for an owner who has no account here
-_SAME_SUBMISSION_S: Final = 60
-_DAGMAN: Final = ("condor_dagman", "pegasus-dagman")
-_DAG_OPTION: Final = re.compile(r"-dag\s++(?:'([^']++)'|(\S++))", re.IGNORECASE)
+_SAME_SUBMISSION_S: Final = 60  # a log and an ad that differ by more are of different jobs
 _OUTFILE_OPTION: Final = re.compile(r"-outfile_dir\s++((?:'[^']*+'|[^\s'])++)", re.IGNORECASE)
 
 
-class Placement(NamedTuple):
+class ResolvedAd(NamedTuple):
+    """The job that an ad describes, and its owner."""
+
     known: KnownJob
     uid: int | None
     runs: DagWorkflow | None  # the DAG whose DAGMan it is
-
-
-class WorkflowResolver(Protocol):
-    def begin(self) -> None:
-        """Called before each batch of ads, in which a DAGMan comes before its jobs."""
-
-    def place(self, ad: Ad) -> Placement | None:
-        """None if the job is no concern of ours. It may read files."""
 
 
 def path_in(ad: Ad, name: str) -> str | None:
     return _absolute(ad, text(ad, name))
 
 
-def logs_of(ad: Ad, placement: Placement) -> list[str]:
+def logs_of(ad: Ad, resolved: ResolvedAd) -> list[str]:
     logs = [path_in(ad, "UserLog"), path_in(ad, "DAGManNodesLog")]
-    if placement.runs:
-        logs += [placement.runs.file + suffix for suffix in DAG_SUFFIXES]
-        logs.append(moved_dagman_out(ad, placement.runs.file))
+    if resolved.runs:
+        logs += [resolved.runs.file + suffix for suffix in DAG_SUFFIXES]
+        logs.append(moved_dagman_out(ad, resolved.runs.file))
     return list(dict.fromkeys(filter(None, logs)))
 
 
@@ -72,63 +66,66 @@ def _absolute(ad: Ad, name: str | None) -> str | None:
 
 
 def _dag_run_by(ad: Ad) -> str | None:
-    if os.path.basename(text(ad, "Cmd") or "") not in _DAGMAN:
+    if os.path.basename(text(ad, "Cmd") or "") not in DAGMAN_PROGRAMS:
         return None
     log = path_in(ad, "UserLog")
     if log and log.endswith(".dagman.log"):
         return log.removesuffix(".dagman.log")
-    option = _DAG_OPTION.search(_arguments(ad))
-    return _absolute(ad, option[1] or option[2]) if option else None
+    return _absolute(ad, dag_in_arguments(_arguments(ad)))
 
 
-class _DagPlacer:
-    def __init__(self, context: AttributionState) -> None:
-        self._context = context
+class WorkflowResolver(ABC):
+    """Finds the workflow of a job ad. A subclass says which workflows count."""
+
+    def __init__(self, shared: AttributionState) -> None:
+        self._shared = shared
         self._managed: dict[tuple[int | None, str | None], str] = {}
 
     def begin(self) -> None:
-        alive = {workflow.file for workflow in self._context.workflows.dags()}
+        """Called before each batch of ads, in which a DAGMan comes before its jobs."""
+        alive = {workflow.file for workflow in self._shared.workflows.dags()}
         self._managed = {key: file for key, file in self._managed.items() if file in alive}
 
-    def place(self, ad: Ad) -> Placement | None:
+    def resolve(self, ad: Ad) -> ResolvedAd | None:
+        """None if the job's workflow does not count. It may read files."""
         uid, owner, node = self._uid(ad), text(ad, "Owner"), text(ad, "DAGNodeName")
         file = _dag_run_by(ad)
         runs = self._dag(file, ad["ClusterId"], uid, owner) if file else None
         if runs and file:
             self._managed[ad["ClusterId"], owner] = runs.file
-        manager = integer(ad, "DAGManJobId")
-        file = self._managed.get((manager, owner))
+        dagman = integer(ad, "DAGManJobId")
+        file = self._managed.get((dagman, owner))
         if file is None and (log := path_in(ad, "DAGManNodesLog") or "").endswith(".nodes.log"):
             file = log.removesuffix(".nodes.log")
         known: KnownJob | None
-        if node and file and (parent := self._dag(file, manager, uid, owner)):
-            dag = self._context.workflows.read(parent)
-            catalog = self._context.catalog
+        if node and file and (parent := self._dag(file, dagman, uid, owner)):
+            dag = self._shared.workflows.read(parent)
+            catalog = self._shared.catalog
             described = dag.describe(node) if node in dag else catalog.from_ad(ad, parent.uid)
             known = KnownJob(parent, node, described)
             if runs:
-                self._context.workflows.adopt(parent, runs.id)
+                self._shared.workflows.adopt(parent, runs.id)
         else:
-            known = KnownJob(runs, manager=True) if runs else self._plain(ad, uid, owner)
-        return Placement(known, uid, runs) if known else None
+            known = KnownJob(runs, dagman=True) if runs else self._plain(ad, uid, owner)
+        return ResolvedAd(known, uid, runs) if known else None
 
     def _uid(self, ad: Ad) -> int | None:
         return None
 
+    @abstractmethod
     def _dag(
-        self, file: str, manager: int | None, uid: int | None, owner: str | None
-    ) -> DagWorkflow | None:
-        raise NotImplementedError
+        self, file: str, dagman: int | None, uid: int | None, owner: str | None
+    ) -> DagWorkflow | None: ...
 
-    def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob | None:
-        raise NotImplementedError
+    @abstractmethod
+    def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob | None: ...
 
 
-class AnyWorkflow(_DagPlacer):
-    """Gives every job a workflow. The ads of a saved file are only as good as its `uid`."""
+class AnyWorkflow(WorkflowResolver):
+    """Gives every job a workflow. For a saved listing, files are read as its owner, `uid`."""
 
-    def __init__(self, context: AttributionState, uid: int | None = None) -> None:
-        super().__init__(context)
+    def __init__(self, shared: AttributionState, uid: int | None = None) -> None:
+        super().__init__(shared)
         self._file_uid = uid
 
     def _uid(self, ad: Ad) -> int:
@@ -136,55 +133,55 @@ class AnyWorkflow(_DagPlacer):
         return NOBODY if uid is None else uid
 
     def _dag(
-        self, file: str, manager: int | None, uid: int | None, owner: str | None
+        self, file: str, dagman: int | None, uid: int | None, owner: str | None
     ) -> DagWorkflow | None:
-        workflow = self._context.workflows.dag(file, uid)
+        workflow = self._shared.workflows.dag(file, uid)
         if workflow.uid != uid:
             return None  # anyone can put another user's DAG in an ad
-        workflow.learn(owner=owner, cluster=manager or workflow.facts.cluster)
+        workflow.learn(owner=owner, cluster=dagman or workflow.facts.cluster)
         return workflow
 
     def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob:
-        folder, submitted = path_in(ad, "Iwd") or "", clock.correct(stamp(ad, "QDate"))
-        cluster = self._context.workflows.cluster(job_id(ad), submitted, folder, uid, new=False)
+        directory, submitted = path_in(ad, "Iwd") or "", clock.correct(seconds_in(ad, "QDate"))
+        cluster = self._shared.workflows.cluster(job_id(ad), submitted, directory, uid, new=False)
         cluster.learn(owner=owner)
-        return KnownJob(cluster, None, LazyAdDescription(self._context.catalog, ad, uid))
+        return KnownJob(cluster, None, LazyAdDescription(self._shared.catalog, ad, uid))
 
 
-class KnownWorkflowsOnly(_DagPlacer):
-    """Places only the jobs of workflows whose logs are being read.
+class KnownWorkflowsOnly(WorkflowResolver):
+    """Resolves only the jobs of workflows whose logs are being read.
 
     A saved file may have been `copied` with its run, so that the paths in it are not today's.
     """
 
-    def __init__(self, context: AttributionState, copied: bool) -> None:
-        super().__init__(context)
+    def __init__(self, shared: AttributionState, copied: bool) -> None:
+        super().__init__(shared)
         self._copied = copied
         self._by_name: dict[str, list[DagWorkflow]] = {}
 
     def begin(self) -> None:
         super().begin()
         self._by_name = {}
-        for workflow in self._context.workflows.dags():
+        for workflow in self._shared.workflows.dags():
             self._by_name.setdefault(os.path.basename(workflow.file), []).append(workflow)
 
     def _dag(
-        self, file: str, manager: int | None, uid: int | None, owner: str | None
+        self, file: str, dagman: int | None, uid: int | None, owner: str | None
     ) -> DagWorkflow | None:
         named = self._by_name.get(os.path.basename(file), [])
         if not self._copied:
             wanted = dag_workflow_id(Path(file)) if named else None
             return next((each for each in named if each.id == wanted), None)
-        same = [each for each in named if each.facts.cluster == manager]
+        same = [each for each in named if each.facts.cluster == dagman]
         same = same or [each for each in named if each.facts.cluster is None]
         return same[0] if len(same) == 1 else None
 
     def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob | None:
-        known = self._context.recent.find(job_id(ad))
-        submitted = clock.correct(stamp(ad, "QDate"))
+        known = self._shared.recent.find(job_id(ad))
+        submitted = clock.correct(seconds_in(ad, "QDate"))
         if known is None or abs(known.submitted - submitted) > _SAME_SUBMISSION_S:
             return None
         if self._copied:
             return known
-        folder = os.path.realpath(os.path.dirname(path_in(ad, "UserLog") or "/"))
-        return known if folder == os.path.realpath(as_path(known.workflow.facts.path)) else None
+        directory = os.path.realpath(os.path.dirname(path_in(ad, "UserLog") or "/"))
+        return known if directory == os.path.realpath(as_path(known.workflow.facts.path)) else None

@@ -6,8 +6,7 @@ from typing import BinaryIO, Final, cast
 
 from xopen import xopen
 
-ARCHIVE_SUFFIXES: Final = (".gz", ".bz2", ".xz", ".zst")
-_PIECE_SIZE: Final = 2**13  # a piece in which an archive breaks off is lost whole
+_PIECE_SIZE: Final = 2**13  # small, because the piece in which an archive breaks off is lost
 
 
 def unpacked(stored: BinaryIO) -> BinaryIO:

@@ -5,65 +5,63 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from enum import Enum, auto
 from functools import cache
 from math import inf
 from pathlib import Path
 from typing import Final
 
 from condorwatch.producers.access.open import owner_of
-from condorwatch.producers.formats.kinds import (
+from condorwatch.producers.formats.file_names import (
+    ARCHIVE_SUFFIXES,
     DAG_SUFFIXES,
-    family_of,
+    base_path_of,
     has_other_use,
+    looks_like_job_output,
     looks_like_log,
-    looks_like_stream,
 )
 from condorwatch.producers.submit.catalog import Catalog
-from condorwatch.producers.tail.archives import ARCHIVE_SUFFIXES
 from condorwatch.producers.tail.hang_timeout import Runner
-from condorwatch.producers.tail.log_file import (
-    LogFile,
-    describe,
-    relatives,
-    signature,
-)
+from condorwatch.producers.tail.log_file import LogFile, describe, rotation_candidates, signature
 from condorwatch.producers.tail.poll_schedule import PollSchedule
 
 NOT_A_LOG: Final = "It is named as an event log, but holds no events"
 
-_MISSING_S: Final = 60  # by then its folder has been listed again
-_COARSE_MTIME_S: Final = 2
+_MISSING_S: Final = 60  # by then its directory has been listed again
+_COARSE_MTIME_S: Final = 2  # some file systems keep modification times no finer
 _FIRST_EVENT_S: Final = 5  # by then, even a slow file system shows all of a first event
-_LISTING_SHARE: Final = 0.05  # of one core, for one folder
+_LISTING_SHARE: Final = 0.05  # of one core, for one directory
 _UNDECIDED_SIZE: Final = 512  # a smaller file may be the start of a log
-_NO_LOG_SIZE: Final = 2**17
+_NO_LOG_SIZE: Final = 2**17  # a file this long without an event is no log, whatever its name
 
 
-class Prospect(Enum):
-    """Each takes its turns apart, so that a crowd of unlikely files delays no likely one."""
-
-    FOLDER = auto()
-    LOG = auto()
-    OTHER = auto()
-    STREAM = auto()
-
-
-_LOOKS_A_SECOND: Final = {
-    Prospect.FOLDER: 2000,
-    Prospect.LOG: 2000,
-    Prospect.OTHER: 500,
-    Prospect.STREAM: 100,
-}
+# Each kind of path has its own schedule, so that many unlikely files delay no likely one.
+_LOOKS_A_SECOND: Final = {"directory": 2000, "log": 2000, "other": 500, "job_output": 100}
 
 
 class WatchedPath:
     """A path where a log is, or may appear. `examine` leaves what it finds here."""
 
     __slots__ = (
-        "_changed", "_listed", "_missing_since", "_next_listing", "_seen", "children", "dag",
-        "described", "device", "error", "log", "named", "owner", "path", "pinned", "resuming",
-        "rotated", "settled", "since", "uid",
+        "_changed",
+        "_children",
+        "_examined",
+        "_listed",
+        "_missing_since",
+        "_next_listing",
+        "_seen",
+        "dag",
+        "described",
+        "device",
+        "error",
+        "log",
+        "named",
+        "owner",
+        "path",
+        "pinned",
+        "rotated",
+        "settled",
+        "since",
+        "uid",
     )  # fmt: skip
 
     def __init__(
@@ -74,6 +72,9 @@ class WatchedPath:
         pinned: bool = False,
         since: float = 0,
         described: bool | None = None,
+        named: bool = False,
+        dag: bool = False,
+        rotated: bool = False,
     ) -> None:
         """Without a `uid` it is read as its owner. A `pinned` one is awaited while missing.
 
@@ -87,15 +88,15 @@ class WatchedPath:
         if described is None:
             described = pinned and uid is not None and not has_other_use(path)
         self.described = described
-        self.named = False  # by the operator, so it may be a folder or a DAG
-        self.dag = False
-        self.rotated = False  # it counts only if it was being read before a restart
-        self.resuming = False  # its log may have been rotated while we were away
+        self.named = named  # on the command line, so it may be a directory or a DAG
+        self.dag = dag
+        self.rotated = rotated  # it counts only if it was being read before a restart
         self.device: object = "/".join(path.split("/", 3)[:3])
-        self.children: list[WatchedPath] = []
+        self._children: list[WatchedPath] = []
         self.log: LogFile | None = None
         self.error: str | None = None
-        self.settled = False
+        self.settled = False  # it is no log, and need not be examined again
+        self._examined = False
         self._seen: int | None = None
         self._listed: dict[str, int] | None = None
         self._next_listing = 0.0
@@ -108,20 +109,29 @@ class WatchedPath:
         return self.described and self._changed[1] > 0 and self._seen is None and not self.error
 
     @property
-    def prospect(self) -> Prospect:
+    def kind(self) -> str:
         if self.named or self._listed is not None:
-            return Prospect.FOLDER
-        if not self.pinned and looks_like_stream(self.path):
-            return Prospect.STREAM
-        return Prospect.LOG if self.pinned or looks_like_log(self.path) else Prospect.OTHER
+            return "directory"
+        if not self.pinned and looks_like_job_output(self.path):
+            return "job_output"
+        return "log" if self.pinned or looks_like_log(self.path) else "other"
 
-    def examine(self, catalog: Catalog, final: bool) -> None:
-        if self.resuming:
-            self.resuming = False
-            for path in relatives(self.path, self.uid):
-                if path != self.path and family_of(path) == self.path:
-                    self.children.append(WatchedPath(path, self.uid))
-                    self.children[-1].rotated = True
+    def merge(self, other: "WatchedPath") -> None:
+        """Takes in a second request for the same path."""
+        self.pinned |= other.pinned
+        self.described |= other.described
+        self.rotated &= other.rotated
+
+    def take_children(self) -> list["WatchedPath"]:
+        children, self._children = self._children, []
+        return children
+
+    def examine(self, catalog: Catalog, final: bool, resuming: bool) -> None:
+        if resuming and self.pinned and not self._examined:  # it may have been rotated meanwhile
+            for path in rotation_candidates(self.path, self.uid):
+                if path != self.path and base_path_of(path) == self.path:
+                    self._children.append(WatchedPath(path, self.uid, rotated=True))
+        self._examined = True
         try:
             status = os.stat(self.path)
             self._missing_since, self.device = inf, status.st_dev
@@ -159,17 +169,21 @@ class WatchedPath:
         self._next_listing = began + (time.thread_time() - cpu) / _LISTING_SHARE
         for entry in new:
             child = WatchedPath(entry.path)
-            # A link may lead to another file system, whose trouble is not this one's.
-            child.device = ("link", self.device) if entry.is_symlink() else self.device
-            with suppress(OSError):
-                if entry.is_dir(follow_symlinks=False):
-                    child._listed = {}
-                elif not (entry.is_symlink() or entry.is_file()):
-                    continue
-            self.children.append(child)
+            if child._enter(entry, self.device):
+                self._children.append(child)
         # Another change within the same tick of the file system's clock would not show.
         if self._unchanged_for(status, began) > _COARSE_MTIME_S:
             self._seen = signature(status)
+
+    def _enter(self, entry: os.DirEntry[str], device: object) -> bool:
+        """Takes what its directory's listing says of it; False if it cannot lead to a log."""
+        # A link may lead to another file system, which can hang while this one does not.
+        self.device = ("link", device) if entry.is_symlink() else device
+        with suppress(OSError):
+            if not entry.is_dir(follow_symlinks=False):
+                return entry.is_symlink() or entry.is_file()
+            self._listed = {}
+        return True
 
     def _unchanged_for(self, status: os.stat_result, now: float) -> float:
         """By our own clock, since the file system's may be another, or may have been stepped."""
@@ -189,7 +203,7 @@ class WatchedPath:
                 self.log = LogFile.identify(self.path, uid, likely)
             if self.log is None and (self.dag or (self.named and self._is_dag())):
                 self.dag = self.settled = True
-                self.children += _parts_of_dag(self.path, uid, catalog)
+                self._children += _parts_of_dag(self.path, uid, catalog)
             elif self.log is None and status.st_size and self._is_described(catalog):
                 young = self._unchanged_for(status, time.monotonic()) < _FIRST_EVENT_S
                 if young and not final and status.st_size < _UNDECIDED_SIZE:
@@ -224,16 +238,15 @@ def _parts_of_dag(path: str, uid: int, catalog: Catalog) -> list[WatchedPath]:
     parts = [WatchedPath(log, pinned=True) for log in _with_archives(logs)]
     parts += [WatchedPath(log, uid, pinned=True) for log in _with_archives(own_logs)]
     for file in dag.subdags.values():
-        parts.append(WatchedPath(os.path.abspath(file), uid, pinned=True))
-        parts[-1].dag = True
+        parts.append(WatchedPath(os.path.abspath(file), uid, pinned=True, dag=True))
     return parts
 
 
 def _with_archives(logs: list[str]) -> list[str]:
     @cache
-    def names_in(folder: str) -> set[str]:
+    def names_in(directory: str) -> set[str]:
         with suppress(OSError, ValueError):
-            return set(os.listdir(folder))
+            return set(os.listdir(directory))
         return set()
 
     archives = (log + suffix for log in logs for suffix in ARCHIVE_SUFFIXES)
@@ -243,84 +256,90 @@ def _with_archives(logs: list[str]) -> list[str]:
 
 
 class Finder:
+    """Keeps the paths where a log may appear, and examines each in its turn."""
+
     def __init__(self, catalog: Catalog, resuming: bool) -> None:
         self._resuming = resuming
         self.failing: dict[str, str] = {}  # what cannot be read, and why
         self.has_dags = False
         self._catalog = catalog
-        self._spots: dict[str, WatchedPath] = {}
+        self._watched: dict[str, WatchedPath] = {}
         self._dags: set[str] = set()
-        self._rotas = {
-            prospect: PollSchedule[WatchedPath](rate) for prospect, rate in _LOOKS_A_SECOND.items()
+        self._schedules = {
+            kind: PollSchedule[WatchedPath](rate) for kind, rate in _LOOKS_A_SECOND.items()
         }
         self._fresh: list[WatchedPath] = []
-        self._torn: list[WatchedPath] = []  # logs whose first event is not whole yet
+        self._incomplete: list[WatchedPath] = []  # logs whose first event is not whole yet
         self._running = False  # what turns up after the first search is probably about to be used
 
-    def add(self, spot: WatchedPath) -> None:
-        if known := self._spots.get(spot.path):
-            self._rotas[known.prospect].remove(known)
-            known.pinned |= spot.pinned
-            known.described |= spot.described
-            known.rotated &= spot.rotated
-            self._rotas[known.prospect].add(known)
-        elif not (spot.dag and spot.path in self._dags):  # DAGs can include each other
-            spot.resuming = self._resuming and spot.pinned
-            self._spots[spot.path] = spot
-            prospect = spot.prospect
-            self._rotas[prospect].add(spot)
-            self._fresh.append(spot)
-            if self._running and prospect is Prospect.LOG:
-                self._rotas[prospect].heat(spot, time.monotonic())
+    def add(self, watched: WatchedPath) -> None:
+        if known := self._watched.get(watched.path):
+            self._schedules[known.kind].remove(known)
+            known.merge(watched)
+            self._schedules[known.kind].add(known)
+        elif not (watched.dag and watched.path in self._dags):  # DAGs can include each other
+            self._watched[watched.path] = watched
+            kind = watched.kind
+            self._schedules[kind].add(watched)
+            self._fresh.append(watched)
+            if self._running and kind == "log":
+                self._schedules[kind].mark_active(watched, time.monotonic())
 
     def remove(self, path: str) -> None:
-        if spot := self._spots.pop(path, None):
-            self._rotas[spot.prospect].remove(spot)
+        if watched := self._watched.pop(path, None):
+            self._schedules[watched.kind].remove(watched)
             self.failing.pop(path, None)
 
     def owner_of(self, path: str) -> int | None:
         """Whose file this is, if it is among those that are `failing`."""
-        return spot.owner if (spot := self._spots.get(path)) else None
+        return watched.owner if (watched := self._watched.get(path)) else None
 
     def expects_logs(self) -> bool:
         """Whether there is a sign of a run that has not written its logs yet."""
         return (
-            self.has_dags or bool(self._torn) or any(looks_like_log(path) for path in self._spots)
+            self.has_dags
+            or bool(self._incomplete)
+            or any(looks_like_log(path) for path in self._watched)
         )
 
     def search(self, run: Runner, freed: Iterable[WatchedPath], final: bool) -> list[WatchedPath]:
-        """The spots where a log has turned up. Unless `final`, its first event must be whole."""
+        """The paths where a log has turned up. Unless `final`, its first event must be whole."""
         found: list[WatchedPath] = []
         now = time.monotonic()
-        # What is searched only once has no turns: all that it is waiting for is in `_torn`.
-        turns = [] if final else [spot for rota in self._rotas.values() for spot in rota.due(now)]
-        done, due = list(freed), list(dict.fromkeys(self._fresh + self._torn + turns))
-        self._torn = []
+        # A final search skips the schedules: all that it still waits for is in `_incomplete`.
+        turns = (
+            []
+            if final
+            else [watched for schedule in self._schedules.values() for watched in schedule.due(now)]
+        )
+        done, due = list(freed), list(dict.fromkeys(self._fresh + self._incomplete + turns))
+        self._incomplete = []
         while done or due:
             self._fresh = []
-            for spot in done + run(due, lambda each: each.examine(self._catalog, final)):
-                if self._digest(spot, final):
-                    found.append(spot)
+            for watched in done + run(
+                due, lambda each: each.examine(self._catalog, final, self._resuming)
+            ):
+                if self._take_findings(watched, final):
+                    found.append(watched)
             done, due = [], self._fresh
         self._running = True
         return found
 
-    def _digest(self, spot: WatchedPath, final: bool) -> bool:
-        if self._spots.get(spot.path) is not spot:
+    def _take_findings(self, watched: WatchedPath, final: bool) -> bool:
+        if self._watched.get(watched.path) is not watched:
             return False
-        self.has_dags |= spot.dag or spot.path.endswith(".dag")
-        if spot.dag:
-            self._dags.add(spot.path)
-        children, spot.children = spot.children, []
-        for child in children:
+        self.has_dags |= watched.dag or watched.path.endswith(".dag")
+        if watched.dag:
+            self._dags.add(watched.path)
+        for child in watched.take_children():
             self.add(child)
-        found = spot.log is not None and (final or spot.log.whole)
-        if not found and (spot.log or spot.undecided):
-            self._torn.append(spot)
-        if found or spot.settled:
-            self.remove(spot.path)
-        elif spot.error:
-            self.failing[spot.path] = spot.error
+        found = watched.log is not None and (final or watched.log.whole)
+        if not found and (watched.log or watched.undecided):
+            self._incomplete.append(watched)
+        if found or watched.settled:
+            self.remove(watched.path)
+        elif watched.error:
+            self.failing[watched.path] = watched.error
         else:
-            self.failing.pop(spot.path, None)
+            self.failing.pop(watched.path, None)
         return found

@@ -10,10 +10,13 @@ HUNG_REASON: Final = "Reading it, or its jobs' files, does not return"
 LAST_CHANCE_S: Final = 10  # a slow server or an automount takes less
 _STEP_S: Final = 0.25  # a follower waits no longer, since it takes up the result later
 _SUSPECT_S: Final = 1  # the longest wait for a device on which something is blocked already
-_STUCK_PER_DEVICE: Final = 3  # more than this, and the whole device is left alone
+_COMPUTING_SHARE: Final = 0.05  # a process that uses more of a core is busy, not blocked
+_STUCK_PER_DEVICE: Final = 3  # with this many blocked, the whole device is skipped
 
 
 class FileTask(Protocol):
+    """Something whose work reads a file, and so may block."""
+
     @property
     def path(self) -> str: ...
 
@@ -26,6 +29,8 @@ T = TypeVar("T")
 
 
 class Runner(Protocol):
+    """`HangTimeout.run`, or a function that can stand in for it."""
+
     def __call__(self, items: Iterable[P], action: Callable[[P], None], /) -> list[P]:
         """Acts on the items in order, and returns those that are done."""
 
@@ -54,7 +59,7 @@ class HangTimeout:
 
         def work() -> None:
             while todo:
-                done.extend(self._run_in_shift([todo.popleft()], action))
+                done.extend(self._run_in_thread([todo.popleft()], action))
 
         while todo:
             self._finishes(_IoThread(work))
@@ -65,17 +70,17 @@ class HangTimeout:
 
         If something blocks, `start` is called again, and its runner passes over that item.
         """
-        values = start(self._run_in_shift)
+        values = start(self._run_in_thread)
         while True:
-            shift = _IoThread(values.__next__)
+            thread = _IoThread(values.__next__)
             try:
-                finished = self._finishes(shift)
+                finished = self._finishes(thread)
             except StopIteration:
                 return
             if finished:
-                yield shift.result
+                yield thread.result
             else:
-                values = start(self._run_in_shift)
+                values = start(self._run_in_thread)
 
     @classmethod
     def patient(cls) -> Self:
@@ -97,18 +102,18 @@ class HangTimeout:
         self._devices = Counter(item.device for item in self._stuck)
         return freed
 
-    def _run_in_shift(self, items: Iterable[P], action: Callable[[P], None], /) -> list[P]:
-        shift, done = cast("_IoThread[object]", threading.current_thread()), []
+    def _run_in_thread(self, items: Iterable[P], action: Callable[[P], None], /) -> list[P]:
+        thread, done = cast("_IoThread[object]", threading.current_thread()), []
         for item in items:
             if not (self._stuck and self.holds_up(item)):
-                shift.act(item, action)
+                thread.act(item, action)
                 done.append(item)
         return done
 
-    def _finishes(self, shift: "_IoThread[T]") -> bool:
-        blocked = shift.wait(self._patience_with)
+    def _finishes(self, thread: "_IoThread[T]") -> bool:
+        blocked = thread.wait(self._patience_with)
         if blocked is not None:
-            self._stuck[blocked] = shift, time.monotonic()
+            self._stuck[blocked] = thread, time.monotonic()
             self._devices[blocked.device] += 1
         return blocked is None
 
@@ -158,7 +163,7 @@ class _IoThread(threading.Thread, Generic[T]):
         while self.is_alive():
             actions, cpu = self._actions, time.process_time()
             self.join(_STEP_S)
-            computing = time.process_time() - cpu > _STEP_S / 20
+            computing = time.process_time() - cpu > _STEP_S * _COMPUTING_SHARE
             with self._lock:
                 item = self._current
                 if item is None or self._actions != actions:

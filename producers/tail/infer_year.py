@@ -9,7 +9,7 @@ from condorwatch.producers.access.open import upwards
 from condorwatch.producers.formats.timestamps import DAY_S, TimestampParser, has_year
 from condorwatch.producers.tail.log_file import LogFile
 
-_TRUSTED_MTIME_S: Final = 2 * DAY_S
+_TRUSTED_MTIME_S: Final = 2 * DAY_S  # a log that ends further from its mtime was copied
 _EARLIEST_MTIME: Final = 1e9  # some archives set it to zero
 
 
@@ -19,26 +19,26 @@ def date_logs(
     """For each log, a parser that is ready for its first timestamp, and its end (0 if unknown)."""
     now = max(now, at or 0)
     references = [each.mtime if _EARLIEST_MTIME < each.mtime <= now else now for each in files]
-    stamps = [TimestampParser(zone, reference, now) for reference in references]
+    parsers = [TimestampParser(zone, reference, now) for reference in references]
     ends = [0.0] * len(files)
-    dated: dict[str | None, float] = {}  # by DAG, and by folder
+    dated: dict[str | None, float] = {}  # by DAG, and by directory
     guessed: dict[str, float] = {}
     for index, file in enumerate(files):
         with suppress(ValueError):
-            ends[index] = end = stamps[index].place(file.last_stamp)
-            folder = os.path.dirname(file.path)
-            if not has_year(file.last_stamp):
-                guessed[folder] = min(end, guessed.get(folder, end))
+            ends[index] = end = parsers[index].end_of_file(file.last_timestamp)
+            directory = os.path.dirname(file.path)
+            if not has_year(file.last_timestamp):
+                guessed[directory] = min(end, guessed.get(directory, end))
             elif end < now + DAY_S:
-                for key in {file.dag or folder, folder}:
+                for key in {file.dag or directory, directory}:
                     dated[key] = max(end, dated.get(key, 0))
     for index, file in enumerate(files):
         with suppress(ValueError):
             near = dated.get(file.dag)
             if near is None and abs(ends[index] - references[index]) > _TRUSTED_MTIME_S:
-                folder = os.path.dirname(file.path)
-                above = (dated[each] for each in upwards(folder) if each in dated)
-                near = next(above, guessed.get(folder))
-            ends[index] = stamps[index].place(file.last_stamp, near)
-            stamps[index].begin(file.first_stamp, ends[index])
-    return [(each, end if end <= now else 0) for each, end in zip(stamps, ends, strict=True)]
+                directory = os.path.dirname(file.path)
+                above = (dated[each] for each in upwards(directory) if each in dated)
+                near = next(above, guessed.get(directory))
+            ends[index] = parsers[index].end_of_file(file.last_timestamp, near)
+            parsers[index].start_of_file(file.first_timestamp, ends[index])
+    return [(each, end if end <= now else 0) for each, end in zip(parsers, ends, strict=True)]

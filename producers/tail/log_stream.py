@@ -2,67 +2,90 @@
 
 import os
 from collections.abc import Sequence
+from itertools import accumulate
 from math import inf
 from typing import Final
 
 from condorwatch import clock
-from condorwatch.producers.attribution.attributor import Attributor
+from condorwatch.producers.attribution.attributor import Attributor, PollState
 from condorwatch.producers.faults import fault, name_owner
-from condorwatch.producers.formats.kinds import EVENT_ROLES, Kind, family_of, reader_for
+from condorwatch.producers.formats.file_names import base_path_of
+from condorwatch.producers.formats.table import GLOBAL_LOG
 from condorwatch.producers.formats.timestamps import TimestampParser
-from condorwatch.producers.tail.lane import Lane
 from condorwatch.producers.tail.log_file import (
     GoneError,
     LogFile,
     describe,
-    relatives,
+    rotation_candidates,
     signature,
 )
 from condorwatch.schema.transitions import Transition
 
-MAX_BARREN: Final = 2**28  # a sparse file of any size costs its owner nothing
-_HELD_S: Final = 120
+MAX_BYTES_WITHOUT_EVENT: Final = 2**28  # a sparse file of any size costs its owner nothing
+_HELD_S: Final = 120  # an event further ahead than this is from a wrong clock, and is not held back
 
 
-class LogStream(Lane):
+def sort_keys(transitions: list[Transition], floor: float) -> list[float]:
+    """Their times, except that where a log's clock steps back its keys stand still."""
+    times = [each.time for each in transitions]
+    if times and (times[0] < floor or times != sorted(times)):
+        return list(accumulate(times, max, initial=floor))[1:]
+    return times
+
+
+class LogStream:
+    """One open log. The merge calls `fill`, `take`, `prepare` and `collect`, in that order.
+
+    Up to the offset `sent` it is read only for context; before the time `since`, not at all.
+    `look`, `fill` and `prepare` may block on a file; the other methods never do.
+    """
+
     __slots__ = (
-        "_barren", "_future", "_held", "_offset", "_read_at", "_rest", "_sent", "_since",
-        "_stamps", "_vacated", "absent", "error", "file", "final", "gone", "id", "inode", "pinned",
-        "reader", "scope", "until",
+        "_bytes_without_event", "_filled", "_future", "_held", "_offset", "_parser", "_pending",
+        "_read_at", "_ready", "_rest", "_sent", "_since", "_taken", "_vacated", "absent",
+        "attributor", "error", "file", "gone", "id", "inode", "keys", "order", "pinned", "reached",
+        "reader", "unread",
     )  # fmt: skip
 
     def __init__(
         self,
         file: LogFile,
         log: str,
-        stamps: TimestampParser,
-        scope: Attributor,
+        parser: TimestampParser,
+        attributor: Attributor,
+        *,
         sent: int,
         since: float,
+        pinned: bool,
     ) -> None:
-        """Up to the offset `sent` it is read only for context; before `since`, not at all."""
-        super().__init__(file.kind, file.family, stamps.latest if file.first_stamp else 0)
+        assert file.kind.reader
         self.file = file
         self.id = log
-        self.scope = scope
-        self.reader = reader_for(file.kind, log, stamps, file.family)
-        self.final = False  # its present end is its last
-        self.until = inf
+        self.attributor = attributor
+        self.reader = file.kind.reader(log, parser, file.base_path)
+        self.reached = parser.latest if file.first_timestamp else 0  # the last sort key read
+        self.order = file.kind.merge_rank, file.base_path, self.reached
+        self.unread = True  # the file may hold more than has been read
         self.gone = False
         self.absent = False  # it is gone, and nothing took its place
-        self.pinned = False  # its path was asked for, and stays of interest when the file leaves it
+        self.pinned = pinned  # its path was asked for, and is still watched when the file leaves it
         self.inode = file.device, file.inode
-        self._vacated: Sequence[str] = ()  # an empty list for each of many logs adds up
         self.error: str | None = None
-        self._stamps = stamps
+        self.keys: list[float] = []  # the sort keys of `_pending`
+        self._pending: list[Transition] = []  # read
+        self._taken: list[Transition] = []  # chosen for this round of the merge
+        self._ready: list[Transition] = []  # attributed
+        self._filled = 0  # how many were pending after the last `fill`
+        self._vacated: Sequence[str] = ()  # an empty list for each of many logs adds up
+        self._parser = parser
         self._sent = sent
         self._since = since
         self._offset = 0
-        self._barren = 0  # bytes since the last event, or in other logs the last line
+        self._bytes_without_event = 0  # or, in other logs than event logs, without a line
         self._rest = b""
         self._held: Sequence[Transition] = ()  # read, but too new to be attributed
         self._read_at = 0.0  # when it was last known to have no more
-        self._future = False
+        self._future = False  # timestamps in the future have been reported
 
     @property
     def path(self) -> str:
@@ -71,6 +94,54 @@ class LogStream(Lane):
     @property
     def device(self) -> object:
         return self.file.device
+
+    @property
+    def has_more(self) -> bool:
+        return self.unread or bool(self.keys or self._taken or self._ready)
+
+    @property
+    def is_low(self) -> bool:
+        return self.unread and len(self.keys) * 2 <= self._filled
+
+    @property
+    def next_time(self) -> float:
+        return self.keys[0] if self.keys else self.reached
+
+    @property
+    def known_until(self) -> float:
+        return self.reached if self.unread else inf
+
+    def fill(self, size: int, state: PollState) -> None:
+        transitions = self._within_bounds(self._read(size, state.final), state.until)
+        if transitions := self._hold_back(transitions, state):
+            self.keys += sort_keys(transitions, self.reached)
+            self._pending += transitions
+            self.reached = self.keys[-1]
+        self._filled = len(self.keys)
+
+    def take(self, count: int) -> None:
+        self._taken += self._pending[:count]
+        del self._pending[:count], self.keys[:count]
+
+    def prepare(self, state: PollState) -> None:
+        taken, self._taken = self._taken, []
+        if taken and self._sent >= 0:
+            self.attributor.relearn([each for each in taken if each.offset <= self._sent], state)
+            if taken := [each for each in taken if each.offset > self._sent]:
+                self._sent = -1
+        if taken:
+            self._ready += self.attributor.attribute(taken, state)
+
+    def collect(self) -> list[Transition]:
+        ready, self._ready = self._ready, []
+        return ready
+
+    def mark_unread(self) -> None:
+        self.unread = True
+
+    def resume(self) -> None:
+        """Goes on where it was, now that its file is back."""
+        self.gone, self.unread = False, True
 
     def look(self) -> None:
         """Sets `unread` if the file may have changed."""
@@ -90,79 +161,71 @@ class LogStream(Lane):
         return vacated
 
     def _rotations(self) -> list[str]:
-        """Only the global log has numbered files, by which those that came between are known."""
+        """Only the global log numbers its files, so only its missed rotations can be found."""
         file = self.file
-        paths = relatives(file.family, file.uid) if file.kind is Kind.GLOBAL else []
-        return [path for path in paths if family_of(path) == file.family]
+        paths = rotation_candidates(file.base_path, file.uid) if file.kind is GLOBAL_LOG else []
+        return [path for path in paths if base_path_of(path) == file.base_path]
 
-    def _read(self, size: int) -> list[Transition]:
-        began, at_end, last = clock.now(), True, self.final or self.file.zipped
+    def _read(self, size: int, final: bool) -> list[Transition]:
+        began, at_end, last = clock.now(), True, final or self.file.compressed
         data, self.error, path = b"", None, self.path
         try:
-            if self._barren > MAX_BARREN:
+            if self._bytes_without_event > MAX_BYTES_WITHOUT_EVENT:
                 self.file.read(0)  # it may have been replaced
-                raise OSError(f"It was given up after {MAX_BARREN >> 20} MB without an event")
+                raise OSError(
+                    f"It was given up after {MAX_BYTES_WITHOUT_EVENT >> 20} MB without an event"
+                )
             data, at_end = self.file.read(max(size, len(self._rest)))
         except GoneError:
             self.gone = last = True
-            self.absent = not (self.file.zipped or os.path.lexists(path))
+            self.absent = not (self.file.compressed or os.path.lexists(path))
         except OSError as error:
             self.error = describe(error)
             self.file.close()
         if self.gone or self.path != path:
             self._vacated = [path, *self._rotations()]
         if self._read_at:
-            # Stamps that were written while we watched need no guess at their year or hour.
-            self._stamps.expect(self._read_at, began)
+            # Timestamps that were written while we watched need no guess at their year or hour.
+            self._parser.expect(self._read_at, began)
         data = self._rest + data
         damaged = self.reader.damaged
         transitions, used = self.reader.read(data, self._offset, last and at_end)
         if self.reader.damaged > damaged:
             name_owner(transitions, self.file.uid)
         self._offset, self._rest = self._offset + used, data[used:]
-        _clamp(transitions, self._stamps.present)
+        _clamp(transitions, self._parser.present)
         self.unread = not at_end
-        of_events = self.file.kind in EVENT_ROLES
-        fertile = any(each.job for each in transitions) if of_events else b"\n" in data
-        self._barren = 0 if fertile else self._barren + used
+        of_events = self.file.kind.is_event_log
+        has_events = any(each.job for each in transitions) if of_events else b"\n" in data
+        self._bytes_without_event = 0 if has_events else self._bytes_without_event + used
         if at_end:
             self._read_at = began
-        if self._stamps.future and not self._future and transitions:
+        if self._parser.future and not self._future and transitions:
             self._future = True
-            reason = "Its stamps lie in the future, so their times are not known"
+            reason = "Its timestamps lie in the future, so their times are not known"
             transitions.append(
                 fault(transitions[-1].time, "future_stamps", self.path, reason, self.file.uid)
             )
-        return self._hold_back(self._within_bounds(transitions))
+        return transitions
 
-    def _hold_back(self, transitions: list[Transition]) -> list[Transition]:
-        until = inf if self.gone else self.scope.known_until()
+    def _hold_back(self, transitions: list[Transition], state: PollState) -> list[Transition]:
+        until = inf if self.gone else self.attributor.known_until(state)
         if until == inf and not self._held:
             return transitions
         transitions = [*self._held, *transitions]
-        # A stamp from a clock that is ahead must not stop the log.
         new = (n for n, each in enumerate(transitions) if until <= each.time < until + _HELD_S)
         cut = next(new, len(transitions))
         self._held = transitions[cut:]
         return transitions[:cut]
 
-    def _within_bounds(self, transitions: list[Transition]) -> list[Transition]:
+    def _within_bounds(self, transitions: list[Transition], until: float) -> list[Transition]:
         if self._since:
             transitions = [each for each in transitions if each.time >= self._since]
             if transitions or not (self.unread or self.error):
                 self._since = 0  # what is added later is new, even if the clock is set back
-        if self.until < inf:
-            transitions = [each for each in transitions if each.time <= self.until]
+        if until < inf:
+            transitions = [each for each in transitions if each.time <= until]
         return transitions
-
-    def _attribute(self, transitions: list[Transition]) -> list[Transition]:
-        if self._sent >= 0:
-            old = [each for each in transitions if each.offset <= self._sent]
-            transitions = [each for each in transitions if each.offset > self._sent]
-            self.scope.recall(old)
-            if transitions:
-                self._sent = -1
-        return self.scope.attribute(transitions)
 
 
 def _clamp(transitions: list[Transition], present: float) -> None:

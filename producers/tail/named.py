@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class NamedPath(NamedTuple):
+    """A path as a task for `HangTimeout`."""
+
     path: str
     device: object = None
 

@@ -1,14 +1,14 @@
-"""Finds out which logs with unfinished jobs went while no shipper was running."""
+"""Finds out which logs with unfinished jobs were deleted while no shipper was running."""
 
 import os
 from collections.abc import Mapping, Sequence
 
 from condorwatch.producers.access.open import upwards
-from condorwatch.producers.formats.kinds import family_of
+from condorwatch.producers.formats.file_names import base_path_of
 from condorwatch.producers.tail.hang_timeout import Runner
-from condorwatch.producers.tail.log_file import LogFile, relatives
+from condorwatch.producers.tail.log_file import LogFile, rotation_candidates
 from condorwatch.producers.tail.losses import LostLog, UnfinishedLog
-from condorwatch.producers.tail.open_logs import OpenLogs, id_of
+from condorwatch.producers.tail.open_logs import OpenLogs
 
 
 class _EarlierLog:
@@ -22,9 +22,11 @@ class _EarlierLog:
 
     def look(self) -> None:
         """It is intact if all that was read of it is still there, under any rotation's name."""
-        others = (path for path in relatives(self.path, self.log.uid) if path != self.path)
+        others = (
+            path for path in rotation_candidates(self.path, self.log.uid) if path != self.path
+        )
         self.intact = self._is_at(self.path) or any(
-            self._is_at(path) for path in others if family_of(path) == self.path
+            self._is_at(path) for path in others if base_path_of(path) == self.path
         )
 
     def _is_at(self, path: str) -> bool:
@@ -37,22 +39,22 @@ class _EarlierLog:
         if file is None:
             return False
         self.replaced |= path == self.path
-        return id_of(file) == self.log.origin and (file.zipped or file.size >= self._offset)
+        return file.origin == self.log.origin and (file.compressed or file.size >= self._offset)
 
 
 class EarlierLogs:
-    """The logs that the last process left unfinished, in the `folders` or, with none, anywhere."""
+    """The logs that the last process left unfinished in `directories` or, with none, anywhere."""
 
     def __init__(
         self,
         logs: OpenLogs,
         unfinished: Mapping[str, UnfinishedLog],
         offsets: Mapping[str, int],
-        folders: Sequence[str],
+        directories: Sequence[str],
     ) -> None:
         self._logs = logs
         earlier = [_EarlierLog(key, log, offsets.get(key, 0)) for key, log in unfinished.items()]
-        named = set(folders)
+        named = set(directories)
         self._unchecked = {
             each.id: each for each in earlier if not named or named.intersection(upwards(each.path))
         }
@@ -62,7 +64,7 @@ class EarlierLogs:
 
     def check(self, run: Runner) -> None:
         """What `run` does not get to is left for the next call."""
-        for key in [key for key in self._unchecked if key in self._logs.lanes]:
+        for key in [key for key in self._unchecked if key in self._logs.streams]:
             del self._unchecked[key]
         for each in run(list(self._unchecked.values()), _EarlierLog.look):
             del self._unchecked[each.id]

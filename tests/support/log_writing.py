@@ -24,15 +24,18 @@ _TEXTS = {
 }
 
 
-def stamp(at, form=ISO):
+def timestamp(at, form=ISO):
     return time.strftime(form, time.gmtime(START + at))
+
+
+stamp = timestamp
 
 
 def event(what, job, at, node=None, form=ISO):
     number, text = _TEXTS[what]
     cluster, proc = map(int, job.split("."))
     note = f"\n    DAG Node: {node}" if node else ""
-    return f"{number:03} ({cluster:03}.{proc:03}.000) {stamp(at, form)} {text}{note}\n...\n"
+    return f"{number:03} ({cluster:03}.{proc:03}.000) {timestamp(at, form)} {text}{note}\n...\n"
 
 
 def life(job, at, node=None, end="end", form=ISO):
@@ -42,14 +45,14 @@ def life(job, at, node=None, end="end", form=ISO):
 
 def dagman_out(job, at, node):
     return (
-        f"{stamp(at, DEBUG)} ** condor_scheduniv_exec.1.0 (CONDOR_DAGMAN) STARTING UP\n"
-        f"{stamp(at, DEBUG)} Event: ULOG_SUBMIT for HTCondor Node {node} ({job}.0)\n"
+        f"{timestamp(at, DEBUG)} ** condor_scheduniv_exec.1.0 (CONDOR_DAGMAN) STARTING UP\n"
+        f"{timestamp(at, DEBUG)} Event: ULOG_SUBMIT for HTCondor Node {node} ({job}.0)\n"
     )
 
 
 def global_header(sequence, size=0):
     text = f"Global JobLog: ctime=1 id=ap1.{sequence} sequence={sequence} size={size}"
-    return f"008 (000.000.000) {stamp(0)} {text:200}\n...\n"
+    return f"008 (000.000.000) {timestamp(0)} {text:200}\n...\n"
 
 
 def write(folder, files):

@@ -169,11 +169,11 @@ def test_a_deleted_log_is_a_fault_only_while_jobs_are_live(tmp_path):
 @pytest.mark.parametrize("problem", ["hung", "unreadable"])
 def test_a_log_that_cannot_be_read_delays_no_other(tmp_path, monkeypatch, problem):
     write(tmp_path, {"bad.log": event("submit", "1.0", 0), "good.log": life("2.0", 0)})
-    watch, mended, open_as = Watch(tmp_path), threading.Event(), log_file.open_as
+    watch, fixed, open_as = Watch(tmp_path), threading.Event(), log_file.open_as
     [bad] = [each.workflow for each in watch.until_end_of("2.0") if each.job == "1.0"]
 
     def failing(path, uid):
-        if path.endswith("bad.log") and not mended.wait(60 if problem == "hung" else 0):
+        if path.endswith("bad.log") and not fixed.wait(60 if problem == "hung" else 0):
             raise OSError(116, "Stale file handle")
         return open_as(path, uid)
 
@@ -183,7 +183,7 @@ def test_a_log_that_cannot_be_read_delays_no_other(tmp_path, monkeypatch, proble
     append(tmp_path / "good.log", life("3.0", 9))
     found = watch.until_end_of("3.0")
     assert (told(found), found[-1].behind) == (whole("3.0"), (bad,))
-    mended.set()
+    fixed.set()
     found = watch.until(lambda found: len(told(found)) == 2)
     assert sorted(told(found), key=str) == [("fault_cleared", None), ("succeeded", "1.0")]
     assert found[-1].behind == ()
@@ -230,8 +230,8 @@ def test_a_log_that_was_away_for_a_while_is_not_read_twice(tmp_path):
 
 
 @pytest.mark.parametrize(("log", "node"), [("a.log", None), ("w.dag.nodes.log", "a")])
-def test_a_crowd_of_logs_still_gets_its_diagnoses(tmp_path, monkeypatch, log, node):
-    monkeypatch.setattr(follower, "_CROWD", 0)
+def test_many_logs_still_gets_its_diagnoses(tmp_path, monkeypatch, log, node):
+    monkeypatch.setattr(follower, "_MANY_LOGS", 0)
     write(tmp_path, {
         log: event("submit", "1.0", 0, node), "w.dag": "JOB a a.sub\n",
         "a.sub": "executable = a\nlog = a.log\nerror = oops.txt\nqueue\n",
@@ -245,7 +245,7 @@ def test_a_crowd_of_logs_still_gets_its_diagnoses(tmp_path, monkeypatch, log, no
 
 def test_a_terabyte_of_nothing_delays_no_other_log(tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "_BACKLOG_TURN_S", 0)
-    monkeypatch.setattr(log_stream, "MAX_BARREN", 2**23)
+    monkeypatch.setattr(log_stream, "MAX_BYTES_WITHOUT_EVENT", 2**23)
     write(tmp_path, {"bad.log": event("submit", "1.0", 0), "good.log": life("2.0", 0)})
     watch = Watch(tmp_path)
     [bad] = [each.workflow for each in watch.until_end_of("2.0") if each.job == "1.0"]

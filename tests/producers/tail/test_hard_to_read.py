@@ -95,7 +95,7 @@ def test_a_named_log_whose_first_event_is_being_written_is_not_reported(tmp_path
 
 
 @pytest.mark.parametrize("name", ["new.log", "events.txt"])
-def test_a_crowd_of_empty_files_delays_no_new_log(tmp_path, monkeypatch, name):
+def test_many_empty_files_delays_no_new_log(tmp_path, monkeypatch, name):
     write(tmp_path, {"a.log": life("1.0", 0), name: ""})
     crowd = 20_000
     for number in range(crowd):
