@@ -1,1 +1,1 @@
-"""The command line: one module a command, loaded only when it runs."""
+"""The command line. Each command is a module, which is imported only when it runs."""

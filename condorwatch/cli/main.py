@@ -11,11 +11,11 @@ from condorwatch.text import printable
 from condorwatch.version import VERSION
 
 COMMANDS = {
-    "scan": "Read logs as they stand and print what went wrong.",
+    "scan": "Read logs once and print what went wrong.",
     "watch": "Follow logs live, without Kafka.",
     "events": "Print the job state transitions in logs.",
     "jobs": "Print a row for each job, most anomalous first.",
-    "ship": "Publish this submit node's transitions to Kafka.",
+    "ship": "Publish this access point's transitions to Kafka.",
     "worker": "Turn transitions into alerts. Start more to scale out.",
     "alerts": "Print the alerts topic.",
     "replay": "Run the detectors again on stored transitions.",
@@ -23,13 +23,19 @@ COMMANDS = {
     "retire": "End a source that will not return, and resolve its alerts.",
     "notify": "Deliver alerts to Alertmanager, mail, chat and webhooks.",
     "dashboard": "Serve the web pages.",
-    "doctor": "Check the set-up and say what to mend.",
+    "doctor": "Check the set-up and say what to fix.",
 }
-EXIT_INTERRUPTED = 130
-EXIT_PIPE_CLOSED = 141
+EXIT_INTERRUPTED = 130  # as a shell reports SIGINT
+EXIT_PIPE_CLOSED = 141  # as a shell reports SIGPIPE
+
+
+def warn(text: str) -> None:
+    click.echo(f"condorwatch: {printable(text)}", err=True)
 
 
 class LazyGroup(click.Group):
+    """Imports each command on demand, and turns errors into a message and an exit status."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -50,7 +56,7 @@ class LazyGroup(click.Group):
             finally:
                 sys.stdout.flush()
         except CondorwatchError as error:
-            click.echo(f"condorwatch: {printable(str(error))}", err=True)
+            warn(str(error))
             ctx.exit(error.exit_status)
         except KeyboardInterrupt:
             ctx.exit(EXIT_INTERRUPTED)
@@ -59,7 +65,7 @@ class LazyGroup(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if isinstance(error, BrokenPipeError):
                 ctx.exit(EXIT_PIPE_CLOSED)
-            click.echo(f"condorwatch: {printable(str(error))}.", err=True)
+            warn(f"{error}.")
             ctx.exit(CondorwatchError.exit_status)
 
 

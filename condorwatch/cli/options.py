@@ -1,12 +1,19 @@
 """Options that several commands share."""
 
 import functools
+import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
 import click
 
+from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.errors import InputError
+from condorwatch.schema.alerts import SEVERITY_RANK
+from condorwatch.schema.transitions import LAST_TIMESTAMP
 from condorwatch.settings.load import OPTION_KEYS, load_settings
 
 Handler = Callable[..., None]
@@ -14,13 +21,22 @@ Handler = Callable[..., None]
 _OVERRIDES = {
     "brokers": ("HOST:PORT,...", "The Kafka cluster."),
     "prefix": ("NAME", "The start of topic and group names (default: condorwatch)."),
-    "timezone": ("ZONE", "IANA zone of stamps that have none (default: this machine's)."),
+    "timezone": ("ZONE", "The IANA time zone of the logs (default: this machine's)."),
     "state_dir": ("DIR", "Where local state is kept."),
     "name": ("NAME", "The source's name (default: the host's)."),
 }
 KAFKA = ("brokers", "prefix")
+_AGO = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+)(?: ago)?")
+_UNITS = ("seconds", "secs", "minutes", "mins", "hours", "hrs", "days", "weeks")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve the pages on this port (default: 8640, or a free one if that is busy).",
+)
 
 
 def with_settings(*overrides: str) -> Callable[[Handler], Handler]:
@@ -42,7 +58,49 @@ def with_settings(*overrides: str) -> Callable[[Handler], Handler]:
             type=click.Path(path_type=Path),
             metavar="FILE",
             envvar="CONDORWATCH_CONFIG",
-            help="TOML settings.",
+            help="A TOML file of settings.",
         )(command)
 
     return decorate
+
+
+def parse_moment(text: str, zone: tzinfo | None = None) -> datetime:
+    """`2h` is two hours ago. An ISO time without a zone is in `zone`, or else this machine's."""
+    words = " ".join(text.lower().split())
+    ago = _AGO.fullmatch("0s" if words == "now" else words)
+    with suppress(ValueError, OverflowError):
+        if ago and any(unit.startswith(ago[2]) for unit in _UNITS):
+            moment = datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2][0]])
+        else:
+            moment = datetime.fromisoformat(words.upper())
+        moment = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+        if moment.timestamp() <= LAST_TIMESTAMP:
+            return max(moment, datetime.fromtimestamp(0, UTC))
+    raise InputError(f"{text!r} is not a time; write now, 30m, 2h, 7d or 2026-03-02T10:00.")
+
+
+def filter_options(handler: Handler) -> Handler:
+    """Passes the choice as `wanted`."""
+
+    @functools.wraps(handler)
+    def run(min_severity: str, **arguments: Any) -> None:
+        chosen = [arguments.pop(name) for name in ("owner", "workflow", "kind", "source")]
+        handler(wanted=Filter.given(min_severity, *chosen), **arguments)
+
+    command: Handler = run
+    for name, text in (
+        ("source", "Only this source's alerts."),
+        ("kind", "Only alerts of this kind, such as job_held."),
+        ("workflow", "Only this workflow's alerts: its name, directory or id."),
+        ("owner", "Only this user's alerts."),
+    ):
+        option = click.option(
+            f"--{name}", multiple=True, metavar="NAME", help=f"{text} Repeatable."
+        )
+        command = option(command)
+    return click.option(
+        "--min-severity",
+        type=click.Choice(list(SEVERITY_RANK), case_sensitive=False),
+        default="info",
+        help="Only alerts at least this severe.",
+    )(command)

@@ -1,4 +1,4 @@
-"""From the paths on a command line to a stream of transitions."""
+"""Reads the paths given on a command line as a stream of transitions."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,19 +7,19 @@ from pathlib import Path
 
 import click
 
-from condorwatch.cli.export import Export, is_export
-from condorwatch.cli.filters import parse_moment
-from condorwatch.cli.options import Handler
+from condorwatch.cli.main import warn
+from condorwatch.cli.options import Handler, parse_moment
 from condorwatch.cli.output.progress import ProgressBar
+from condorwatch.consumers.replay.export import Export, is_export
 from condorwatch.producers.collector import Collector
 from condorwatch.producers.tail.named import ask_each
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings import Settings
-from condorwatch.text import plural, printable
+from condorwatch.text import plural
 
 
 class LogPath(click.Path):
-    """Unlike `click.Path` it does not look at the file, whose file system may have hung."""
+    """A path argument that is not checked, because its file system may have hung."""
 
     def convert(self, value: str | os.PathLike[str], param: object, ctx: object) -> Path:
         return Path(value)
@@ -30,8 +30,8 @@ def log_options(handler: Handler) -> Handler:
     at = click.option(
         "--at",
         metavar="TIME",
-        help="ISO time, '2h' ago or 'now', at which the clock stands (default: now for a run "
-        "that is live on this machine, else its newest stamp).",
+        help="Report as of this time: an ISO time, '2h' ago or 'now' (default: now for a run "
+        "that is live on this machine, else its newest timestamp).",
     )
     paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=LogPath())
     return paths(at(handler))
@@ -40,7 +40,7 @@ def log_options(handler: Handler) -> Handler:
 def read_logs(
     paths: Sequence[Path], settings: Settings, at: str | None
 ) -> Iterator[tuple[str, list[Transition]]]:
-    """Slices of the logs as they stand, each with its source. Every source ends with CLOSED."""
+    """Yields batches of transitions, each with its source. Every source ends with CLOSED."""
     clock = None if at is None else parse_moment(at, settings.logs.zone).timestamp()
     exports = [path for path, exported in ask_each(paths, is_export).items() if exported]
     if exports:
@@ -62,5 +62,4 @@ def read_logs(
 
 def _report_damage(count: int, noun: str, where: str = "") -> None:
     if count:
-        skipped = plural(count, f"damaged {noun}")
-        click.echo(printable(f"condorwatch: skipped {skipped}{where}."), err=True)
+        warn(f"skipped {plural(count, f'damaged {noun}')}{where}.")

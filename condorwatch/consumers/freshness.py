@@ -1,13 +1,14 @@
-"""How current our knowledge of each source is, and so which open alerts are stale."""
+"""Decides how current each source's data is, and so which open alerts are stale."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import SourceStatus
+from condorwatch.settings.worker import WorkerSettings
 
-# A shipper reports every few seconds. This is also the default of `worker.silent_after`.
-OLD_S = 120
+# A shipper reports every few seconds, so a source is out of date by the workers' default limit.
+OLD_S = WorkerSettings().silent_after
 
 Health = Literal["parked", "silent", "behind", "unknown", "live", "closed"]  # worst first
 WorkersAre = Literal["running", "absent", "unknown"]
@@ -32,7 +33,7 @@ def health_of_sources(
         elif workers == "absent":
             health[name] = "unknown"
         elif now - max(seen, written.get(name, seen)) > OLD_S:
-            # Only a worker passes a source's reports on, so without one the source is not to blame.
+            # Only a worker passes a source's reports on, so without one the source may be fine.
             health[name] = "silent" if workers == "running" else "unknown"
         elif max(now, seen) - min(seen, source.clock.timestamp()) > OLD_S:
             health[name] = "behind"
@@ -42,10 +43,10 @@ def health_of_sources(
 
 
 def why_stale(alert: Alert, health: Mapping[str, Health]) -> str:
-    """Empty, unless the alert is open and its source would not tell us if it were over."""
+    """Says why an open alert's resolution would not reach us. It is empty if it would."""
     state = health.get(alert.source)
     if alert.status != "firing" or state not in ("silent", "closed", "parked"):
         return ""
     if alert.kind == "source_silent" or (state, alert.kind) == ("parked", "source_fault"):
-        return ""  # these say just that
+        return ""  # these alerts report that very state
     return f"{alert.source} is {state}"

@@ -22,6 +22,8 @@ CONFIRMATION_S: Final = 15  # enough for a takeover from a dead worker
 
 
 class Retirement(Struct):
+    """The outcome of a request to retire a source."""
+
     source: str
     retired: bool  # a worker has confirmed it
     open_alerts: int  # before the request

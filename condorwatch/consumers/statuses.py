@@ -1,4 +1,4 @@
-"""What Kafka says of the sources and the workers, for judging whether alerts are current."""
+"""Reads the state of the sources and the workers, which shows whether alerts are current."""
 
 from contextlib import suppress
 
@@ -17,7 +17,7 @@ def workers_are(state: Workers) -> WorkersAre:
 
 
 def source_status(record: Record) -> SourceStatus | None:
-    """None if the source was retired. Raises `ValueError` if the record is no status."""
+    """None if the source was retired. Raises `ValueError` if the record is not a status."""
     status = msgspec.json.decode(record.value, type=SourceStatus) if record.value else None
     return None if status is None or status.retired else status
 

@@ -8,19 +8,23 @@ import orjson
 from msgspec import Struct
 
 SCHEMA: Final = 1
-LISTED_JOBS: Final = 20
+LISTED_JOBS: Final = 20  # keeps a record small; `count` says how many there are
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITY_RANK: Final[dict[str, int]] = {"info": 0, "warning": 1, "critical": 2}
 
 
 class WorkflowRef(Struct, frozen=True, gc=False):
+    """The workflow that an alert is about."""
+
     id: str
     name: str
     path: str
 
 
 class JobRef(Struct, frozen=True, gc=False):
+    """A job that an alert lists. A node that failed before submission has no job id."""
+
     job: str | None
     node: str | None
 
@@ -53,8 +57,8 @@ class Alert(Struct, frozen=True, kw_only=True):
 _decoder = msgspec.json.Decoder(Alert)
 
 
-def to_datetime(stamp: float) -> datetime:
-    return datetime.fromtimestamp(int(stamp), UTC)
+def to_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
 
 
 def encode_alert(alert: Alert) -> bytes:

@@ -23,10 +23,10 @@ def json_schema(topic: str) -> dict[str, object]:
     return dialect | msgspec.json.schema(RECORDS[topic])
 
 
-def write_schemas(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def write_schemas(directory: Path) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
     for topic in RECORDS:
-        (folder / f"{topic}.json").write_text(json.dumps(json_schema(topic), indent=2) + "\n")
+        (directory / f"{topic}.json").write_text(json.dumps(json_schema(topic), indent=2) + "\n")
 
 
 if __name__ == "__main__":

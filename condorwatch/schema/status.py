@@ -13,13 +13,15 @@ RATE_WINDOWS: Final = {"1m": 60, "5m": 300, "15m": 900, "1h": 3600}
 
 
 class OpenAlert(Struct, frozen=True):
+    """An alert of this workflow that is firing."""
+
     id: str
     kind: str
     severity: Severity
 
 
 class Counts(Struct):
-    """Jobs by state. Every try of a node is a job."""
+    """Jobs by state. Every attempt of a node is a job."""
 
     idle: int = 0
     running: int = 0
@@ -30,7 +32,7 @@ class Counts(Struct):
 
 
 class Series(Struct):
-    """The workflow's life in steps. A row is a step's start, then a count for each rate event."""
+    """Event counts over time. A row is an interval's start, then a count for each rate event."""
 
     step: int  # seconds
     rows: list[list[int]]
@@ -42,7 +44,7 @@ class TypeStatus(Struct):
     type: str
     finished: int
     recent: list[float]
-    limit: float | None  # the learned one; None while there is too little history
+    limit: float | None  # the learned limit; None while there is too little history
 
 
 class WorkflowStatus(Struct, kw_only=True):

@@ -1,4 +1,4 @@
-"""The transitions topic: what a shipper tells the engine."""
+"""The transitions topic: the events that a shipper sends to the engine."""
 
 from typing import Annotated, Final
 
@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 SCHEMA: Final = 1
 LAST_TIMESTAMP: Final = 2.0**33  # in the year 2242
 LAST_STAMP: Final = LAST_TIMESTAMP
-FUTURE_SLACK_S: Final = 3600
+FUTURE_SLACK_S: Final = 3600  # how far ahead a clock may be; Kafka's own default limit too
 
 Timestamp = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP, description="Unix seconds")]
 Seconds = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP)]
@@ -16,7 +16,7 @@ Detail = dict[str, str | int | float | bool]
 
 
 class Event:
-    """The values of `Transition.event`. The engine passes over those that it does not know."""
+    """The values of `Transition.event`. The engine ignores those that it does not know."""
 
     # A job. `workflow` and `job` are set, and `node` where it has one.
     SUBMITTED: Final = "submitted"
@@ -33,7 +33,7 @@ class Event:
     RESUMED: Final = "resumed"
     DISCONNECTED: Final = "disconnected"
     RECONNECTED: Final = "reconnected"  # host, slot
-    ERROR: Final = "error"  # the starter's complaint: reason, host, slot
+    ERROR: Final = "error"  # an error from the starter: reason, host, slot
     GRID_SUBMITTED: Final = "grid_submitted"  # detail: resource, grid_job
     RESOURCE_DOWN: Final = "resource_down"  # detail: resource
     RESOURCE_UP: Final = "resource_up"  # detail: resource
@@ -45,7 +45,7 @@ class Event:
     PRE_FAILED: Final = "pre_failed"  # exit_code or signal, diagnosis
     POST_SUCCEEDED: Final = "post_succeeded"
     POST_FAILED: Final = "post_failed"  # exit_code or signal, diagnosis
-    SUBMIT_FAILED: Final = "submit_failed"  # one try: reason, diagnosis
+    SUBMIT_FAILED: Final = "submit_failed"  # one attempt: reason, diagnosis
 
     # A workflow. `job` is DAGMan's own, where known.
     WORKFLOW: Final = "workflow"  # `about`: sent before the id is used; may be repeated freely
@@ -56,7 +56,7 @@ class Event:
 
     # The source. `workflow` may be empty.
     MATCHED: Final = "matched"  # by the negotiator: job, host, slot
-    ROUTED: Final = "routed"  # a link of a CE job's chain; detail: routed_job, ce_job, batch_id
+    ROUTED: Final = "routed"  # one routing step of a CE job; detail: routed_job, ce_job, batch_id
     DAEMON_FAULT: Final = "daemon_fault"  # diagnosis, detail
     DAEMON_RECOVERED: Final = "daemon_recovered"  # diagnosis (the cause that is over), detail
     FAULT: Final = "fault"  # reason; detail: problem, subject, and optionally count, advice
@@ -70,12 +70,12 @@ class Event:
 
 
 class Role:
-    """Whose view a transition is."""
+    """The values of `Transition.role`: the kind of log that a transition came from."""
 
     NODES: Final = "nodes"  # a DAG's node log
     JOB: Final = "job"  # a job's own log
     GLOBAL: Final = "global"  # the schedd's event log
-    DAGMAN: Final = "dagman"  # dagman.out or jobstate.log: second-hand, and stamped late
+    DAGMAN: Final = "dagman"  # dagman.out or jobstate.log: second-hand, with late timestamps
     QUEUE: Final = "queue"  # a job ad, from the queue or the history
     DAEMON: Final = "daemon"
 
@@ -85,7 +85,7 @@ class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
 
     id: str
     name: str
-    path: str = ""  # its folder
+    path: str = ""  # its directory
     owner: str | None = None
     dag: bool = False
     parent: str | None = None  # the workflow whose node this sub-DAG is
@@ -103,7 +103,7 @@ class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     queue_limit: Seconds | None = None
     unmatchable: bool = False  # its requirements are false whatever the slot
     deferred: bool = False  # it is meant to wait: deferral_time or a cron schedule
-    post: bool = False  # a POST script has the last word
+    post: bool = False  # a POST script decides the node's outcome
     retries: int = 0
     subdag: str | None = None  # the workflow that this node runs; "" if that is unknown
     service: bool = False  # a SERVICE or PROVISIONER node, which runs until DAGMan removes it
@@ -118,7 +118,7 @@ class Producer(Struct, frozen=True, gc=False):
 
 
 class Diagnosis(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Why something went wrong, as judged on the submit node."""
+    """Why something went wrong, as diagnosed on the access point."""
 
     cause: str
     permanent: bool | None = None
@@ -131,11 +131,11 @@ class Diagnosis(Struct, frozen=True, omit_defaults=True, gc=False):
     missing_outputs: tuple[str, ...] = ()  # with cause `missing_output`, on a job that exited 0
     record_missing: bool = False  # it should have left a Kickstart record
     expected: bool = False  # no fault: submitted on hold, or spooling
-    producer: Producer | None = None  # of `subject`, if its own success did not say so
+    producer: Producer | None = None  # the job that should have made `subject`, if not reported yet
 
 
 class Transition(Struct, omit_defaults=True, gc=False):
-    """One thing that happened. `log` and `offset` make a resend count once.
+    """One event. Its `log` and `offset` identify it, so that it counts once if it is resent.
 
     Offsets rise strictly within a log. A transition without a `log` must be safe to repeat.
     """
@@ -164,7 +164,7 @@ class Transition(Struct, omit_defaults=True, gc=False):
 
 
 class Batch(Struct):
-    """One record, keyed by `source`: a slice of that source's stream."""
+    """One record, keyed by `source`: the next few transitions of that source."""
 
     schema: int
     source: str
@@ -191,7 +191,7 @@ def encode_batch(source: str, transitions: list[Transition]) -> bytes:
 
 
 def decode_batch(value: bytes, sent_at: float = LAST_TIMESTAMP) -> Batch:
-    """Validates a record. `sent_at` is Kafka's timestamp, so a replay judges it the same way."""
+    """Validates a record. `sent_at` is Kafka's timestamp, so a replay validates it the same way."""
     try:
         batch = _batch_decoder.decode(value)
     except (ValueError, RecursionError) as error:
@@ -201,7 +201,7 @@ def decode_batch(value: bytes, sent_at: float = LAST_TIMESTAMP) -> Batch:
         _refuse_newer(value)
         raise BadRecordError(f"there is no schema {batch.schema}")
     if max([each.time for each in batch.transitions], default=0) > sent_at + FUTURE_SLACK_S:
-        raise BadRecordError("it has a stamp from the future")
+        raise BadRecordError("it has a timestamp from the future")
     return batch
 
 

@@ -94,7 +94,7 @@ def test_a_wrong_clock(brokers, prefix, monkeypatch, skew, status, said):
     ("size", "status", "said"),
     [(None, "warning", "keeps 1.0 MB"), ("200000000", "ok", "200.0 MB"), ("0", "ok", "never")],
 )
-def test_on_a_submit_node(doctor, pool, size, status, said):
+def test_on_an_access_point(doctor, pool, size, status, said):
     _, found = doctor(env=pool.env | ({"_CONDOR_EVENT_LOG_MAX_SIZE": size} if size else {}))
     assert found["schedd"]["status"] == "ok"
     assert found["logs"]["status"] != "skipped"

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from tests.support.lines import stamped
+from tests.support.lines import timestamped
 from tests.support.runs import RUNS
 
 
@@ -16,7 +16,7 @@ def rows(verb, name, *options):
     return [json.loads(line) for line in run(verb, "--json", RUNS / "recorded" / name, *options)]
 
 
-def test_events_tells_once_what_several_logs_hold():
+def test_events_prints_once_what_several_logs_hold():
     once, each = (
         Counter(row["event"] for row in rows("events", "segfault", *options))
         for options in ((), ("--repeats",))
@@ -49,7 +49,7 @@ def test_a_removed_dag_has_a_row_that_says_so_and_no_job_still_runs(tmp_path):
 8 Received SIGUSR1
 8 **** condor_scheduniv_exec.40.0 (condor_DAGMAN) pid 7 EXITING WITH STATUS 2
 """
-    (tmp_path / "a.dag.dagman.out").write_bytes(stamped(lines))
+    (tmp_path / "a.dag.dagman.out").write_bytes(timestamped(lines))
     found = map(json.loads, run("jobs", "--json", tmp_path))
     assert {row["job"]: (row["state"], row["causes"]) for row in found} == {
         "40.0": ("removed", ["user"]),

@@ -61,12 +61,12 @@ def test_the_worst_comes_first_and_a_command_has_its_own_line(tmp_path):
     assert any(line.strip().startswith("condor_release ") for line in lines)
 
 
-def test_what_was_mended_is_brief_but_what_only_expired_is_in_full(tmp_path):
-    mended = log_events(tmp_path / "a.log", "submitted", "held", "released", "started", "succeeded")
-    result = scan(mended)
+def test_what_was_fixed_is_brief_but_what_only_expired_is_in_full(tmp_path):
+    fixed = log_events(tmp_path / "a.log", "submitted", "held", "released", "started", "succeeded")
+    result = scan(fixed)
     assert result.returncode == 1
     assert result.stdout.startswith("RESOLVED") and "\n  do " not in result.stdout
-    assert [record["status"] for record in records(scan(mended, "--json"))] == [
+    assert [record["status"] for record in records(scan(fixed, "--json"))] == [
         "firing",
         "resolved",
     ]
@@ -111,7 +111,7 @@ def test_an_export_gives_the_records_of_its_logs(tmp_path):
     [
         (["missing"], "No such file"),
         (["empty"], "no HTCondor or DAGMan logs"),
-        (["a.log", "--at", "teatime"], "'teatime' is no time"),
+        (["a.log", "--at", "teatime"], "'teatime' is not a time"),
         (["a.log", "--timezone", "Mars/Base"], "Mars/Base"),
         (["a.log", "--config", "a.log"], "not valid TOML"),
         (["a.log", "--html", "missing/page.html"], "Cannot write"),

@@ -121,11 +121,11 @@ def test_it_notifies_once_across_a_restart(spawn, tmp_path):
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (160, 50), (40, 12)])
 @pytest.mark.parametrize("problems", [0, 2, 300])
 def test_the_table_fits_the_screen_and_says_what_it_leaves_out(width, height, problems):
-    board = SiteSnapshot()
-    board.put_workflows(make_workflow(f"w{n}") for n in range(300))
-    board.add_alerts(make_alert(f"w{n}", summary="long " * 40) for n in range(problems))
+    snapshot = SiteSnapshot()
+    snapshot.put_workflows(make_workflow(f"w{n}") for n in range(300))
+    snapshot.add_alerts(make_alert(f"w{n}", summary="long " * 40) for n in range(problems))
     console = Console(width=width, height=height, file=io.StringIO())
-    console.print(Screen(board.view(), None, "the end"))
+    console.print(Screen(snapshot.view(), None, "the end"))
     text = console.file.getvalue()
     assert text.count("\n") <= height and text.endswith("the end\n")
     assert "more workflows" in text

@@ -13,7 +13,7 @@ from condorwatch.broker import clients
 from condorwatch.broker.reader import read_topic
 from condorwatch.broker.topics import Topics, ensure_topics
 from condorwatch.cli.main import main
-from condorwatch.consumers.replay.diff import compare, lives
+from condorwatch.consumers.replay.diff import compare, histories
 from condorwatch.schema.alerts import JobRef
 from tests.support.alerts import make_alert, revise
 
@@ -109,7 +109,7 @@ def test_alerts_pair_by_their_jobs_or_their_time():
     before.append(alert("second stall", 30, [], kind="workflow_stalled"))
     after = [alert("c", 2, ["2.0"]), alert("d", 3, ["3.0"]), alert("same", 0, ["5.0"])]
     after.append(alert("later stall", 35, [], kind="workflow_stalled"))
-    differences, same = compare(lives(before, bool), lives(after, bool))
+    differences, same = compare(histories(before, bool), histories(after, bool))
     assert same == 1
     assert {
         (each.before and each.before.id, each.after and each.after.id) for each in differences

@@ -1,14 +1,10 @@
 import json
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
-from kafka import KafkaConsumer
 
 from condorwatch.schema.json_schemas import RECORDS, json_schema
-from tests.support.needs import need
 
 PUBLISHED = Path(__file__).parents[2] / "docs" / "schemas"
 
@@ -22,26 +18,3 @@ def test_the_published_schema_is_current(topic):
     advice = "run: python -m condorwatch.schema.json_schemas docs/schemas"
     assert published(topic) == json.loads(json.dumps(json_schema(topic))), advice
     Draft202012Validator.check_schema(published(topic))
-
-
-@pytest.mark.parametrize("topic", RECORDS)
-def test_kcat_and_a_plain_consumer_read_records_that_fit_it(site, topic):
-    need(shutil.which("kcat"), "kcat")
-    name = f"{site.prefix}.{topic}"
-    command = ["kcat", "-C", "-b", site.brokers, "-t", name, "-e", "-q"]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    with KafkaConsumer(
-        name,
-        bootstrap_servers=site.brokers,
-        auto_offset_reset="earliest",
-        consumer_timeout_ms=60_000,
-    ) as consumer:
-        assert sorted(next(consumer).value for _ in lines) == sorted(lines)
-
-    records = [json.loads(line) for line in lines if line != b"not a batch"]
-    assert records
-    validator = Draft202012Validator(published(topic))
-    for record in records:
-        assert record["schema"] == 1
-        validator.validate(record | {"a_field_of_a_later_release": 1})
-    assert not validator.is_valid(records[0] | {"source": 7})

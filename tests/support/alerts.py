@@ -43,11 +43,11 @@ def publish(kafka, *records, sent=None):
     topic = Topics(kafka.prefix).alerts
     ensure_topics(kafka, topic)
     with clients.producer(kafka) as producer:
-        stamp = sent and int(sent * 1000)
+        timestamp = sent and int(sent * 1000)
         futures = [
-            producer.send(topic, encode_alert(each), each.id.encode(), timestamp_ms=stamp)
+            producer.send(topic, encode_alert(each), each.id.encode(), timestamp_ms=timestamp)
             if isinstance(each, Alert)
-            else producer.send(topic, each, b"other", timestamp_ms=stamp)
+            else producer.send(topic, each, b"other", timestamp_ms=timestamp)
             for each in records
         ]
         for future in futures:

@@ -23,11 +23,11 @@ _EVENTS = {
 
 
 def log_events(path, *events, reason="the disk is gone", age=0):
-    """Appends events of one job to an event log, stamped `age` seconds ago."""
-    stamp = f"{datetime.now(UTC) - timedelta(seconds=age):%Y-%m-%dT%H:%M:%SZ}"
+    """Appends events of one job to an event log, dated `age` seconds ago."""
+    timestamp = f"{datetime.now(UTC) - timedelta(seconds=age):%Y-%m-%dT%H:%M:%SZ}"
     with open(path, "a", encoding="utf-8") as log:
         for event in events:
-            log.write(_EVENTS[event].format(f"(007.000.000) {stamp}", reason) + "\n...\n")
+            log.write(_EVENTS[event].format(f"(007.000.000) {timestamp}", reason) + "\n...\n")
     return path
 
 

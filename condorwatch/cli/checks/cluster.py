@@ -20,7 +20,7 @@ from condorwatch.schema.transitions import FUTURE_SLACK_S
 from condorwatch.settings.kafka import KafkaSettings
 from condorwatch.text import duration, plural
 
-SKEW_LIMIT_S = 5
+SKEW_LIMIT_S = 5  # far more than NTP leaves, and than the measurement's error
 CREATE = "`condorwatch doctor --create-topics`"
 _LOOPBACK = re.compile(r"(?:localhost|127[\d.]+|\[::1\]):\d+")
 
@@ -35,7 +35,7 @@ def check_cluster(kafka: KafkaSettings, create_topics: bool) -> Iterator[Finding
         unreached = isinstance(error, UnreachableError) and not isinstance(error, RefusedError)
         yield Finding.of_error("broker" if unreached else "login", error)
         for check in ("login", "topics", "workers", "clock")[0 if unreached else 1 :]:
-            yield Finding(check, "skipped", "It needs a connection to Kafka.")
+            yield Finding(check, "skipped", "This check needs a connection to Kafka.")
         return
     yield Finding("broker", "ok", f"Kafka at {kafka.brokers} has {plural(len(brokers), 'broker')}.")
     yield _login(kafka)
@@ -56,9 +56,8 @@ def _workers(kafka: KafkaSettings) -> Finding:
         return Finding("workers", "ok", "A worker is running.")
     finding = Finding.of_error("workers", InputError(state.notice(kafka)))
     # A new site is checked before its first worker starts.
-    return (
-        finding if state is Workers.STOPPED else replace(finding, status="warning", exit_status=0)
-    )
+    stopped = state is Workers.STOPPED
+    return finding if stopped else replace(finding, status="warning", exit_status=0)
 
 
 def _login(kafka: KafkaSettings) -> Finding:
@@ -80,9 +79,9 @@ def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iter
     if not visible:
         raise errors.TopicAuthorizationFailedError(f"{kafka.prefix}.*")
     findings = [
-        *_unpaired(Topics(kafka.prefix), found),
-        *_unordered(Topics(kafka.prefix), found),
-        *(each for topic in found.values() for each in _misshapen(kafka, admin, topic, brokers)),
+        *_check_partition_pairs(Topics(kafka.prefix), found),
+        *_check_single_partition(Topics(kafka.prefix), found),
+        *(each for topic in found.values() for each in _check_topic(kafka, admin, topic, brokers)),
     ]
     if missing := set(visible) - set(found) - {Topics(kafka.prefix).clock}:
         summary = f"Not created yet: {', '.join(sorted(missing))}."
@@ -91,7 +90,7 @@ def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iter
     yield from findings or [Finding("topics", "ok", f"In order: {', '.join(found)}.")]
 
 
-def _unpaired(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
+def _check_partition_pairs(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
     for pair in (topics.transitions, topics.checkpoints), (topics.site, topics.site_checkpoints):
         counts = [len(found[name]["partitions"]) for name in pair if name in found]
         if len(set(counts)) > 1:
@@ -102,7 +101,7 @@ def _unpaired(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Find
             yield Finding.of_error("topics", error)
 
 
-def _unordered(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
+def _check_single_partition(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
     for name in sorted(found.keys() & {topics.alerts, topics.workflows, topics.sources}):
         if (count := len(found[name]["partitions"])) > 1:
             summary = f"{name} has {count} partitions, not 1, so its records may come out of order."
@@ -113,7 +112,7 @@ def _unordered(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Fin
             yield Finding("topics", "warning", summary, advice)
 
 
-def _misshapen(
+def _check_topic(
     kafka: KafkaSettings, admin: KafkaAdminClient, topic: dict[str, Any], brokers: int
 ) -> Iterator[Finding]:
     name, partitions = topic["name"], topic["partitions"]
@@ -127,10 +126,8 @@ def _misshapen(
         return
     resource = ConfigResource(ConfigResourceType.TOPIC, name, ["cleanup.policy"])
     configs = admin.describe_configs([resource], config_filter="all")["topic"][name]
-    policy, wanted = (
-        configs["cleanup.policy"]["value"],
-        topic_configs(kafka)[name]["cleanup.policy"],
-    )
+    policy = configs["cleanup.policy"]["value"]
+    wanted = topic_configs(kafka)[name]["cleanup.policy"]
     if set(policy.split(",")) != set(wanted.split(",")):
         mistake = InputError(
             f"{name} has cleanup.policy={policy}, which keeps the wrong records; run "
@@ -148,9 +145,9 @@ def _clock(kafka: KafkaSettings) -> Finding:
     if ahead is None:
         topic = Topics(kafka.prefix).clock
         advice = f"Run {CREATE}, and allow this login to write there."
-        return Finding("clock", "skipped", f"It needs the topic {topic}.", advice)
+        return Finding("clock", "skipped", f"This check needs the topic {topic}.", advice)
     if abs(ahead) <= SKEW_LIMIT_S:
-        return Finding("clock", "ok", f"It differs from Kafka's by {abs(ahead):.2f} s.")
+        return Finding("clock", "ok", f"This clock differs from Kafka's by {abs(ahead):.2f} s.")
     summary = f"It is {duration(abs(ahead))} {'ahead of' if ahead > 0 else 'behind'} Kafka's."
     advice = "Synchronise both machines: `timedatectl set-ntp true`."
     if ahead > FUTURE_SLACK_S:  # Kafka refuses records from so far ahead
@@ -159,7 +156,7 @@ def _clock(kafka: KafkaSettings) -> Finding:
 
 
 def _clock_offset(kafka: KafkaSettings) -> float | None:
-    """Writes an empty record, which the broker stamps with its own time."""
+    """Writes an empty record, to which the broker gives its own timestamp."""
     topics = Topics(kafka.prefix)
     with explained(kafka):
         with clients.admin(kafka) as admin:

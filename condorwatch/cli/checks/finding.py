@@ -8,6 +8,8 @@ from condorwatch.errors import CondorwatchError
 
 
 class Finding(Struct, frozen=True):
+    """One line of `doctor`'s output, with the exit status that it calls for."""
+
     check: str
     status: Literal["ok", "skipped", "warning", "failed"]
     summary: str
@@ -16,7 +18,7 @@ class Finding(Struct, frozen=True):
 
     @classmethod
     def of_error(cls, check: str, error: CondorwatchError) -> Self:
-        """Our errors read "what is wrong; what to do"."""
+        """Splits one of our errors, which all read "what is wrong; what to do"."""
         summary, _, advice = str(error).partition("; ")
         advice = advice[:1].upper() + advice[1:]
         return cls(check, "failed", f"{summary.rstrip('.')}.", advice or None, error.exit_status)

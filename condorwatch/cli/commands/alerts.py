@@ -1,4 +1,4 @@
-"""`condorwatch alerts`"""
+"""`condorwatch alerts` prints the alerts topic."""
 
 import signal
 import sys
@@ -11,11 +11,14 @@ import click
 import orjson
 from msgspec.structs import replace
 
-from condorwatch.cli.filters import filter_options, parse_moment
+from condorwatch.broker.workers import find_workers
 from condorwatch.cli.main import EXIT_PIPE_CLOSED
-from condorwatch.cli.options import KAFKA, json_option, with_settings
+from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_moment, with_settings
+from condorwatch.cli.output.old_data import read_health, warn_of_sources, warn_of_workers
 from condorwatch.cli.output.report import print_alert, print_json, reader_has_gone
 from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.consumers.alerts.open import OpenAlertsReader
+from condorwatch.consumers.alerts.subscribe import Subscription
 from condorwatch.consumers.freshness import why_stale
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import Alert
@@ -41,45 +44,35 @@ def command(
     as_json: bool,
 ) -> None:
     """Print the alerts topic from its start: a record for each change to each alert."""
-    from condorwatch.consumers.alerts.subscribe import Subscription
-
     if only_open and group:
         raise InputError("--open reads the whole topic, so it cannot resume with --group.")
     if follow:
         _stop_with_reader()
     if only_open:
         _print_open(settings.kafka, wanted, since, follow, as_json)
-    elif not _print(Subscription(settings.kafka, wanted, group, since, follow), as_json):
-        _say_none("No alerts.", as_json)
+    else:
+        _print(Subscription(settings.kafka, wanted, group, since, follow), as_json, "No alerts.")
 
 
 def _print_open(
     kafka: KafkaSettings, wanted: Filter, since: datetime | None, follow: bool, as_json: bool
 ) -> None:
-    from condorwatch.broker.workers import find_workers
-    from condorwatch.cli.output.old_data import judge_sources, warn_of_sources, warn_of_workers
-    from condorwatch.consumers.alerts.open import OpenAlerts
-
-    with closing(OpenAlerts(kafka, wanted, since, wait=follow)) as alerts:
+    with closing(OpenAlertsReader(kafka, wanted, since, wait=follow)) as alerts:
         workers = find_workers(kafka)
-        health, shown = judge_sources(kafka, alerts.unfiltered(), workers), alerts.wanted()
-        _print(
-            ((_marked(alert, why_stale(alert, health)), value) for alert, value in shown), as_json
-        )
+        health, shown = read_health(kafka, alerts.unfiltered(), workers), alerts.wanted()
+        marked = [(_marked(alert, why_stale(alert, health)), value) for alert, value in shown]
+        _print(marked, as_json, "" if follow else "No open alerts.")
         warn_of_sources(health, [alert for alert, _ in shown], wanted)
         warn_of_workers(kafka, workers, follow)
         if follow:
             _print(alerts.changes(), as_json)
-        elif not shown:
-            _say_none("No open alerts.", as_json)
 
 
 def _marked(alert: Alert, stale: str) -> Alert:
     return replace(alert, summary=f"{alert.summary} (stale: {stale})") if stale else alert
 
 
-def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool) -> bool:
-    """Returns whether there was any."""
+def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool, if_none: str = "") -> None:
     printed = False
     for alert, value in records:
         printed = True
@@ -87,16 +80,12 @@ def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool) -> bool:
             print_json([orjson.loads(value)])
         else:
             print_alert(alert)
-    return printed
-
-
-def _say_none(text: str, as_json: bool) -> None:
-    if not as_json:
-        click.echo(text)
+    if if_none and not (printed or as_json):
+        click.echo(if_none)
 
 
 def _stop_with_reader() -> None:
-    """Or `| head` would wait for the next alert, which may be days away."""
+    """Exits when the pipe closes. Otherwise `| head` would wait for the next alert."""
 
     def wait() -> None:
         if reader_has_gone(wait_ms=None):

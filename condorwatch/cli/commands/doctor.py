@@ -1,13 +1,13 @@
-"""`condorwatch doctor`."""
+"""`condorwatch doctor` checks the set-up."""
 
 from itertools import chain
 from pathlib import Path
 
 import click
 
+from condorwatch.cli.checks.access_point import check_access_point
 from condorwatch.cli.checks.cluster import check_cluster
 from condorwatch.cli.checks.finding import Finding
-from condorwatch.cli.checks.node import check_node
 from condorwatch.cli.options import KAFKA, json_option, with_settings
 from condorwatch.cli.output.report import print_json
 from condorwatch.settings import Settings
@@ -24,13 +24,15 @@ _COLOURS = {"ok": "green", "skipped": None, "warning": "yellow", "failed": "red"
 def command(
     settings: Settings, paths: tuple[Path, ...], create_topics: bool, as_json: bool
 ) -> None:
-    """Check the set-up and say what to mend.
+    """Check the set-up and say what to fix.
 
     Run it as the shipper's user, with the shipper's settings and PATHs. The exit status is 0 if
     no check failed, 3 if Kafka or the schedd could not be used, and otherwise 2.
     """
     status = 0
-    for finding in chain(check_cluster(settings.kafka, create_topics), check_node(paths, settings)):
+    for finding in chain(
+        check_cluster(settings.kafka, create_topics), check_access_point(paths, settings)
+    ):
         status = max(status, finding.exit_status)
         if as_json:
             print_json([finding])

@@ -1,4 +1,4 @@
-"""`condorwatch events`: the transitions in logs."""
+"""`condorwatch events` prints the transitions in logs."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

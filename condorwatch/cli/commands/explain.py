@@ -1,22 +1,25 @@
-"""`condorwatch explain`"""
+"""`condorwatch explain` shows the evidence and the timeline behind one alert."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import click
 
+from condorwatch.broker.workers import find_workers
 from condorwatch.cli.options import KAFKA, json_option, with_settings
+from condorwatch.cli.output.old_data import read_health, warn_of_workers
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import COLOURS, print_json
 from condorwatch.consumers.alerts.grouping import cause_in_words, level_of
+from condorwatch.consumers.explain.fetch import explain, find_records
 from condorwatch.consumers.explain.timeline import Explanation, Timeline
 from condorwatch.consumers.freshness import why_stale
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
 from condorwatch.text import printable
 
-_TIMELINES = 5
-_RECORDS = 10
+_TIMELINES = 5  # enough to show a pattern; --json has the rest
+_RECORDS = 10  # of the alert's history: the first and the newest few
 
 
 @click.command()
@@ -26,31 +29,25 @@ _RECORDS = 10
 @with_settings(*KAFKA)
 def command(settings: Settings, alert_id: str, jobs: bool, as_json: bool) -> None:
     """Show the evidence and the timeline behind one alert. The start of its id is enough."""
-    from condorwatch.consumers.explain.fetch import explain
-
     if jobs:
         _list_jobs(settings, alert_id, as_json)
     elif as_json:
         print_json([explain(settings, alert_id)])
     else:
-        story = explain(settings, alert_id)
-        _print_story(story, _why_stale(settings, story))
+        explanation = explain(settings, alert_id)
+        _print_explanation(explanation, _why_stale(settings, explanation))
 
 
-def _why_stale(settings: Settings, story: Explanation) -> str:
-    from condorwatch.broker.workers import find_workers
-    from condorwatch.cli.output.old_data import judge_sources, warn_of_workers
-
-    if story.alert.status != "firing":
+def _why_stale(settings: Settings, explanation: Explanation) -> str:
+    if explanation.alert.status != "firing":
         return ""
     workers = find_workers(settings.kafka)
     warn_of_workers(settings.kafka, workers, follow=False)
-    return why_stale(story.alert, judge_sources(settings.kafka, [], workers))
+    return why_stale(explanation.alert, read_health(settings.kafka, [], workers))
 
 
 def _list_jobs(settings: Settings, alert_id: str, as_json: bool) -> None:
-    from condorwatch.consumers.explain.fetch import find_records
-    from condorwatch.consumers.replay.run import jobs_behind
+    from condorwatch.consumers.replay.run import jobs_behind  # the engine is slow to import
 
     with ProgressBar("Replaying") as bar:
         jobs = jobs_behind(settings, find_records(settings.kafka, alert_id), bar.update)
@@ -61,16 +58,16 @@ def _list_jobs(settings: Settings, alert_id: str, as_json: bool) -> None:
         click.echo(printable(f"{job.job or '-'} {job.node or '-'}"))
 
 
-def _print_story(story: Explanation, stale: str) -> None:
-    alert = story.alert
+def _print_explanation(explanation: Explanation, stale: str) -> None:
+    alert = explanation.alert
     label = click.style(level_of(alert).upper(), fg=COLOURS[level_of(alert)], bold=True)
     click.echo(f"{label} {click.style(printable(alert.summary), bold=True)}")
     _section(None, _table(_facts(alert) | {"stale": stale and f"{stale}, so this may be over"}))
     _section("What to do", [alert.advice])
     _section("Evidence", _table(alert.evidence))
-    _section("History", _history(story.records))
-    _section("Jobs", _jobs(story))
-    _section("Related alerts", _related(story))
+    _section("History", _history(explanation.records))
+    _section("Jobs", _jobs(explanation))
+    _section("Related alerts", _related(explanation))
 
 
 def _section(heading: str | None, lines: Iterable[str]) -> None:
@@ -83,7 +80,7 @@ def _facts(alert: Alert) -> dict[str, object]:
         "alert": f"{alert.kind} {alert.id}",
         "cause": cause_in_words(alert),
         "workflow": alert.workflow and alert.workflow.name,
-        "folder": alert.workflow and alert.workflow.path,
+        "directory": alert.workflow and alert.workflow.path,
         "owner": alert.owner,
         "source": alert.source,
         "host": alert.host,
@@ -115,15 +112,15 @@ def _history(records: list[Alert]) -> Iterator[str]:
     return iter(lines)
 
 
-def _jobs(story: Explanation) -> Iterator[str]:
-    shown = story.jobs[:_TIMELINES]
+def _jobs(explanation: Explanation) -> Iterator[str]:
+    shown = explanation.jobs[:_TIMELINES]
     for timeline in shown:
         yield from _timeline(timeline)
-    tries = sum(len({step.job for step in each.steps} - {None}) or 1 for each in shown)
-    most = max(record.count for record in story.records)
-    rest = max(len(story.jobs) - len(shown), most - tries)
+    attempts = sum(len({step.job for step in each.steps} - {None}) or 1 for each in shown)
+    most = max(record.count for record in explanation.records)
+    rest = max(len(explanation.jobs) - len(shown), most - attempts)
     if shown and rest > 0:
-        yield f"and {rest:,} more: condorwatch explain {story.alert.id} --jobs"
+        yield f"and {rest:,} more: condorwatch explain {explanation.alert.id} --jobs"
 
 
 def _timeline(timeline: Timeline) -> Iterator[str]:
@@ -139,8 +136,8 @@ def _timeline(timeline: Timeline) -> Iterator[str]:
         yield f"  {_when(step.time)}  {step.event:12}  {'  '.join(filter(None, parts))}"
 
 
-def _related(story: Explanation) -> Iterator[str]:
-    for each in story.related:
+def _related(explanation: Explanation) -> Iterator[str]:
+    for each in explanation.related:
         other = each.alert
         yield f"{other.id}  {each.relation:13}  {level_of(other):8}  {other.summary}"
 

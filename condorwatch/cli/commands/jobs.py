@@ -1,4 +1,4 @@
-"""`condorwatch jobs`: a row for each job, most anomalous first."""
+"""`condorwatch jobs` prints a row for each job, most anomalous first."""
 
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +18,9 @@ from condorwatch.settings import Settings
 from condorwatch.text import duration, printable
 
 
-class Row(Struct, gc=False):
+class JobRow(Struct, gc=False):
+    """One job, as the command prints it."""
+
     job: str | None
     node: str | None
     type: str
@@ -31,9 +33,14 @@ class Row(Struct, gc=False):
     submitted: datetime | None
     run_seconds: float | None
 
+    def merge(self, job: Job) -> None:
+        self.state = job.state
+        self.alerts = tuple(dict.fromkeys(self.alerts + job.alerts))
+        self.causes = tuple(dict.fromkeys(self.causes + job.causes))
+
 
 class JobCollector(Observer):
-    """Keeps every job. The engine tells of some twice, as when a POST script fails later."""
+    """Keeps every job. The engine reports some twice, as when a POST script fails later."""
 
     def __init__(self) -> None:
         self._jobs: list[tuple[Workflow, Job]] = []
@@ -41,20 +48,18 @@ class JobCollector(Observer):
     def job_left(self, workflow: Workflow, job: Job) -> None:
         self._jobs.append((workflow, job))
 
-    def rows(self) -> list[Row]:
-        rows: dict[tuple[str, str], Row] = {}
+    def rows(self) -> list[JobRow]:
+        rows: dict[tuple[str, str], JobRow] = {}
         for workflow, job in self._jobs:
             if row := rows.get((workflow.id, job.key)):
-                row.state = job.state
-                row.alerts = tuple(dict.fromkeys(row.alerts + job.alerts))
-                row.causes = tuple(dict.fromkeys(row.causes + job.causes))
+                row.merge(job)
             else:
                 rows[workflow.id, job.key] = _row(workflow, job)
         return sorted(rows.values(), key=lambda row: -row.score)
 
 
-def _row(workflow: Workflow, job: Job) -> Row:
-    return Row(
+def _row(workflow: Workflow, job: Job) -> JobRow:
+    return JobRow(
         job.id or None,
         job.node,
         job.facts.type,
@@ -76,19 +81,19 @@ def _row(workflow: Workflow, job: Job) -> Row:
 def command(paths: tuple[Path, ...], at: str | None, settings: Settings, as_json: bool) -> None:
     """Print a row for each job, most anomalous first."""
     collect_rarely()
-    ledger = JobCollector()
+    jobs = JobCollector()
     engines: dict[str, Engine] = {}
     for source, transitions in read_logs(paths, settings, at):
         if source not in engines:
-            engines[source] = Engine(source, settings.detection, ledger)
+            engines[source] = Engine(source, settings.detection, jobs)
         engines[source].process(transitions)
     if as_json:
-        print_json(ledger.rows())
+        print_json(jobs.rows())
         return
     # Fixed columns, because a table that measures its cells is too slow for a million rows.
     layout = "{:>6}  {:>11}  {:24} {:14} {:10}{:>8}  {}"
     click.echo(layout.format("SCORE", "JOB", "NODE", "TYPE", "STATE", "RAN", "ALERTS AND CAUSES"))
-    for row in ledger.rows():
+    for row in jobs.rows():
         ran = "-" if row.run_seconds is None else duration(row.run_seconds)
         cells = (row.job or "-", row.node or "-", row.type, row.state, ran)
         line = layout.format(f"{row.score:.2f}", *cells, " ".join(row.alerts + row.causes))

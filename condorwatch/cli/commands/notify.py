@@ -1,4 +1,4 @@
-"""`condorwatch notify`"""
+"""`condorwatch notify` delivers alerts to the configured receivers."""
 
 import click
 

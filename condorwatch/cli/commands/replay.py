@@ -1,20 +1,25 @@
-"""`condorwatch replay`"""
+"""`condorwatch replay` runs the detectors again on stored transitions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
-from condorwatch.cli.filters import filter_options, parse_moment
-from condorwatch.cli.options import KAFKA, json_option, with_settings
+from condorwatch.broker.reader import MissingTopicError
+from condorwatch.cli.main import warn
+from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_moment, with_settings
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import print_alert, print_json
 from condorwatch.consumers.alerts.filters import Filter, Period, Selection
-from condorwatch.consumers.replay.diff import Difference, Life, compare, lives
+from condorwatch.consumers.alerts.grouping import place_of
+from condorwatch.consumers.alerts.subscribe import Subscription
+from condorwatch.consumers.replay.diff import Difference, Run, compare, histories
+from condorwatch.consumers.replay.export import export_lines
+from condorwatch.consumers.replay.output_topic import write_alerts
+from condorwatch.consumers.replay.run import Progress, Replay
 from condorwatch.errors import InputError
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.alerts import Alert, to_datetime
@@ -23,16 +28,13 @@ from condorwatch.settings.detection import DetectionSettings
 from condorwatch.settings.load import load_settings
 from condorwatch.text import plural, printable
 
-if TYPE_CHECKING:
-    from condorwatch.consumers.replay.run import Progress, Replay
-
 _COLOURS = {"appear": "red", "vanish": "green", "move": "yellow"}
 _SITE_KINDS = ("source_silent", "site_incident")  # no single source's transitions raise these
 
 
 @click.command()
 @click.option("--from", "start", type=parse_moment, metavar="TIME", help="7d, 2h or an ISO time.")
-@click.option("--to", "end", type=parse_moment, metavar="TIME", help="Likewise.")
+@click.option("--to", "end", type=parse_moment, metavar="TIME", help="Written like --from.")
 @filter_options
 @click.option("--diff", is_flag=True, help="Show the alerts that appear, vanish or move.")
 @click.option(
@@ -64,9 +66,6 @@ def command(
 
     Each source is read from its oldest record; the times and filters choose what is shown.
     """
-    from condorwatch.consumers.replay.output_topic import write_alerts
-    from condorwatch.consumers.replay.run import Replay
-
     diff = diff or against is not None
     if diff + (output_topic is not None) + (export is not None) > 1:
         raise InputError("Give only one of --diff, --output-topic and --export.")
@@ -80,30 +79,24 @@ def command(
         if export is not None:
             _export(replay, wanted, period, export)
         elif diff:
-            after = lives(replay.alerts(), selection.fits)
+            after = histories(replay.alerts(), selection.fits)
             before = _baseline(settings, against, replay, wanted, selection.fits, bar.update)
             _print_differences(*compare(before, after), as_json)
         elif output_topic is not None:
             alerts = filter(selection.admits, replay.alerts())
             count = write_alerts(settings.kafka, output_topic, alerts)
-            _note(f"wrote {plural(count, 'record')} to {output_topic}.")
+            warn(f"wrote {plural(count, 'record')} to {output_topic}.")
         else:
             _print_alerts(filter(selection.admits, replay.alerts()), as_json)
     for source in sorted(replay.cold):
         when = _show(to_datetime(replay.first_sent[source]))
-        _note(
+        warn(
             f"{source} started cold at {when}, because retention has taken older transitions; "
             "alerts that rest on history or on jobs from before then may differ from the live ones."
         )
 
 
-def _note(text: str) -> None:
-    click.echo(f"condorwatch: {printable(text)}", err=True)
-
-
-def _export(replay: "Replay", wanted: Filter, period: Period, file: str) -> None:
-    from condorwatch.consumers.replay.export import export_lines
-
+def _export(replay: Replay, wanted: Filter, period: Period, file: str) -> None:
     lines = export_lines(replay.records(), wanted, period)
     first = next(lines)  # before the file is opened, so that a mistake overwrites nothing
     try:
@@ -114,21 +107,17 @@ def _export(replay: "Replay", wanted: Filter, period: Period, file: str) -> None
         raise
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}.") from None
-    _note(f"exported to {file}; it holds users' names, paths and lines of their error output.")
+    warn(f"exported to {file}; it holds users' names, paths and lines of their error output.")
 
 
 def _baseline(
     settings: Settings,
     against: str | None,
-    replay: "Replay",
+    replay: Replay,
     wanted: Filter,
     fits: Callable[[Alert], bool],
-    progress: "Progress",
-) -> dict[str, Life]:
-    from condorwatch.broker.reader import MissingTopicError
-    from condorwatch.consumers.alerts.subscribe import Subscription
-    from condorwatch.consumers.replay.run import Replay
-
+    progress: Progress,
+) -> Run:
     def comparable(alert: Alert) -> bool:
         return (
             alert.kind not in _SITE_KINDS
@@ -142,16 +131,16 @@ def _baseline(
     if against in (None, "stored"):
         stored = (alert for alert, _ in Subscription(settings.kafka, Filter()))
         try:
-            return lives(filter(comparable, stored), fits)
+            return histories(filter(comparable, stored), fits)
         except MissingTopicError:
             if against:
                 raise
-            _note("there are no stored alerts, so this compares with the default settings.")
+            warn("there are no stored alerts, so this compares with the default settings.")
     detection = DetectionSettings()
     if against and against != "defaults":
         detection = load_settings(Path(against), environ={}).detection
     other = Replay(replace(settings, detection=detection), wanted.sources, progress)
-    return lives(other.alerts(), fits)
+    return histories(other.alerts(), fits)
 
 
 def _print_alerts(alerts: Iterable[Alert], as_json: bool) -> None:
@@ -173,10 +162,10 @@ def _print_differences(differences: list[Difference], same: int, as_json: bool) 
         alert = each.after or each.before
         assert alert is not None
         label = click.style(each.change.upper().ljust(8), fg=_COLOURS[each.change], bold=True)
-        place = alert.workflow.name if alert.workflow else alert.source
+        since = _show(alert.started)
         lines = [
             alert.summary,
-            f"{alert.severity} {alert.kind} {alert.id}, {place}, since {_show(alert.started)}",
+            f"{alert.severity} {alert.kind} {alert.id}, {place_of(alert)}, since {since}",
             *(f"{name}: {_show(old)} -> {_show(new)}" for name, (old, new) in each.moved.items()),
         ]
         click.echo(label + "\n        ".join(map(printable, lines)) + "\n")

@@ -1,9 +1,10 @@
-"""`condorwatch retire`"""
+"""`condorwatch retire` ends a source that will not return."""
 
 import click
 
 from condorwatch.cli.options import KAFKA, json_option, with_settings
 from condorwatch.cli.output.report import print_json
+from condorwatch.consumers.retirement import retire
 from condorwatch.settings import Settings
 from condorwatch.text import plural, printable
 
@@ -18,8 +19,6 @@ def command(settings: Settings, source: str, as_json: bool) -> None:
     Use it for the old name of a renamed access point, or for one that was shut down. If the
     source does report again, its alerts that still hold fire again.
     """
-    from condorwatch.consumers.retirement import retire
-
     outcome = retire(settings.kafka, source)
     if as_json:
         print_json([outcome])

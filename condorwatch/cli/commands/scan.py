@@ -1,4 +1,4 @@
-"""`condorwatch scan`: logs as they stand, through the engine, to a report."""
+"""`condorwatch scan` reads logs once and prints a report."""
 
 import gc
 import os
@@ -33,49 +33,49 @@ _PAGE_START = b"<!doctype html"
 def command(
     paths: tuple[Path, ...], at: str | None, settings: Settings, as_json: bool, html: Path | None
 ) -> None:
-    """Read logs as they stand and print what went wrong.
+    """Read logs once and print what went wrong.
 
-    A PATH is a log, a .dag file, a folder, or an export of transitions.
+    A PATH is a log, a .dag file, a directory, or an export of transitions.
     The exit status is 1 if a warning or worse was raised.
     """
     if html:
         _check_target(html)
     collect_rarely()
     zone = settings.logs.zone
-    monitor = LocalEngines(settings.detection, live=False, timelines=html is not None)
+    engines = LocalEngines(settings.detection, live=False, timelines=html is not None)
     records: list[Alert] = []
     for source, transitions in read_logs(paths, settings, at):
-        records += monitor.process(source, transitions)
+        records += engines.process(source, transitions)
     if html or not as_json:
-        monitor.refresh()
+        engines.refresh()
     if html:
-        _save_pages(monitor, html, zone)
+        _save_pages(engines, html, zone)
     if as_json:
         print_json(records)
     else:
-        print_report(monitor.board, zone)
+        print_report(engines.snapshot, zone)
     gc.freeze()  # or Python searches all of the state once more as it exits
     if any(record.severity != "info" for record in records):
         raise SystemExit(EXIT_ALARM)
 
 
 def _check_target(target: Path) -> None:
-    """Before the long work. `scan --html run/*.log` must not write over the first log."""
+    """Fails early if the file cannot be written, or is a log, as in `scan --html run/*.log`."""
     try:
         if target.is_dir() or target.is_file():
             with target.open("rb") as file:
                 if file.read(len(_PAGE_START)).lower() not in (_PAGE_START, b""):
                     raise InputError(f"--html would overwrite {target}, which is not a web page.")
         elif not target.exists() and not os.access(target.parent, os.W_OK):
-            raise InputError(f"Cannot write {target}: its folder is missing or read-only.")
+            raise InputError(f"Cannot write {target}: its directory is missing or read-only.")
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from None
 
 
-def _save_pages(monitor: LocalEngines, target: Path, zone: tzinfo | None) -> None:
+def _save_pages(engines: LocalEngines, target: Path, zone: tzinfo | None) -> None:
     from condorwatch.consumers.dashboard.single_file import SavedPages
 
-    document = SavedPages(monitor.board.view(), zone).document(monitor.journal.story)
+    document = SavedPages(engines.snapshot.view(), zone).document(engines.recent.explanation)
     try:
         target.write_text(document, encoding="utf-8")
     except OSError as error:

@@ -1,4 +1,4 @@
-"""`condorwatch ship`."""
+"""`condorwatch ship` publishes transitions to Kafka."""
 
 import os
 from pathlib import Path
@@ -26,15 +26,15 @@ from condorwatch.text import plural
 )
 @with_settings(*KAFKA, "name", "state_dir", "timezone")
 def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
-    """Publish this submit node's transitions to Kafka.
+    """Publish this access point's transitions to Kafka.
 
-    A PATH is a log, a .dag file or a folder. With none, the shipper asks HTCondor for every
-    workflow on this node that it may read.
+    A PATH is a log, a .dag file or a directory. With none, the shipper asks HTCondor for every
+    workflow on this access point that it may read.
     """
     start_logging()
     collect_rarely()
     if once and not settings.ship.name:
-        # Under the host's name it would close the source of the node's own shipper.
+        # Under the host's name it would close the source of the machine's own shipper.
         name = f"{user_name(os.geteuid())}@{settings.ship.source}"
         settings = replace(settings, ship=replace(settings.ship, name=name))
     shipper = Shipper(paths, settings, stop_event())
@@ -47,11 +47,12 @@ def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
         shipment = shipper.ship_once(bar.update)
     if not shipment:
         raise KeyboardInterrupt
-    sent = plural(shipment.outbox.sent_transitions, "transition")
+    sent = plural(shipment.send_buffer.sent_transitions, "transition")
     damaged = shipment.collector.damaged
     skipped = f", and skipped {plural(damaged, 'damaged event')}" if damaged else ""
     click.echo(
-        f"Shipped {sent} as {settings.ship.source} to {shipper.link.topic}{skipped}.", err=True
+        f"Shipped {sent} as {settings.ship.source} to {shipper.connection.topic}{skipped}.",
+        err=True,
     )
 
 

@@ -1,4 +1,4 @@
-"""`condorwatch watch`: the whole pipeline, live, in one process."""
+"""`condorwatch watch` follows logs and raises alerts, all in one process."""
 
 import os
 import secrets
@@ -12,7 +12,7 @@ from threading import Event
 import click
 from msgspec.structs import replace
 
-from condorwatch.cli.options import json_option, with_settings
+from condorwatch.cli.options import json_option, port_option, with_settings
 from condorwatch.cli.output.displays import JsonDisplay, LineDisplay, TableDisplay
 from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.live_state.local_engine import LocalEngines
@@ -23,31 +23,26 @@ from condorwatch.producers.collector import Collector
 from condorwatch.settings import Settings
 from condorwatch.settings.dashboard import DashboardSettings
 
-_REFRESH_S = 1
+_REFRESH_S = 1  # the display shows whole seconds
 
 
 @click.command("watch")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=LogPath())
 @with_settings("timezone", "name", "state_dir")
 @json_option
-@click.option("--web", is_flag=True, help="Also serve the dashboard's pages.")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    metavar="PORT",
-    help="Of the pages; implies --web (default: 8640, or a free one if that is busy).",
-)
+@click.option("--web", is_flag=True, help="Also serve the dashboard's pages; --port implies it.")
+@port_option
 def command(
     paths: tuple[Path, ...], settings: Settings, as_json: bool, web: bool, port: int | None
 ) -> None:
     """Follow logs live, without Kafka, and notify as the settings say.
 
-    A PATH is a log, a .dag file or a folder. With none, HTCondor is asked for the logs.
+    A PATH is a log, a .dag file or a directory. With none, HTCondor is asked for the logs.
     """
     start_logging()
     collect_rarely()
     zone, web = settings.logs.zone, web or port is not None
-    monitor = LocalEngines(settings.detection, live=True, timelines=web)
+    engines = LocalEngines(settings.detection, live=True, timelines=web)
     with (
         closing(Collector(paths, settings)) as collector,
         closing(Dispatcher(settings)) as notifier,
@@ -55,34 +50,34 @@ def command(
         footnote = "Ctrl-C stops, and prints the full report."
         if web:
             pages = settings.dashboard if port is None else replace(settings.dashboard, port=port)
-            footnote = f"The dashboard is at {_serve(pages, monitor, zone)}"
+            footnote = f"The dashboard is at {_serve(pages, engines, zone)}"
             click.echo(footnote, err=True)
         if as_json:
-            display = JsonDisplay(monitor.board, zone)
+            display = JsonDisplay(engines.snapshot, zone)
         elif sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-            display = TableDisplay(monitor.board, zone, footnote)
+            display = TableDisplay(engines.snapshot, zone, footnote)
         else:
-            display = LineDisplay(monitor.board, zone)
+            display = LineDisplay(engines.snapshot, zone)
         with closing(display):
-            _follow(settings, collector, monitor, notifier, display, stop_event())
+            _follow(settings, collector, engines, notifier, display, stop_event())
 
 
-def _serve(settings: DashboardSettings, monitor: LocalEngines, zone: tzinfo | None) -> str:
+def _serve(settings: DashboardSettings, engines: LocalEngines, zone: tzinfo | None) -> str:
     """Returns the address to open."""
     from condorwatch.consumers.dashboard.server import Server
 
     query = ""
     if not (settings.token or settings.token_file or settings.trusted_proxies):
-        # A submit node's loopback is open to all its users, and the pages quote private files.
+        # An access point's loopback is open to all its users, and the pages quote private files.
         settings = replace(settings, token=secrets.token_urlsafe(16))
         query = f"?token={settings.token}"
-    return Server(settings, monitor.board, monitor.journal.story, zone).url + query
+    return Server(settings, engines.snapshot, engines.recent.explanation, zone).url + query
 
 
 def _follow(
     settings: Settings,
     collector: Collector,
-    monitor: LocalEngines,
+    engines: LocalEngines,
     notifier: Dispatcher,
     display: JsonDisplay,
     stop: Event,
@@ -92,15 +87,15 @@ def _follow(
     def refresh(notice: str) -> None:
         nonlocal refreshed
         if time.monotonic() - refreshed >= _REFRESH_S:
-            monitor.board.set_notice("watch", notice or notifier.trouble() or "")
-            monitor.refresh()
+            engines.snapshot.set_notice("watch", notice or notifier.problem() or "")
+            engines.refresh()
             display.refresh()
             refreshed = time.monotonic()
 
     while not stop.wait(settings.ship.poll_interval):
         began = time.monotonic()
         for transitions in collector.poll():
-            records = monitor.process(settings.ship.source, transitions)
+            records = engines.process(settings.ship.source, transitions)
             for record in records:
                 notifier.offer(record)
             display.announce(records)
@@ -110,4 +105,4 @@ def _follow(
                 done, total = collector.progress
                 refresh(f"Reading the logs: {done / max(1, total):.0%}")
         refresh("")
-    monitor.refresh()
+    engines.refresh()

@@ -1,4 +1,4 @@
-"""`condorwatch worker`"""
+"""`condorwatch worker` turns transitions into alerts."""
 
 import logging
 

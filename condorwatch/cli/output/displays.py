@@ -7,22 +7,26 @@ from datetime import datetime, tzinfo
 
 import click
 
+from condorwatch.cli.main import warn
 from condorwatch.cli.output.report import print_json, print_report, reader_has_gone
+from condorwatch.consumers.alerts.grouping import place_of
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, WorkflowKey
 from condorwatch.schema.alerts import Alert
 from condorwatch.text import printable
 
 
 class JsonDisplay:
-    def __init__(self, board: SiteSnapshot, zone: tzinfo | None) -> None:
-        self._board = board
+    """Prints each alert record as a line of JSON. The other displays build on it."""
+
+    def __init__(self, snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
+        self._snapshot = snapshot
         self._zone = zone
 
     def announce(self, records: Sequence[Alert]) -> None:
         print_json(records)
 
     def refresh(self) -> None:
-        """Called about once a second. Notices that `head` has gone, without waiting to write."""
+        """Called about once a second. Stops if the pipe's reader, such as `head`, has exited."""
         if reader_has_gone(wait_ms=0):
             raise BrokenPipeError
 
@@ -33,14 +37,13 @@ class JsonDisplay:
 class LineDisplay(JsonDisplay):
     """A line for each alert record, and for each workflow that starts or ends."""
 
-    def __init__(self, board: SiteSnapshot, zone: tzinfo | None) -> None:
-        super().__init__(board, zone)
+    def __init__(self, snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
+        super().__init__(snapshot, zone)
         self._states: dict[WorkflowKey, str] = {}
 
     def announce(self, records: Sequence[Alert]) -> None:
         for alert in records:
-            place = alert.workflow.name if alert.workflow else alert.source
-            text = f"{place}: {alert.summary} [{alert.kind} {alert.id}]"
+            text = f"{place_of(alert)}: {alert.summary} [{alert.kind} {alert.id}]"
             if alert.status == "resolved":
                 self._print(alert.time, "resolved", f"{text} {alert.evidence.get('resolution')}")
             else:
@@ -49,7 +52,7 @@ class LineDisplay(JsonDisplay):
 
     def refresh(self) -> None:
         super().refresh()
-        workflows = self._board.view().workflows
+        workflows = self._snapshot.view().workflows
         for key, each in workflows.items():
             if self._states.get(key) != each.state:
                 done = f"{each.done:,} of {each.total:,} done"
@@ -57,8 +60,8 @@ class LineDisplay(JsonDisplay):
         self._states = {key: each.state for key, each in workflows.items()}
 
     def _print(self, time: datetime, label: str, text: str) -> None:
-        stamp = f"{time.astimezone(self._zone):%Y-%m-%d %H:%M:%S}"
-        click.echo(f"{stamp} {label.upper():8} {printable(text)}")
+        timestamp = f"{time.astimezone(self._zone):%Y-%m-%d %H:%M:%S}"
+        click.echo(f"{timestamp} {label.upper():8} {printable(text)}")
 
 
 class _LogKeeper(logging.Handler):
@@ -67,16 +70,16 @@ class _LogKeeper(logging.Handler):
         self.lines: deque[str] = deque(maxlen=10)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.lines.append(printable(record.getMessage()))
+        self.lines.append(record.getMessage())
 
 
 class TableDisplay(JsonDisplay):
-    """Takes over the terminal, and leaves `scan`'s report behind."""
+    """Shows a full-screen table, and prints `scan`'s report when it closes."""
 
-    def __init__(self, board: SiteSnapshot, zone: tzinfo | None, footnote: str) -> None:
+    def __init__(self, snapshot: SiteSnapshot, zone: tzinfo | None, footnote: str) -> None:
         from rich.live import Live
 
-        super().__init__(board, zone)
+        super().__init__(snapshot, zone)
         self._footnote = footnote
         # The table would be drawn over anything that went to standard error.
         self._log = _LogKeeper()
@@ -91,12 +94,12 @@ class TableDisplay(JsonDisplay):
         from condorwatch.cli.output.screen import Screen
 
         warning = self._log.lines[-1] if self._log.lines else ""
-        screen = Screen(self._board.view(), self._zone, self._footnote, warning)
+        screen = Screen(self._snapshot.view(), self._zone, self._footnote, warning)
         self._live.update(screen, refresh=True)
 
     def close(self) -> None:
         self._live.stop()
         logging.root.handlers = self._handlers
         for line in self._log.lines:
-            click.echo(f"condorwatch: {line}", err=True)
-        print_report(self._board, self._zone)
+            warn(line)
+        print_report(self._snapshot, self._zone)

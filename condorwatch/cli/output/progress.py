@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for a terminal only, once the work turns out to be long."""
+"""Shows progress on standard error."""
 
 import sys
 import time
@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Self
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_DELAY_S = 0.7
+_DELAY_S = 0.7  # quicker work gets no bar, and does not pay for importing rich
 
 
 class ProgressBar:
+    """Appears only on a terminal, and only once the work turns out to be long."""
+
     def __init__(self, title: str) -> None:
         self._title = title
         self._due = time.monotonic() + _DELAY_S if sys.stderr.isatty() else float("inf")

@@ -1,4 +1,4 @@
-"""Alerts for a terminal."""
+"""Prints alerts and `scan`'s report, as text or as JSON."""
 
 import os
 import re
@@ -25,11 +25,11 @@ from condorwatch.schema.alerts import Alert
 from condorwatch.text import plural, printable
 
 COLOURS = {"critical": "red", "warning": "yellow", "info": "blue", "resolved": "green"}
-_EXAMPLES = 4
-_BRIEF_LINES = 10
+_EXAMPLES = 4  # jobs named for each alert
+_BRIEF_LINES = 10  # of resolved alerts or consequences, so that open problems stay in view
 _LABEL_WIDTH = 10
-_WIDTH = 100
-# JSON lets these control characters stand for themselves, and some terminals obey them.
+_WIDTH = 100  # longer lines are hard to read
+# JSON does not escape these control characters, and some terminals obey them.
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 
 
@@ -58,31 +58,31 @@ def print_alert(alert: Alert, zone: tzinfo | None = None) -> None:
         _print([*_block(AlertGroup(alert, [], alert.severity), zone), ""])
 
 
-def print_report(board: SiteSnapshot, zone: tzinfo | None) -> None:
-    """A block for each open problem, a line for each that is over, and then the verdict."""
-    view = board.view()
+def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
+    """A block for each open problem, a line for each resolved one, and then the verdict."""
+    view = snapshot.view()
     over: list[Alert] = []
     notes: list[Alert] = []
-    for alert in [each.root for each in view.problems[len(view.loud) :]] + view.over:
-        if loud := [each for each in board.history(alert.id) if each.severity != "info"]:
-            over.append(loud[-1])
+    for alert in [each.root for each in view.problems[len(view.serious) :]] + view.over:
+        if warned := [each for each in snapshot.history(alert.id) if each.severity != "info"]:
+            over.append(warned[-1])
         else:
             notes.append(alert)
-    for problem in view.loud:
+    for problem in view.serious:
         _print([*_block(problem, zone), ""])
     if over:
         lines = [_headline("resolved", _brief(alert, placed=True)) for alert in over[:_BRIEF_LINES]]
         _print([*lines, *_rest(over), ""])
-    verdict, aside = click.style("All is well", fg="green", bold=True), _aside(notes)
-    if view.loud or over:
-        verdict = plural(len(view.loud), "open problem") if view.loud else "No open problem"
+    verdict, info = click.style("All is well", fg="green", bold=True), _info_summary(notes)
+    if view.serious or over:
+        verdict = plural(len(view.serious), "open problem") if view.serious else "No open problem"
         verdict = click.style(verdict, bold=True) + (f", {len(over):,} resolved" if over else "")
-    gap = "\n" if view.loud else " "
-    _print([f"{verdict}{_extent(view)}.{gap}{aside}".rstrip()])
+    gap = "\n" if view.serious else " "
+    _print([f"{verdict}{_what_was_read(view)}.{gap}{info}".rstrip()])
 
 
-def _extent(view: View) -> str:
-    """What was read, so that a verdict on the wrong folder is seen for what it is."""
+def _what_was_read(view: View) -> str:
+    """Names the workflows and counts the jobs, so that a scan of the wrong directory shows."""
     workflows = list(view.workflows.values())
     if not workflows:
         return " in these logs (no jobs)"
@@ -94,13 +94,13 @@ def _extent(view: View) -> str:
     return f" in {name} ({f'jobs: {states}' if states else 'no jobs'})"
 
 
-def _aside(notes: Sequence[Alert]) -> str:
-    """The alerts that need nobody, counted. One that is still true is worth its own words."""
+def _info_summary(notes: Sequence[Alert]) -> str:
+    """Counts the `info` alerts by kind, and quotes the first that is still firing."""
     current = [alert for alert in notes if alert.status == "firing" and alert.kind != "rate_shift"]
-    told = current[:1]
-    kinds = Counter(alert.kind for alert in notes if alert not in told)
+    quoted = current[:1]
+    kinds = Counter(alert.kind for alert in notes if alert not in quoted)
     counted = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    text = "; also ".join(filter(None, [*(alert.summary for alert in told), counted]))
+    text = "; also ".join(filter(None, [*(alert.summary for alert in quoted), counted]))
     return printable(f"For information: {text}.") if text else ""
 
 

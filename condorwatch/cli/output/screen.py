@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from condorwatch.cli.output.report import COLOURS
-from condorwatch.consumers.alerts.grouping import AlertGroup, split_advice
+from condorwatch.consumers.alerts.grouping import AlertGroup, place_of, split_advice
 from condorwatch.consumers.live_state.snapshot import View
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.text import plural, printable
@@ -26,7 +26,7 @@ _WIDE = 110  # columns, from which there is room for the owner and a rate
 
 
 class Screen:
-    """As many workflows and alerts as fit, worst first."""
+    """One frame of the table: as many workflows and alerts as fit, worst first."""
 
     def __init__(self, view: View, zone: tzinfo | None, footnote: str, warning: str = "") -> None:
         self._view = view
@@ -36,8 +36,8 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         view, width, room = self._view, options.max_width, console.height - 6
-        problems = view.loud
-        # Two lines an alert come first, but the workflows keep a third of the screen.
+        problems = view.serious
+        # Each alert gets two lines, but the workflows keep at least a third of the screen.
         shown = view.ranked[: max(1, room // 3, room - 2 * len(problems) - 5)]
         hidden = len(view.ranked) - len(shown)
         yield self._title(len(problems))
@@ -60,9 +60,8 @@ class Screen:
             *view.notices,
         ]
         title = _text(verdict, "bold red" if problems else "bold green")
-        return title.append(
-            printable("".join(f"   {fact}" for fact in facts if fact)), "not bold default"
-        )
+        rest = "".join(f"   {fact}" for fact in facts if fact)
+        return title.append(printable(rest), "not bold default")
 
     def _workflows(self, workflows: Sequence[WorkflowStatus], width: int) -> Table:
         wide = width >= _WIDE
@@ -80,8 +79,8 @@ class Screen:
         )
         for each in workflows:
             worst, counts = self._view.problems_in(each)[:1], each.counts
-            loud = COLOURS[worst[0].severity] if worst and worst[0].severity != "info" else ""
-            name = _text(each.name, f"bold {loud}")
+            colour = COLOURS[worst[0].severity] if worst and worst[0].severity != "info" else ""
+            name = _text(each.name, f"bold {colour}")
             table.add_row(
                 name.append(printable(f" {each.path.rpartition('/')[2]}"), "not bold dim default"),
                 *[_text(each.owner or "")] * wide,
@@ -99,7 +98,7 @@ class Screen:
         return table
 
     def _alerts(self, problems: Sequence[AlertGroup], console: Console, room: int) -> RenderResult:
-        """In full while that leaves a line for each of the others; then one line each."""
+        """Shows each problem in full while that leaves a line for each of the others."""
         for index, problem in enumerate(problems):
             others = len(problems) - index - 1
             if room <= 1 and others:
@@ -122,8 +121,8 @@ class Screen:
 
 def _lines(problem: AlertGroup) -> Iterator[Text]:
     alert = problem.root
-    place = alert.workflow.name if alert.workflow else alert.source
-    yield Text.assemble((printable(f"{place}: "), "dim"), (printable(alert.summary), "bold"))
+    place = printable(f"{place_of(alert)}: ")
+    yield Text.assemble((place, "dim"), (printable(alert.summary), "bold"))
     if line := alert.evidence.get("line"):
         yield _text(f"says: {line}", "dim")
     for consequence in problem.consequences[:2]:

@@ -8,11 +8,12 @@ from difflib import get_close_matches
 from math import inf
 from typing import NamedTuple, Protocol, Self
 
+from condorwatch.caches import drop_older_half
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert, WorkflowRef, decode_alert
 from condorwatch.schema.transitions import FUTURE_SLACK_S, WorkflowFacts
 
-REMEMBERED = 200_000
+REMEMBERED = 200_000  # at least this many recent alerts' repeats are recognised
 # Only to catch misspellings: a filter may also name a kind that a later release adds.
 _KINDS = (
     *("job_failed", "job_held", "job_slow", "job_waiting", "job_retrying", "job_bouncing"),
@@ -26,9 +27,12 @@ Names = str | Iterable[str] | None
 log = logging.getLogger(__name__)
 
 
-class Stored(Protocol):
+class TopicRecord(Protocol):
+    """The fields of a Kafka record that we read, declared here to avoid importing the client."""
+
     partition: int
     offset: int
+    timestamp: int
     value: bytes | None
 
 
@@ -44,11 +48,11 @@ def _words(given: Names) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Filter:
-    """An alert must fit every field that is set, and any one of that field's values."""
+    """Chooses alerts. An alert must match one value of every field that is set."""
 
     min_severity: str = "info"
     owners: Collection[str] = ()
-    workflows: Collection[str] = ()  # ids, names or folders
+    workflows: Collection[str] = ()  # ids, names or directories
     kinds: Collection[str] = ()
     sources: Collection[str] = ()
 
@@ -56,7 +60,7 @@ class Filter:
     def given(
         cls, min_severity: str, owner: Names, workflow: Names, kind: Names, source: Names
     ) -> Self:
-        """From what a user typed. A filter that silently fits nothing would lose alerts."""
+        """Checks what a user typed, since a filter that matches nothing would lose alerts."""
         if min_severity not in SEVERITY_RANK:
             raise InputError(f"min_severity is {min_severity!r}; use info, warning or critical.")
         kinds = [each.lower() for each in _words(kind)]
@@ -87,7 +91,7 @@ class Filter:
 
 @dataclass(frozen=True)
 class Period:
-    """Of event time, in Unix seconds."""
+    """A range of event time, in Unix seconds."""
 
     start: float = -inf
     end: float = inf
@@ -101,12 +105,12 @@ class Period:
 
     @property
     def first_sent(self) -> float | None:
-        """A record is sent after its event, unless the submit node's clock is ahead."""
+        """The earliest Kafka timestamp to read, allowing for a clock that is ahead."""
         return None if self.start == -inf else self.start - FUTURE_SLACK_S
 
 
 class Selection:
-    """A filter with a memory: an alert that was shown once is followed to its resolution."""
+    """Applies a filter, but follows an alert that was shown once to its resolution."""
 
     def __init__(self, wanted: Filter, period: Period) -> None:
         self._wanted, self._period = wanted, period
@@ -126,8 +130,8 @@ class Selection:
         return True
 
 
-class Version(NamedTuple):
-    """Where a record stands among those of its alert."""
+class AlertVersion(NamedTuple):
+    """Orders the records of one alert."""
 
     revision: int
     time: float
@@ -138,24 +142,20 @@ class Version(NamedTuple):
         return cls(alert.revision, alert.time.timestamp(), alert.status == "resolved")
 
     def supersedes(self, known: Self) -> bool:
-        """By revision. A worker that lost its state counts from 1 again, but may still resolve."""
+        """Compares revisions. A worker that lost its state restarts at 1, but may resolve."""
         if self.resolved and not known.resolved and self.time > known.time:
             return True
         return (self.revision, self.resolved) > (known.revision, known.resolved)
 
 
 class AlertDecoder:
-    """Passes over unreadable records, repeats, and records older than one that it has given.
-
-    It remembers at least the last `REMEMBERED` alerts.
-    """
+    """Decodes records, and skips unreadable ones, repeats and outdated revisions."""
 
     def __init__(self, remembered: int = REMEMBERED) -> None:
         self._remembered = remembered
-        self._newer: dict[str, Version] = {}
-        self._older: dict[str, Version] = {}
+        self._versions: dict[str, AlertVersion] = {}
 
-    def decode(self, record: Stored) -> Alert | None:
+    def decode(self, record: TopicRecord) -> Alert | None:
         if record.value is None:
             return None
         try:
@@ -166,16 +166,14 @@ class AlertDecoder:
             where = f"partition {record.partition}, offset {record.offset}"
             log.warning("Skipped a record that is not an alert (%s): %.200a", where, str(error))
             return None
-        return alert if self._is_news(alert) else None
+        return alert if self._is_new(alert) else None
 
-    def _is_news(self, alert: Alert) -> bool:
-        version = Version.of(alert)
-        known = self._newer.get(alert.id) or self._older.get(alert.id)
-        if len(self._newer) >= self._remembered:
-            self._older, self._newer = self._newer, {}
-        self._newer[alert.id] = newest = (
-            known if known and not version.supersedes(known) else version
-        )
+    def _is_new(self, alert: Alert) -> bool:
+        version = AlertVersion.of(alert)
+        known = self._versions.pop(alert.id, None)
+        drop_older_half(self._versions, 2 * self._remembered)
+        newest = known if known and not version.supersedes(known) else version
+        self._versions[alert.id] = newest
         return newest is version
 
 

@@ -1,4 +1,4 @@
-"""How alerts are arranged for people, in the terminal and on the pages alike."""
+"""Groups and describes alerts for people, for the terminal and the pages alike."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,16 +8,20 @@ from condorwatch.consumers.explain.timeline import causes_of
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert, Severity
 
 VAGUE_CAUSES = (None, "other", "exit_code")
-_LONGEST_CHAIN = 20
+_LONGEST_CHAIN = 20  # of causes; real chains are far shorter, so a longer one is a cycle
 
 
 class AlertGroup(NamedTuple):
+    """An alert that is a root cause, with the alerts that it led to."""
+
     root: Alert
     consequences: list[Alert]
     severity: Severity  # the worst among them
 
 
 class Advice(NamedTuple):
+    """An alert's advice, split around the command in it."""
+
     before: str
     command: str
     after: str
@@ -58,8 +62,16 @@ def level_of(alert: Alert) -> str:
     return "resolved" if alert.status == "resolved" else alert.severity
 
 
+def place_of(alert: Alert) -> str:
+    return alert.workflow.name if alert.workflow else alert.source
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def has_expired(alert: Alert) -> bool:
-    """It was closed for its age, and never mended."""
+    """Whether it was closed because of its age, without being fixed."""
     return alert.evidence.get("resolution") == "expired"
 
 

@@ -16,8 +16,8 @@ from condorwatch.schema.alerts import Alert
 from condorwatch.settings.kafka import KafkaSettings
 
 
-class OpenAlerts:
-    """Reads the alerts topic when it is made. Each alert comes with its record's bytes."""
+class OpenAlertsReader:
+    """Reads the alerts topic when it is created. Each alert comes with its record's bytes."""
 
     def __init__(
         self, kafka: KafkaSettings, wanted: Filter, since: datetime | None, wait: bool

@@ -37,10 +37,10 @@ from condorwatch.schema.alerts import Alert, Severity
 from condorwatch.settings.kafka import KafkaSettings
 from condorwatch.settings.load import load_settings
 
-_RECALLED = 100_000  # records of a partition that a group member reads back when it takes it over
-_HANDLER_LIMIT_MS = 7 * 86400 * 1000
-_SESSION_MS = 10_000
-_COMMIT_MS = 10_000
+_READ_BACK = 100_000  # records of a partition that a group member reads back when it takes it over
+_HANDLER_LIMIT_MS = 7 * 86400 * 1000  # a slow handler must not be dropped from its group
+_SESSION_MS = 10_000  # how soon a standby takes over from a member that died
+_COMMIT_MS = 10_000  # after this we go on, since the next commit covers this one
 
 log = logging.getLogger(__name__)
 
@@ -96,22 +96,21 @@ class Subscription:
 
         topic = Topics(self.kafka.prefix).alerts
         if self.group is None:
-            for record in read_topic(
-                self.kafka, topic, follow=self.follow, since=period.first_sent
-            ):
+            records = read_topic(self.kafka, topic, follow=self.follow, since=period.first_sent)
+            for record in records:
                 if alert := select(record):
                     yield alert, record.value or b""
             return
         with closing(_Member(self.kafka, topic, self.group)) as member, explained(self.kafka):
-            for records in member.batches(self.follow):
-                # What was handled before tells which records are repeats, and which alerts shown.
-                for record in member.handled_before(records[0]):
+            for batch in member.batches(self.follow):
+                # Earlier records show which of these are repeats, and which alerts were yielded.
+                for record in member.handled_before(batch[0]):
                     select(record)
-                for record in records:
+                for record in batch:
                     if alert := select(record):
                         yield alert, record.value or b""
                         member.commit(record)
-                member.commit(records[-1])
+                member.commit(batch[-1])
 
 
 class _Member:
@@ -165,7 +164,7 @@ class _Member:
             if other.partition not in ends and other.partition not in self._next:
                 ends[other.partition] = self._consumer.committed(other) or 0
         for partition, end in ends.items():
-            start = max(self._next.get(partition, 0), end - _RECALLED)
+            start = max(self._next.get(partition, 0), end - _READ_BACK)
             if start < end:
                 with TopicReader(self._kafka, self._topic) as reader:
                     reader.narrow(partition, start, end)
@@ -173,17 +172,17 @@ class _Member:
             self._next[partition] = end
 
     def commit(self, record: Record) -> None:
-        place = record.offset + 1
-        if self._next.get(record.partition) == place:
+        offset = record.offset + 1
+        if self._next.get(record.partition) == offset:
             return
-        self._next[record.partition] = place
+        self._next[record.partition] = offset
         partition = TopicPartition(self._topic, record.partition)
         try:
-            self._consumer.commit({partition: OffsetAndMetadata(place, "", -1)}, _COMMIT_MS)
+            self._consumer.commit({partition: OffsetAndMetadata(offset, "", -1)}, _COMMIT_MS)
         except AuthorizationError:
             raise
         except KafkaError as error:  # an outage or a rebalance: the next commit covers this one
-            log.warning("Could not save our place, so an alert may come again: %s", error)
+            log.warning("Could not commit the offset, so an alert may come again: %s", error)
 
     def close(self) -> None:
         self._consumer.close(autocommit=False)

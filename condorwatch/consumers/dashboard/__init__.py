@@ -1,1 +1,1 @@
-"""The web pages, and the state that they show."""
+"""The web pages, and the server for them."""

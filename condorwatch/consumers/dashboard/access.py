@@ -15,24 +15,27 @@ from aiohttp import web
 from condorwatch.errors import InputError
 from condorwatch.settings.dashboard import DashboardSettings, listed
 
-SHORTEST_TOKEN = 16
+SHORTEST_TOKEN = 16  # too long to guess
 TOKEN_FILE = "dashboard-token"
 
 log = logging.getLogger(__name__)
 
 
 class AccessDeniedError(Exception):
+    """A request is refused, with this HTTP status and message."""
+
     def __init__(self, status: int, text: str) -> None:
         super().__init__(text)
         self.status = status
 
 
 class Access:
+    """Checks each request's host name, and its token or the user that a proxy names."""
+
     def __init__(self, settings: DashboardSettings) -> None:
         self._token = _read_token(settings)
-        self._proxies = [
-            ip_network(each, strict=False) for each in listed(settings.trusted_proxies)
-        ]
+        proxies = listed(settings.trusted_proxies)
+        self._proxies = [ip_network(each, strict=False) for each in proxies]
         self._user_header = settings.user_header
         self._admins = set(listed(settings.admins))
         self._hosts = {"localhost", *listed(settings.allowed_hosts)}
@@ -46,7 +49,7 @@ class Access:
         self._hosts = {host.lower().rstrip(".") for host in self._hosts}
 
     def check_host(self, request: web.BaseRequest) -> None:
-        """Another site's page can point its own name at this address, and then read the answers."""
+        """Guards against DNS rebinding, where another site points its name at this address."""
         host = ""
         with suppress(ValueError):
             host = (request.url.host or "").lower().rstrip(".")
@@ -95,7 +98,7 @@ class Access:
 
 
 def default_token(settings: DashboardSettings, state: Path) -> str | None:
-    """For pages on loopback that the settings leave open, and so open to every local user.
+    """A token for pages on loopback, if the settings would leave them open to all local users.
 
     It is made once and kept in the state directory, so that links outlast a restart.
     """

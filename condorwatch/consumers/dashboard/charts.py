@@ -10,13 +10,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import leather
 from markupsafe import Markup
 
+from condorwatch.consumers.alerts.grouping import cut
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import RATE_EVENTS, TypeStatus, WorkflowStatus
 from condorwatch.text import duration, printable
 
 WIDTH = 1100
-_MOST_POINTS = 240
-_MOST_TICKS = 9
+_MOST_POINTS = 240  # about one for every five pixels
+_MOST_TICKS = 9  # more labels would overlap
 _LABEL_LENGTH = 28
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _ROUND_TIMES = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, *(n * _HOUR for n in (1, 2, 6, 12, 24)))
@@ -26,7 +27,9 @@ leather.theme.background_color = "none"
 leather.theme.tick_font_char_width = 7
 
 
-class Rates(NamedTuple):
+class RateSeries(NamedTuple):
+    """The points of the rate chart."""
+
     window: float  # seconds that each point looks back
     times: list[float]
     by_event: dict[str, list[float]]  # jobs a minute
@@ -44,18 +47,18 @@ class Mark(NamedTuple):
 
 @dataclass
 class _Scale:
-    """leather's own scales round their ends outwards, and none is logarithmic."""
+    """An exact scale. leather's own round their ends outwards, and none is logarithmic."""
 
     low: float
     high: float
-    bend: Callable[[float], float] = float
+    transform: Callable[[float], float] = float
 
     def contains(self, value: float) -> bool:
         return self.low <= value <= self.high
 
     def project(self, value: float, start: float, end: float) -> float:
-        low, high = self.bend(self.low), self.bend(self.high)
-        return round(start + (end - start) * (self.bend(value) - low) / (high - low), 1)
+        low, high = self.transform(self.low), self.transform(self.high)
+        return round(start + (end - start) * (self.transform(value) - low) / (high - low), 1)
 
 
 class _Marks(leather.Shape):  # type: ignore[misc]
@@ -86,7 +89,7 @@ class _Marks(leather.Shape):  # type: ignore[misc]
 
 
 class _Chart(leather.Chart):  # type: ignore[misc]
-    """Has no legend of its own: the page's can wrap, and name marks too."""
+    """A chart without leather's legend, since the page's own can wrap and name marks too."""
 
     def add(self, rows: Sequence[tuple[Any, ...]], shape: Any) -> None:
         if rows:
@@ -99,7 +102,7 @@ class _Chart(leather.Chart):  # type: ignore[misc]
         return Markup(tostring(svg, encoding="unicode"))  # ElementTree has escaped all text
 
 
-def windowed_rates(workflow: WorkflowStatus) -> Rates | None:
+def windowed_rates(workflow: WorkflowStatus) -> RateSeries | None:
     """Over the workflow's whole life, in a trailing window that suits its length."""
     rows = [row for row in workflow.series.rows if len(row) > len(RATE_EVENTS)]
     if not rows:
@@ -121,11 +124,11 @@ def windowed_rates(workflow: WorkflowStatus) -> Rates | None:
             sum(counts[max(0, end - reach) : end]) * _MINUTE / (reach * step)
             for end in range(1, shown + 1)
         ]
-    return Rates(reach * step, [start + index * step for index in range(shown)], by_event)
+    return RateSeries(reach * step, [start + index * step for index in range(shown)], by_event)
 
 
 def rate_chart(
-    rates: Rates,
+    rates: RateSeries,
     events: Sequence[str],
     alerts: Iterable[tuple[Alert, str]],
     zone: tzinfo | None,
@@ -137,16 +140,10 @@ def rate_chart(
     levels = [float(tick) for tick in leather.Linear(0, peak).ticks()]
     levels = levels[:: 2 if len(levels) > 5 and len(levels) % 2 else 1]
     top = levels[-1] * 1.12  # leaves the alerts a band of their own
-    marks = [
-        Mark(
-            min(max(alert.started.timestamp(), start), end),
-            top,
-            alert.severity,
-            alert.summary,
-            link,
-        )
-        for alert, link in alerts
-    ]
+    marks = []
+    for alert, link in alerts:
+        when = min(max(alert.started.timestamp(), start), end)
+        marks.append(Mark(when, top, alert.severity, alert.summary, link))
     chart = _Chart()
     chart.set_x_scale(_Scale(start, end))
     chart.set_y_scale(_Scale(0, top))
@@ -188,7 +185,7 @@ def run_time_chart(types: Sequence[TypeStatus]) -> Markup:
     low = min(mark.x for mark in dots + limits) / 1.6
     high = max(mark.x for mark in dots + limits) * 1.6
     ticks: list[float] = [tick for tick in (*_ROUND_TIMES, 7 * _DAY) if low <= tick <= high]
-    names = [_shortened(printable(each.type)) for each in reversed(types)]
+    names = [cut(printable(each.type), _LABEL_LENGTH) for each in reversed(types)]
     chart = _Chart()
     chart.set_x_scale(_Scale(low, high, math.log))
     chart.set_y_scale(_Scale(-0.5, len(types) - 0.5))
@@ -197,7 +194,3 @@ def run_time_chart(types: Sequence[TypeStatus]) -> Markup:
     chart.add(dots, _Marks())
     chart.add(limits, _Marks(reach=13))
     return chart.draw(100 + 36 * len(types), "Run times by job type")
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LABEL_LENGTH else name[: _LABEL_LENGTH - 1] + "…"

@@ -1,4 +1,4 @@
-"""Fetches alerts' stories in the background: on a large topic one can take many seconds."""
+"""Fetches explanations in the background, since on a large topic one can take many seconds."""
 
 import logging
 import queue
@@ -8,65 +8,70 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from condorwatch.caches import drop_oldest
 from condorwatch.consumers.explain.timeline import Explanation
 from condorwatch.errors import CondorwatchError
 from condorwatch.schema.alerts import Alert
 
-_KEPT = 200
-_FRESH_S = 30
+_KEPT = 200  # explanations; more than the pages that are open at one time
+# A page that is left open must not keep the brokers busy: at most a tenth of the time.
+_FRESH_S, _FRESH_FOR_READS = 30, 10
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class CachedExplanation:
-    """The newest story of one alert, if there is one yet."""
+    """The newest explanation of one alert, or a note that says why there is none."""
 
-    story: Explanation | None = None
+    explanation: Explanation | None = None
     note: str = "Reading the jobs' timelines…"
-    revision: int = 0
-    stale_at: float = 0
     done: threading.Event = field(default_factory=threading.Event)
+    _revision: int | None = None
+    _stale_at: float = 0
+
+    def begin_refresh(self, revision: int) -> bool:
+        """Returns False if it is current, or is already being fetched."""
+        stale = self._revision != revision or time.monotonic() > self._stale_at
+        if needed := self._revision is None or (stale and self.done.is_set()):
+            self._revision = revision
+            self.done.clear()
+        return needed
+
+    def refresh(self, explain: Callable[[str], Explanation], alert_id: str) -> None:
+        began = time.monotonic()
+        try:
+            self.explanation = explain(alert_id)
+        except CondorwatchError as error:
+            self.note = str(error)
+        except Exception:
+            log.exception("Cannot explain alert %s.", alert_id)
+            self.note = "The timelines could not be read; the dashboard's log says why."
+        now = time.monotonic()
+        self._stale_at = now + max(_FRESH_S, _FRESH_FOR_READS * (now - began))
+        self.done.set()
 
 
 class Explanations:
-    """One thread does the reading, so that many visitors cannot load the brokers."""
+    """A cache that one thread fills, so that many visitors cannot overload the brokers."""
 
-    def __init__(self, find: Callable[[str], Explanation]) -> None:
-        self._find = find
-        self._tellings: OrderedDict[str, CachedExplanation] = OrderedDict()
+    def __init__(self, explain: Callable[[str], Explanation]) -> None:
+        self._cache: OrderedDict[str, CachedExplanation] = OrderedDict()
         # The page that was opened last is the likeliest to be open still.
-        self._wanted: queue.LifoQueue[str] = queue.LifoQueue()
-        threading.Thread(target=self._work, daemon=True).start()
+        self._wanted: queue.LifoQueue[tuple[str, CachedExplanation]] = queue.LifoQueue()
+        threading.Thread(target=self._work, args=(explain,), daemon=True).start()
 
     def ask(self, alert: Alert) -> CachedExplanation:
-        """Returns at once. `done` is set when the telling is up to date."""
-        known = self._tellings.get(alert.id)
-        telling = self._tellings[alert.id] = known or CachedExplanation()
-        self._tellings.move_to_end(alert.id)
-        if len(self._tellings) > _KEPT:
-            self._tellings.popitem(last=False)
-        stale = telling.revision != alert.revision or time.monotonic() > telling.stale_at
-        if not known or (stale and telling.done.is_set()):
-            telling.revision = alert.revision
-            telling.done.clear()
-            self._wanted.put(alert.id)
-        return telling
+        """Returns at once. `done` is set when the explanation is up to date."""
+        cached = self._cache[alert.id] = self._cache.get(alert.id) or CachedExplanation()
+        self._cache.move_to_end(alert.id)
+        drop_oldest(self._cache, _KEPT)
+        if cached.begin_refresh(alert.revision):
+            self._wanted.put((alert.id, cached))
+        return cached
 
-    def _work(self) -> None:
+    def _work(self, explain: Callable[[str], Explanation]) -> None:
         while True:
-            alert_id = self._wanted.get()
-            if not (telling := self._tellings.get(alert_id)):
-                continue
-            began = time.monotonic()
-            try:
-                telling.story = self._find(alert_id)
-            except CondorwatchError as error:
-                telling.note = str(error)
-            except Exception:
-                log.exception("Cannot tell the story of alert %s.", alert_id)
-                telling.note = "The timelines could not be read; the dashboard's log says why."
-            # A page that is left open must not keep the brokers busy.
-            took = time.monotonic() - began
-            telling.stale_at = time.monotonic() + max(_FRESH_S, 10 * took)
-            telling.done.set()
+            alert_id, cached = self._wanted.get()
+            if alert_id in self._cache:
+                cached.refresh(explain, alert_id)

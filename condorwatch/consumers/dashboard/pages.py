@@ -27,9 +27,9 @@ from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import RATE_EVENTS, RATE_WINDOWS, WorkflowStatus
 from condorwatch.text import duration, plural, printable
 
-_MOST_MARKS = 100
-_MOST_TYPES = 24
-_MOST_THEMES = 6
+_MOST_MARKS = 100  # alerts on a chart; more would hide the lines
+_MOST_TYPES = 24  # rows of the run time chart: about a screenful
+_MOST_CATEGORIES = 6  # badges that fit beside the heading
 _HEALTH_ORDER = get_args(Health)
 
 
@@ -116,7 +116,9 @@ class Pages:
             resolved=resolved,
             workflows=workflows,
             sources=sorted(sources, key=lambda each: _HEALTH_ORDER.index(each[1])),
-            themes=Counter(_theme(problem.root) for problem in view.loud).most_common(_MOST_THEMES),
+            categories=Counter(_category(problem.root) for problem in view.serious).most_common(
+                _MOST_CATEGORIES
+            ),
             health=health,
             verdict=self._verdict(health),
             severities=Counter(problem.severity for problem in view.problems),
@@ -125,12 +127,12 @@ class Pages:
         )
 
     def _verdict(self, health: Counter[Health]) -> str:
-        """All is well only on current data; a saved file speaks of its own logs alone."""
-        view, loud = self.view, len(self.view.loud)
+        """The headline. A served page says "All is well" only if its data is current."""
+        view, serious = self.view, len(self.view.serious)
         if view.workers == "absent":
             return "No worker is running"
-        if loud:
-            return f"{plural(loud, 'problem')} {'needs' if loud == 1 else 'need'} attention"
+        if serious:
+            return f"{plural(serious, 'problem')} {'needs' if serious == 1 else 'need'} attention"
         unheard, behind = health["parked"] + health["silent"], health["behind"]
         if not self.saved and (count := unheard or behind):
             state = "not reporting" if unheard else "behind"
@@ -138,7 +140,7 @@ class Pages:
         if not view.workflows and not view.sources:
             return "Nothing to show yet"
         failed = any(workflow.state == "failed" for workflow in view.ranked)
-        doubtful = view.notices or health["unknown"] or (view.unaccounted and not self.saved)
+        doubtful = view.notices or health["unknown"] or (view.may_miss_problems and not self.saved)
         return "No open problem is known" if failed or doubtful else "All is well"
 
     def why_stale(self, alert: Alert) -> str:
@@ -174,22 +176,15 @@ class Pages:
             more_types=max(0, len(types) - _MOST_TYPES),
         )
 
-    def alert(self, history: list[Alert], story: Explanation | None, note: str = "") -> str:
-        """`note` says why there is no story."""
+    def alert(self, history: list[Alert], explanation: Explanation | None, note: str = "") -> str:
+        """`note` says why there is no explanation."""
         visible = self.view.alerts
-        related = story.related if story else []
-        return self._render(
-            "alert.html",
-            alert=history[-1],
-            history=history,
-            story=story,
-            note=note,
-            related=[
-                (each.relation, visible[each.alert.id])
-                for each in related
-                if each.alert.id in visible
-            ],
-        )
+        found = explanation.related if explanation else []
+        related = [
+            (each.relation, visible[each.alert.id]) for each in found if each.alert.id in visible
+        ]
+        values = {"history": history, "explanation": explanation, "note": note, "related": related}
+        return self._render("alert.html", alert=history[-1], **values)
 
     def refusal(self, text: str) -> str:
         return self._render("refusal.html", text=text)
@@ -209,8 +204,8 @@ class Pages:
         return _templates.get_template(template).render(pages=self, view=self.view, **values)
 
 
-def _theme(alert: Alert) -> str:
-    """What a storm's alerts have in common."""
+def _category(alert: Alert) -> str:
+    """The cause, or else the kind: what many alerts at once are counted by."""
     return alert.kind if alert.cause in VAGUE_CAUSES else str(alert.cause)
 
 

@@ -12,8 +12,8 @@ from condorwatch.schema.status import WorkflowStatus
 FACETS = ("severity", "state", "owner", "source")
 FIRST_ROWS = {"alerts": 8, "resolved": 5, "workflows": 25, "sources": 10}
 MORE_ROWS = 50
-MOST_ROWS = 1000
-_MOST_WORDS = 10
+MOST_ROWS = 1000  # keeps a page quick to render
+_MOST_WORDS = 10  # bounds the cost of a search
 
 
 class Terms(NamedTuple):
@@ -25,7 +25,7 @@ class Terms(NamedTuple):
 
 @dataclass
 class Search:
-    """A row fits if it has every word and every tag."""
+    """What a visitor searched for. A row matches if it has every word and every tag."""
 
     text: str = ""
     facets: dict[str, str] = field(default_factory=dict)

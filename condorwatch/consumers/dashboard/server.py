@@ -19,7 +19,7 @@ from condorwatch.errors import InputError
 from condorwatch.settings.dashboard import DashboardSettings
 
 USUAL_PORT = 8640
-_STORY_WAIT_S = 0.5
+_EXPLANATION_WAIT_S = 0.5  # after this the page is sent without timelines, and gets them later
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; connect-src 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -30,20 +30,20 @@ _HEADERS = {
 
 
 class Server:
-    """Listens from the moment that it is made, until the process ends."""
+    """The HTTP server. It listens from when it is created until the process ends."""
 
     def __init__(
         self,
         settings: DashboardSettings,
-        board: SiteSnapshot,
-        find_story: Callable[[str], Explanation],
+        snapshot: SiteSnapshot,
+        explain: Callable[[str], Explanation],
         zone: tzinfo | None,
         metrics: Callable[[], bytes] | None = None,
     ) -> None:
         self._metrics = metrics
         self._access = Access(settings)
-        self._board = board
-        self._stories = Explanations(find_story)
+        self._snapshot = snapshot
+        self._explanations = Explanations(explain)
         self._zone = zone
         listener = _listen(settings)
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
@@ -64,13 +64,11 @@ class Server:
             return web.Response(text=self._metrics().decode())
         try:
             self._access.check_host(request)
-            view = self._board.view(self._access.owner(request))
+            view = self._snapshot.view(self._access.owner(request))
             status, text = 200, await self._page(request, Pages(view, self._zone))
         except AccessDeniedError as refusal:
-            status, text = (
-                refusal.status,
-                Pages(SiteSnapshot().view(), self._zone).refusal(str(refusal)),
-            )
+            pages = Pages(SiteSnapshot().view(), self._zone)
+            status, text = refusal.status, pages.refusal(str(refusal))
         response = web.Response(
             status=status, text=text, content_type="text/html", headers=_HEADERS
         )
@@ -87,11 +85,10 @@ class Server:
         if request.path == "/workflow" and key in view.workflows:
             return pages.workflow(view.workflows[key])
         if request.path == "/alert" and (alert := view.alerts.get(query.get("id", ""))):
-            telling = self._stories.ask(alert)
-            await asyncio.to_thread(telling.done.wait, _STORY_WAIT_S)
-            return pages.alert(
-                self._board.history(alert.id) or [alert], telling.story, telling.note
-            )
+            cached = self._explanations.ask(alert)
+            await asyncio.to_thread(cached.done.wait, _EXPLANATION_WAIT_S)
+            history = self._snapshot.history(alert.id) or [alert]
+            return pages.alert(history, cached.explanation, cached.note)
         raise AccessDeniedError(404, "There is no such page, or what it showed is no longer kept.")
 
 

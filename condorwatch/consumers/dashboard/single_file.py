@@ -12,11 +12,13 @@ from condorwatch.consumers.live_state.snapshot import View
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.ids import stable_id
 
-# Of workflows, and as many of alerts, worst first: the file must stay small enough to mail.
+# This many workflows and as many alerts get a page, since the file must stay small enough to mail.
 MOST_PAGES = 100
 
 
 class SavedPages(Pages):
+    """The pages for `scan --html`, linked by anchors within one document."""
+
     saved = True
     home = "#site"
 
@@ -31,13 +33,15 @@ class SavedPages(Pages):
     def workflow_link(self, key: tuple[str, str] | None) -> str | None:
         return f"#workflow-{stable_id(key)}" if key in self._workflows else None
 
-    def document(self, find_story: Callable[[str], Explanation]) -> str:
+    def document(self, explain: Callable[[str], Explanation]) -> str:
         sections = {
             self.workflow_link(key): self.workflow(workflow)
             for key, workflow in self._workflows.items()
         }
-        for story in map(find_story, sorted(self._alerts)):
-            sections[self.alert_link(story.alert)] = self.alert(story.records, story)
+        for explanation in map(explain, sorted(self._alerts)):
+            sections[self.alert_link(explanation.alert)] = self.alert(
+                explanation.records, explanation
+            )
         rows = len(self.view.workflows) + len(self.view.alerts) + len(self.view.sources)
         sections[self.home] = self.site(Search(rows=dict.fromkeys(FIRST_ROWS, rows)))
         return self._render(

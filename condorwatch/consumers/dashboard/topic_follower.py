@@ -1,4 +1,4 @@
-"""Keeps a board up to date from the topics."""
+"""Keeps a snapshot up to date from the topics."""
 
 import logging
 import threading
@@ -17,9 +17,9 @@ from condorwatch.schema.alerts import decode_alert
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.settings.kafka import KafkaSettings
 
-_RETRY_S = 2
-_CHECK_S = 10
-_WORKERS_S = 0.5
+_RETRY_S = 2  # after an error, so that a page recovers soon
+_CHECK_S = 10  # how often to ask whether Kafka still answers
+_WORKERS_S = 0.5  # how often to copy the workers' state, which needs no request
 _LOADING = "Still reading the topics, so this page is not complete yet."
 _OUTAGE = "Kafka does not answer, so this page may be out of date."
 
@@ -27,11 +27,11 @@ log = logging.getLogger(__name__)
 
 
 class TopicFollower:
-    """A thread for each topic. They outlast outages, and wait for topics that are missing."""
+    """Reads each topic in a thread that survives outages and waits for a missing topic."""
 
-    def __init__(self, kafka: KafkaSettings, board: SiteSnapshot, workers: WorkerWatch) -> None:
+    def __init__(self, kafka: KafkaSettings, snapshot: SiteSnapshot, workers: WorkerWatch) -> None:
         self._kafka = kafka
-        self._board = board
+        self._snapshot = snapshot
         topics = Topics(kafka.prefix)
         takers = {
             topics.alerts: self._take_alert,
@@ -43,7 +43,7 @@ class TopicFollower:
             threading.Thread(target=self._follow_workers, args=(workers,), daemon=True)
         ]
         for topic, take in takers.items():
-            board.set_notice(topic, _LOADING)
+            snapshot.set_notice(topic, _LOADING)
             thread = threading.Thread(target=self._follow, args=(topic, take), daemon=True)
             self._threads.append(thread)
         for thread in self._threads:
@@ -60,39 +60,39 @@ class TopicFollower:
 
     def _note_workers(self, workers: WorkerWatch) -> None:
         state = workers.state
-        self._board.set_workers(workers_are(state), state.notice(self._kafka))
+        self._snapshot.set_workers(workers_are(state), state.notice(self._kafka))
 
     def _follow(self, topic: str, take: Callable[[Record], None]) -> None:
         while True:
             try:
                 with TopicReader(self._kafka, topic) as reader:
-                    self._board.set_notice(topic, _LOADING)
+                    self._snapshot.set_notice(topic, _LOADING)
                     _take_all(topic, reader.backlog(), take)
                     while True:
-                        self._board.set_notice(topic, trouble := _trouble(topic, reader))
-                        next_check = time.monotonic() + (_RETRY_S if trouble else _CHECK_S)
+                        self._snapshot.set_notice(topic, problem := _problem(topic, reader))
+                        next_check = time.monotonic() + (_RETRY_S if problem else _CHECK_S)
                         while time.monotonic() < next_check:
                             _take_all(topic, reader.poll(), take)
             except CondorwatchError as error:
-                self._board.set_notice(topic, str(error))
+                self._snapshot.set_notice(topic, str(error))
                 time.sleep(_RETRY_S)
 
     def _take_alert(self, record: Record) -> None:
-        self._board.add_alerts([decode_alert(record.value or b"")])
+        self._snapshot.add_alerts([decode_alert(record.value or b"")])
 
     def _take_workflow(self, record: Record) -> None:
         if record.value is None:
             source, _, workflow = (record.key or b"").decode().rpartition("/")
-            self._board.drop_workflow((source, workflow))
+            self._snapshot.drop_workflow((source, workflow))
         else:
-            self._board.put_workflows([msgspec.json.decode(record.value, type=WorkflowStatus)])
+            self._snapshot.put_workflows([msgspec.json.decode(record.value, type=WorkflowStatus)])
 
     def _take_source(self, record: Record) -> None:
         name = (record.key or b"").decode()
-        self._board.put_source(name, source_status(record), record.timestamp / 1000)
+        self._snapshot.put_source(name, source_status(record), record.timestamp / 1000)
 
 
-def _trouble(topic: str, reader: TopicReader) -> str:
+def _problem(topic: str, reader: TopicReader) -> str:
     if reader.exists() and reader.reachable():
         return ""
     return _OUTAGE if reader.exists() else str(MissingTopicError(topic))

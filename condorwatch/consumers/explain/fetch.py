@@ -1,4 +1,4 @@
-"""Finds what an alert's story needs on the topics, reading as little of them as it can."""
+"""Fetches the records that explain an alert, reading as little of the topics as it can."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -12,9 +12,9 @@ from condorwatch.broker.topics import Topics
 from condorwatch.consumers.alerts.filters import AlertDecoder
 from condorwatch.consumers.explain.timeline import (
     Explanation,
+    assemble,
     linked_ids,
     listed_jobs,
-    tell,
     timelines,
 )
 from condorwatch.errors import InputError
@@ -23,9 +23,9 @@ from condorwatch.schema.transitions import Event, Transition, decode_batch
 from condorwatch.settings import Settings
 from condorwatch.settings.kafka import KafkaSettings
 
-_UNIQUE_LENGTH = 8
+_UNIQUE_LENGTH = 8  # two ids are very unlikely to share this many hexadecimal digits
 _DAY = 86400
-# How far ahead of the alert to look for its jobs' submission, one after the other.
+# How long before the alert to look for its jobs' submission. Each is tried in turn.
 _LOOKS_BACK = (_DAY / 4, 7 * _DAY, None)
 
 
@@ -34,11 +34,11 @@ def explain(settings: Settings, alert_id: str) -> Explanation:
     kafka = settings.kafka
     own = find_records(kafka, alert_id)
     alert = own[-1]
-    others = _neighbours(kafka, alert)
+    others = _possibly_related(kafka, alert)
     try:
-        return tell(alert.id, chain(own, others), _transitions(kafka, own))
+        return assemble(alert.id, chain(own, others), _transitions(kafka, own))
     except (MissingTopicError, RefusedError):  # a consumer's login may cover the alerts alone
-        return tell(alert.id, chain(own, others), ())
+        return assemble(alert.id, chain(own, others), ())
 
 
 def find_records(kafka: KafkaSettings, alert_id: str) -> list[Alert]:
@@ -71,7 +71,7 @@ def _mentioning(records: Iterable[Record], words: Iterable[str | None]) -> Itera
     return (each for each in records if any(map((each.value or b"").__contains__, needles)))
 
 
-def _neighbours(kafka: KafkaSettings, alert: Alert) -> list[Alert]:
+def _possibly_related(kafka: KafkaSettings, alert: Alert) -> list[Alert]:
     topic, linked = Topics(kafka.prefix).alerts, linked_ids(alert)
     records = read_topic(kafka, topic, since=alert.started.timestamp() - _DAY)
     place = alert.workflow.id if alert.workflow else alert.source

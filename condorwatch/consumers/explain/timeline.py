@@ -1,4 +1,4 @@
-"""One alert's story, put together from alert records and transitions. No I/O."""
+"""Assembles an alert's explanation from alert records and transitions, without any I/O."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -11,8 +11,8 @@ from condorwatch.schema.alerts import LISTED_JOBS, SEVERITY_RANK, Alert, JobRef,
 from condorwatch.schema.duplicates import without_copies
 from condorwatch.schema.transitions import Event, Transition
 
-MAX_STEPS = 60
-MAX_RELATED = 20
+MAX_STEPS = 60  # about a screenful; the middle of a longer timeline is left out
+MAX_RELATED = 20  # the closest are kept
 
 Relation = Literal[
     "cause", "consequence", "incident", "member", "same jobs", "same host", "same workflow"
@@ -20,37 +20,45 @@ Relation = Literal[
 _CLOSEST_FIRST = get_args(Relation)
 
 
-class Step(Struct, frozen=True):
+class TimelineStep(Struct, frozen=True):
+    """One event in a job's timeline."""
+
     time: datetime
     event: str
-    job: str | None  # each try of a node is another job
+    job: str | None  # each attempt of a node is another job
     host: str | None
-    note: str  # exit code, reason and telling line, in words
+    note: str  # exit code, reason and error line, in words
 
 
 class Timeline(Struct, frozen=True):
-    """What happened to one listed job, and to the other tries of its node."""
+    """What happened to one listed job, and to the other attempts of its node."""
 
     job: str | None
     node: str | None
     hosts: list[str]
-    steps: list[Step]
+    steps: list[TimelineStep]
     omitted: int  # steps left out of the middle of a long timeline
 
 
 class Related(Struct, frozen=True):
+    """Another alert, and how it relates to the one being explained."""
+
     relation: Relation
     alert: Alert
 
 
 class Explanation(Struct, frozen=True):
+    """An alert with its history, its jobs' timelines and the alerts related to it."""
+
     alert: Alert  # the newest record
     records: list[Alert]  # oldest first
     jobs: list[Timeline]
     related: list[Related]
 
 
-def tell(alert_id: str, records: Iterable[Alert], transitions: Iterable[Transition]) -> Explanation:
+def assemble(
+    alert_id: str, records: Iterable[Alert], transitions: Iterable[Transition]
+) -> Explanation:
     """`records` may be of any alerts; `transitions` are of this alert's source, in order."""
     own: dict[int, Alert] = {}
     others: dict[str, Alert] = {}
@@ -62,10 +70,8 @@ def tell(alert_id: str, records: Iterable[Alert], transitions: Iterable[Transiti
     if not own:
         raise InputError(f"There is no alert {alert_id}.")
     history = [own[revision] for revision in sorted(own)]
-    alert = history[-1]
-    return Explanation(
-        alert, history, timelines(history, transitions), _related(alert, others.values())
-    )
+    related = _related(history[-1], others.values())
+    return Explanation(history[-1], history, timelines(history, transitions), related)
 
 
 def listed_jobs(history: Sequence[Alert]) -> list[JobRef]:
@@ -82,7 +88,7 @@ def timelines(history: Sequence[Alert], transitions: Iterable[Transition]) -> li
     by_node = {job.node: job for job in reversed(jobs) if job.node and workflow}
     by_job = {job.job: by_node.get(job.node or "", job) for job in jobs if job.job}
     found: dict[JobRef, list[Transition]] = {by_node.get(job.node or "", job): [] for job in jobs}
-    # The jobs of a node that queues many at once are no tries of each other.
+    # The jobs of a node that queues many at once are not attempts of each other.
     procs = {job.job.partition(".")[2] for job in jobs if job.job} or {"0"}
     for each in transitions:
         listed = by_job.get(each.job or "")
@@ -100,7 +106,7 @@ def timelines(history: Sequence[Alert], transitions: Iterable[Transition]) -> li
 def _timeline(job: JobRef, transitions: Sequence[Transition]) -> Timeline:
     events = without_copies(_without_repeats(transitions))
     steps = [
-        Step(to_datetime(each.time), each.event, each.job, each.host, _note(each))
+        TimelineStep(to_datetime(each.time), each.event, each.job, each.host, _note(each))
         for each in sorted(events, key=lambda each: each.time)
     ]
     hosts = list(dict.fromkeys(step.host for step in steps if step.host))

@@ -1,22 +1,26 @@
-"""The engines and a board in one process: what `scan` and `watch` have in place of a worker."""
+"""Runs the engines in this process: what `scan` and `watch` have in place of a worker."""
 
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from condorwatch.consumers.alerts.grouping import has_expired
 from condorwatch.consumers.live_state.recent_events import RecentEvents
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
-from condorwatch.models.engine import MOST_PARTING, Engine
+from condorwatch.models.engine import Engine
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings.detection import DetectionSettings
 
+_JOBS_KEPT, _JOBS_KEPT_LIVE = 500_000, 50_000  # with timelines; `watch` runs for weeks, so fewer
+
 
 class LocalEngines:
-    """A `live` one forgets old things. The other keeps all, and leaves expired alerts open."""
+    """An engine for each source. Unless `live`, it forgets nothing and expires no alert."""
 
     def __init__(self, settings: DetectionSettings, *, live: bool, timelines: bool) -> None:
-        self.board = SiteSnapshot(bounded=live)
-        self.journal = RecentEvents(self.board, kept=50_000 if live else 500_000)
+        self.snapshot = SiteSnapshot(bounded=live)
+        self.recent = RecentEvents(self.snapshot, kept=_JOBS_KEPT_LIVE if live else _JOBS_KEPT)
         self._settings = settings
         self._live = live
         self._timelines = timelines
@@ -28,17 +32,16 @@ class LocalEngines:
             self._engines[source] = Engine(source, self._settings)
         engine = self._engines[source]
         records = engine.process(transitions)
-        if len(engine.parting) > MOST_PARTING // 2:
-            self.board.put_workflows(engine.take_statuses(self._brief))
+        if engine.must_take_statuses():
+            self.snapshot.put_workflows(engine.take_statuses(self._brief))
         if self._timelines:
-            self.journal.add(source, transitions, records)
-        self.board.add_alerts(each for each in records if self._live or not has_expired(each))
+            self.recent.add(source, transitions, records)
+        self.snapshot.add_alerts(each for each in records if self._live or not has_expired(each))
         return records
 
     def refresh(self) -> None:
-        """Brings the board's workflows and sources up to date. Its alerts always are."""
+        """Brings the snapshot's workflows and sources up to date. Its alerts always are."""
         for source, engine in self._engines.items():
-            self.board.put_workflows(engine.take_statuses(self._brief))
-            status = engine.source_status()
-            status.seen = datetime.now(UTC)
-            self.board.put_source(source, status)
+            self.snapshot.put_workflows(engine.take_statuses(self._brief))
+            status = replace(engine.source_status(), seen=datetime.now(UTC))
+            self.snapshot.put_source(source, status)

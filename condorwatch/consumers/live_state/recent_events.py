@@ -4,12 +4,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 
-from condorwatch.consumers.explain.timeline import Explanation, listed_jobs, tell
+from condorwatch.caches import drop_oldest
+from condorwatch.consumers.explain.timeline import Explanation, assemble, listed_jobs
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.schema.alerts import Alert, JobRef
 from condorwatch.schema.transitions import Event, Transition
 
-KEPT_STEPS = 200
+KEPT_STEPS = 200  # of one job; more than a timeline shows, since some are copies
 
 _Key = tuple[str, ...]
 
@@ -20,9 +21,9 @@ class RecentEvents:
     Jobs that succeeded are the first to be forgotten.
     """
 
-    def __init__(self, board: SiteSnapshot, kept: int) -> None:
+    def __init__(self, snapshot: SiteSnapshot, kept: int) -> None:
         self._kept = kept
-        self._board = board
+        self._snapshot = snapshot
         self._lock = threading.Lock()
         self._recent: OrderedDict[_Key, list[Transition]] = OrderedDict()
         self._listed: OrderedDict[_Key, list[Transition]] = OrderedDict()
@@ -38,9 +39,8 @@ class RecentEvents:
                 for key in _listed_keys(alert, alert.jobs):
                     self._listed.setdefault(key, self._recent.pop(key, []))
                     self._listed.move_to_end(key)
-            for jobs in (self._recent, self._listed):
-                while len(jobs) > self._kept:
-                    jobs.popitem(last=False)
+            drop_oldest(self._recent, self._kept)
+            drop_oldest(self._listed, self._kept)
 
     def _append(self, key: _Key, transition: Transition) -> None:
         steps = self._listed.get(key)
@@ -51,8 +51,8 @@ class RecentEvents:
         if len(steps) > KEPT_STEPS:
             del steps[KEPT_STEPS // 2]
 
-    def story(self, alert_id: str) -> Explanation:
-        history = self._board.history(alert_id)
+    def explanation(self, alert_id: str) -> Explanation:
+        history = self._snapshot.history(alert_id)
         with self._lock:
             found = {
                 id(each): each
@@ -60,7 +60,9 @@ class RecentEvents:
                 for key in _listed_keys(alert, listed_jobs(history))
                 for each in self._listed.get(key, ())
             }
-        return tell(alert_id, [*self._board.view().alerts.values(), *history], found.values())
+        return assemble(
+            alert_id, [*self._snapshot.view().alerts.values(), *history], found.values()
+        )
 
 
 def _keys(source: str, workflow: str, job: str | None, node: str | None) -> Iterator[_Key]:

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from condorwatch import clock
-from condorwatch.consumers.alerts.filters import Version, worst_first
+from condorwatch.consumers.alerts.filters import AlertVersion, worst_first
 from condorwatch.consumers.alerts.grouping import AlertGroup, by_root
 from condorwatch.consumers.explain.timeline import causes_of
 from condorwatch.consumers.freshness import Health, WorkersAre, health_of_sources
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
 
-KEPT_RECORDS = 40  # of one alert
-KEPT_RESOLVED = 5_000
-KEPT_FINISHED = 10_000
+KEPT_RECORDS = 40  # of one alert: the first and the newest
+KEPT_RESOLVED = 5_000  # alerts; open ones are never dropped
+KEPT_FINISHED = 10_000  # workflows; running ones are never dropped
 
 WorkflowKey = tuple[str, str]  # source, id
 
@@ -34,7 +34,7 @@ class View:
     workers: WorkersAre = "running"
 
     @cached_property
-    def unaccounted(self) -> bool:
+    def may_miss_problems(self) -> bool:
         """Whether a running workflow may have a problem that is not among the alerts."""
         return any(
             self.health.get(workflow.source) == "closed"
@@ -56,8 +56,8 @@ class View:
         return by_root(self.firing)
 
     @cached_property
-    def loud(self) -> list[AlertGroup]:
-        """Those that need somebody."""
+    def serious(self) -> list[AlertGroup]:
+        """The problems that are warnings or worse."""
         return [problem for problem in self.problems if problem.severity != "info"]
 
     @cached_property
@@ -68,18 +68,18 @@ class View:
 
     @cached_property
     def over(self) -> list[Alert]:
-        """The resolved ones, except consequences of what is still wrong: those are no relief."""
+        """The resolved alerts, except those whose cause is still firing."""
         firing = {alert.id for alert in self.firing}
         return [alert for alert in self.resolved if firing.isdisjoint(causes_of(alert))]
 
     @cached_property
     def ranked(self) -> list[WorkflowStatus]:
-        """Those in trouble first, then the running ones. The order holds still between updates."""
+        """Workflows with problems first, then running ones, in an order that updates keep."""
 
         def rank(workflow: WorkflowStatus) -> tuple[object, ...]:
             worst = self.problems_in(workflow)[:1]
-            trouble = SEVERITY_RANK[worst[0].severity] if worst else 0
-            return trouble, workflow.state == "running", workflow.started
+            severity = SEVERITY_RANK[worst[0].severity] if worst else 0
+            return severity, workflow.state == "running", workflow.started
 
         return sorted(self.workflows.values(), key=rank, reverse=True)
 
@@ -99,7 +99,7 @@ def workflow_key(alert: Alert) -> WorkflowKey | None:
 
 
 class SiteSnapshot:
-    """Any thread may write to it and take views of it."""
+    """The newest alerts, workflows and sources. Any thread may update it or take a view."""
 
     def __init__(self, bounded: bool = True) -> None:
         self._bounded = bounded
@@ -122,7 +122,7 @@ class SiteSnapshot:
 
     def _add_alert(self, record: Alert) -> None:
         history = self._histories.setdefault(record.id, [])
-        if history and not Version.of(record).supersedes(Version.of(history[-1])):
+        if history and not AlertVersion.of(record).supersedes(AlertVersion.of(history[-1])):
             return
         history.append(record)
         if len(history) > KEPT_RECORDS:
@@ -161,7 +161,7 @@ class SiteSnapshot:
             self._workers, self._notices["workers"] = workers, notice
 
     def set_notice(self, subject: str, text: str) -> None:
-        """Says why the board may be incomplete. An empty text takes that back."""
+        """Says why the snapshot may be incomplete. An empty text takes that back."""
         with self._lock:
             self._notices[subject] = text
 
@@ -170,7 +170,7 @@ class SiteSnapshot:
             return list(self._histories.get(alert_id, ()))
 
     def view(self, owner: str | None = None) -> View:
-        """Every page is made from a view, so this is the one place that limits people."""
+        """Every page is made from a view, so only this method restricts what a user sees."""
         with self._lock:
             alerts = {name: history[-1] for name, history in self._histories.items()}
             workflows = self._workflows.copy()

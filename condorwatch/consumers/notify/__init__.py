@@ -1,1 +1,1 @@
-"""Delivers alerts. The dispatcher notes what each receiver is owed, and its courier sends it."""
+"""Delivers alerts. The dispatcher notes what each receiver should get, and its sender sends it."""

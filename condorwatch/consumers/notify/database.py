@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Database:
-    """No statement fails for want of space. Use it within `transaction`."""
+    """An SQLite connection that survives a full disk. Use it within `transaction`."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -117,11 +117,8 @@ class Database:
         return db
 
     def _copy_to_memory(self, error: Exception) -> sqlite3.Connection:
-        log.warning(
-            "Cannot save the notifier's state in %s (%s); alerts are still delivered.",
-            self._file,
-            error,
-        )
+        text = "Cannot save the notifier's state in %s (%s); alerts are still delivered."
+        log.warning(text, self._file, error)
         self.in_memory, self._retry_at = True, time.monotonic() + _RETRY_S
         memory = _connect(":memory:")
         # Even reading needs room for a shared index, unless the reader has the file to itself.

@@ -1,4 +1,4 @@
-"""What each receiver has been told and is still owed, in an SQLite file."""
+"""Records in an SQLite file what each receiver has been sent, and what is still due."""
 
 import sqlite3
 from pathlib import Path
@@ -11,25 +11,25 @@ from condorwatch.consumers.notify.database import Database
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.ids import stable_id
 
-_KEEP_RESOLVED_S = 86400
+_KEEP_RESOLVED_S = 86400  # long enough to recognise a repeat, or a problem that comes back
 _KEEP_UNSENT_S = 14 * 86400  # or an address that never works would fill the file
-_KEEP_UNSEEN_S = 30 * 86400
-_FIND_OPEN_S = 3600  # for a new process to come upon the open alerts, before any is forgotten
+_KEEP_UNSEEN_S = 30 * 86400  # for alerts whose end we missed; long enough for any outage
+_FIND_OPEN_S = 3600  # for a new process to read the open alerts, before any is forgotten
 # Reminders are only for alerts that this process has seen: it would miss the others' end.
-_OWED = "receiver = :receiver AND due <= :until AND (NOT reminder OR seen >= :started)"
+_DUE = "receiver = :receiver AND due <= :until AND (NOT reminder OR seen >= :started)"
 
 
 class Notice(Struct):
-    """One alert, as one receiver stands to it. Times are Unix seconds, by our clock."""
+    """The delivery state of one alert for one receiver. Times are our clock's Unix seconds."""
 
     address: str
     alert: Alert  # the newest record
     seen: float = 0  # when it was last offered
-    ended: float | None = None  # when its resolution was
+    ended: float | None = None  # when its resolution was offered
     told: Alert | None = None  # the last record that was delivered
     tried: bool = False  # a delivery was begun, and is not known to have arrived
     peak: int = -1  # the highest rank of severity delivered since it fired
-    muted: int = -1  # the rank up to which it is only a problem that has come back
+    muted: int = -1  # up to this rank it counts as flapping, and waits longer
     due: float | None = None
 
 
@@ -42,8 +42,8 @@ def problem_of(alert: Alert) -> str:
 class DeliveryLog:
     """One receiver's part of the file. Use it within `transaction`."""
 
-    def __init__(self, folder: Path, receiver: str, now: float) -> None:
-        self._db = Database(folder / "notify.sqlite")
+    def __init__(self, directory: Path, receiver: str, now: float) -> None:
+        self._db = Database(directory / "notify.sqlite")
         self._started = now
         self._keys = {"receiver": receiver, "started": now}
         self.transaction = self._db.transaction
@@ -103,16 +103,16 @@ class DeliveryLog:
         return self._notices(condition, problem=problem_of(alert))
 
     def queues(self, until: float) -> list[Any]:
-        """For each address that is owed anything by then: how much, and its first and last due."""
+        """For each address with anything due by then: the count, and first and last due time."""
         columns = "address, count(*), min(due), max(due)"
-        query = f"SELECT {columns} FROM notices WHERE {_OWED} GROUP BY address"
+        query = f"SELECT {columns} FROM notices WHERE {_DUE} GROUP BY address"
         return self._run(query, until=until).fetchall()
 
-    def owed(self, address: str, until: float) -> list[Notice]:
-        return self._notices(f"{_OWED} AND address = :address", address=address, until=until)
+    def due(self, address: str, until: float) -> list[Notice]:
+        return self._notices(f"{_DUE} AND address = :address", address=address, until=until)
 
     def prune(self, now: float) -> None:
-        """An open alert that is followed is never forgotten, or its repeat would be news."""
+        """Deletes old rows. Open alerts that we follow stay, or a repeat would be sent again."""
         self._run(
             "UPDATE notices SET seen = :now"
             " WHERE receiver = :receiver AND ended IS NULL AND seen >= :started",

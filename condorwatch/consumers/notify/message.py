@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from condorwatch.consumers.alerts.grouping import level_of
+from condorwatch.consumers.alerts.grouping import cut, level_of, place_of
 from condorwatch.consumers.notify.receivers.base import NO_WORKER
 from condorwatch.schema.alerts import Alert
 from condorwatch.text import printable
 
-_TITLE_LENGTH = 150
-_IN_FULL = 5
-_LISTED = 50
-_EXAMPLES = 5
+_TITLE_LENGTH = 150  # fits a mail's subject and chat services' titles
+_IN_FULL = 5  # alerts with details, so that a digest stays readable
+_LISTED = 50  # alerts in one message; the rest are counted
+_EXAMPLES = 5  # jobs named for each alert
 # What starts a mention or a disguised link in chat services: @here, <!channel>, <url|x>, [x](url).
 _TRIGGER = re.compile(r"(?<![^\W_])@(?=\S)|<(?=[!@#]|[a-zA-Z]{1,20}:|at>)|\](?=\()")
 
@@ -35,7 +35,7 @@ def title(alerts: Sequence[Alert]) -> str:
     else:
         levels = ", ".join(f"{n:,} {level}" for level, n in Counter(map(level_of, alerts)).items())
         text = f"{len(alerts):,} alerts: {levels}"
-    return _cut(f"[condorwatch] {printable(text)}", _TITLE_LENGTH)
+    return cut(f"[condorwatch] {printable(text)}", _TITLE_LENGTH)
 
 
 def body(alerts: Sequence[Alert], dashboard: str | None, limit: int) -> str:
@@ -49,7 +49,7 @@ def body(alerts: Sequence[Alert], dashboard: str | None, limit: int) -> str:
             part = whole if len(whole) < room / 2 or not parts else part
         if parts and len(part) >= room:
             break
-        parts.append(_cut(part, room))
+        parts.append(cut(part, room))
         room -= len(part) + 1
     if len(alerts) > len(parts):
         parts.append(f"and {len(alerts) - len(parts):,} more")
@@ -57,13 +57,12 @@ def body(alerts: Sequence[Alert], dashboard: str | None, limit: int) -> str:
 
 
 def _headline(alert: Alert) -> str:
-    place = alert.workflow.name if alert.workflow else alert.source
-    return f"{level_of(alert).upper()} {place}: {alert.summary}"
+    return f"{level_of(alert).upper()} {place_of(alert)}: {alert.summary}"
 
 
 def _details(alert: Alert, dashboard: str | None) -> Iterator[str]:
     firing = alert.status == "firing"
-    folder = alert.workflow.path if alert.workflow else None
+    directory = alert.workflow.path if alert.workflow else None
     jobs = [" ".join(filter(None, (job.node, job.job))) for job in alert.jobs[:_EXAMPLES]]
     if jobs and alert.count > len(jobs):
         jobs.append(f"and {alert.count - len(jobs):,} more")
@@ -72,12 +71,8 @@ def _details(alert: Alert, dashboard: str | None) -> Iterator[str]:
         "Says": firing and alert.evidence.get("line"),
         "Ended": not firing and alert.evidence.get("resolution"),
         "Jobs": ", ".join(jobs),
-        "Where": ", ".join(filter(None, (alert.owner, alert.source, folder, alert.host))),
+        "Where": ", ".join(filter(None, (alert.owner, alert.source, directory, alert.host))),
         "Since": f"{alert.started.astimezone():%Y-%m-%d %H:%M:%S %Z}",
         "Alert": link(dashboard, alert) if dashboard else f"{alert.kind} {alert.id}",
     }
     return (f"  {name + ':':7}{printable(str(text))}" for name, text in fields.items() if text)
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class NoWorkerAlert:
-    """An open one is found again in the notifier's state, so a restart does not repeat it."""
+    """Raises and resolves that alert. It is saved, so that a restart does not repeat it."""
 
     def __init__(self, kafka: KafkaSettings, dispatcher: Dispatcher) -> None:
         self._kafka, self._dispatcher = kafka, dispatcher
@@ -42,15 +42,10 @@ class NoWorkerAlert:
         elif state is Workers.RUNNING:
             for alert in earlier:
                 log.info("A worker is running again.")
-                self._dispatcher.offer(
-                    replace(
-                        alert,
-                        revision=alert.revision + 1,
-                        status="resolved",
-                        time=max(alert.time, new.time),
-                        evidence={"resolution": "a worker is running again"},
-                    )
-                )
+                evidence = {"resolution": "a worker is running again"}
+                ended = replace(alert, status="resolved", evidence=evidence)
+                when = max(alert.time, new.time)
+                self._dispatcher.offer(replace(ended, revision=alert.revision + 1, time=when))
 
     def _new_alert(self) -> Alert:
         now = clock.now()

@@ -10,11 +10,11 @@ from condorwatch.consumers.notify.routing import Destination
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert
 from condorwatch.settings.notify import NotifySettings
 
-_FLAP_MEMORY_S = 3600
+_FLAP_MEMORY_S = 3600  # a problem that returns this soon is flapping
 # A record this late comes from a backlog, and its resolution may be just behind it.
 _LATE_S = 300
-_LATE_WAITS = 6
-_VERY_LATE_S = 6 * 3600
+_LATE_WAITS = 6  # so it waits this many times as long
+_VERY_LATE_S = 6 * 3600  # a record this late waits as long as a flapping problem does
 _NEW_S = 3600  # time enough for the rest of a new site to start, and to read its logs
 _BEFORE_START_S = 3600  # a problem this much older than its receiver comes in a digest
 
@@ -25,84 +25,72 @@ class NotificationPolicy:
     """Compares each alert's newest record with the last one delivered, so a repeat is harmless."""
 
     def __init__(
-        self, destination: Destination, ledger: DeliveryLog, settings: NotifySettings
+        self, destination: Destination, deliveries: DeliveryLog, settings: NotifySettings
     ) -> None:
         self.destination = destination
-        self.ledger = ledger
+        self.deliveries = deliveries
         self._settings = settings
-        self._mirror = destination.receiver.mirror
-        self._urgent: set[str] = set()  # ids of `no_worker` alerts with news
+        self._mirrors_state = destination.receiver.mirrors_state
+        self._urgent: set[str] = set()  # ids of `no_worker` alerts with a change to send
 
     @property
     def has_urgent(self) -> bool:
         """Whether something must go now, however many messages went lately."""
         return bool(self._urgent)
 
-    def offer(self, alert: Alert, published: float, now: float) -> None:
-        self.offer_all([(alert, published)], now)
-
     def offer_all(self, records: Iterable[tuple[Alert, float]], now: float) -> None:
         """Each comes with the time when it was raised. None is sent before all are known."""
-        with self.ledger.transaction():
+        with self.deliveries.transaction():
             for alert, published in records:
                 self._note(alert, published, now)
 
     def _note(self, alert: Alert, published: float, now: float) -> None:
-        notice = self.ledger.get(alert.id)
+        notice = self.deliveries.get(alert.id)
         if notice is None:
             if (notice := self._admit(alert, published)) is None:
                 return
-            self._recall_flaps(notice, now)
+            self._mute_if_flapping(notice, now)
         elif alert.revision > notice.alert.revision or alert.time > notice.alert.time:
             if notice.ended and alert.status == "firing":
-                self._recall_flaps(notice, now)
+                self._mute_if_flapping(notice, now)
             address = self.destination.receiver.address(alert)
             if address not in (None, notice.address):  # its true owner has heard nothing yet
                 notice = Notice(address or "", alert)
             notice.alert = alert
             notice.ended = now if alert.status == "resolved" else None
         notice.seen = now
-        settled = notice.told or published < self.ledger.since
-        self._schedule(
-            notice, now, self._wait(0 if settled else published - alert.time.timestamp())
-        )
+        settled = notice.told or published < self.deliveries.since
+        late = 0 if settled else published - alert.time.timestamp()
+        self._schedule(notice, now, self._wait(late))
 
     def predates_receiver(self, change: Change) -> bool:
         """Whether it belongs in the digest of what was already open."""
-        before = self.ledger.since - _BEFORE_START_S
+        before = self.deliveries.since - _BEFORE_START_S
         return change.told is None and change.alert.time.timestamp() < before
 
     def _wait(self, late: float) -> float:
-        """The longer a backlog, the longer it may take to reach the problem's end."""
+        """A late record waits longer, since its resolution may be further on in the backlog."""
         if late > _VERY_LATE_S:
             return self._settings.flap_wait
         return self._settings.wait * (_LATE_WAITS if late > _LATE_S else 1)
 
     def _admit(self, alert: Alert, published: float) -> Notice | None:
-        # Age is taken when the record was published, so our own downtime makes nothing old. What
-        # a new receiver finds open is news to it at any age.
+        # Age is taken when the record was published, so our own downtime makes nothing old. A new
+        # receiver is told of every open alert, whatever its age.
         age = published - alert.time.timestamp()
-        backfill = age > self._settings.max_age and published >= self.ledger.since + _NEW_S
-        if alert.status == "resolved" or backfill:
-            return None
-        if not self.destination.wants(alert):
+        backfill = age > self._settings.max_age and published >= self.deliveries.since + _NEW_S
+        if alert.status == "resolved" or backfill or not self.destination.wants(alert):
             return None
         if (address := self.destination.receiver.address(alert)) is None:
             if alert.owner:
-                name = self.destination.name
-                log.warning(
-                    "%s cannot tell %.80a of %s: it is not a person's plain user name.",
-                    name,
-                    alert.owner,
-                    alert.id,
-                )
+                text = "%s cannot tell %.80a of %s: it is not a person's plain user name."
+                log.warning(text, self.destination.name, alert.owner, alert.id)
             return None
         return Notice(address, alert)
 
-    def _recall_flaps(self, notice: Notice, now: float) -> None:
-        earlier = (
-            [] if self._mirror else self.ledger.lately_ended(notice.alert, now - _FLAP_MEMORY_S)
-        )
+    def _mute_if_flapping(self, notice: Notice, now: float) -> None:
+        since = now - _FLAP_MEMORY_S
+        earlier = [] if self._mirrors_state else self.deliveries.lately_ended(notice.alert, since)
         notice.muted = max((max(each.peak, each.muted) for each in earlier), default=-1)
 
     def _schedule(self, notice: Notice, now: float, wait: float) -> None:
@@ -115,20 +103,20 @@ class NotificationPolicy:
             elif alert.status == "firing" and SEVERITY_RANK[alert.severity] <= notice.muted:
                 wait = max(wait, self._settings.flap_wait)
             notice.due = min(notice.due or now + wait, now + wait)
-        elif self._mirror and notice.told and alert.status == "firing":
-            # On a common beat, so that all reminders share a request.
-            beat = now - now % self._settings.resend + self._settings.resend
-            notice.due = min(notice.due or beat, beat)
+        elif self._mirrors_state and notice.told and alert.status == "firing":
+            # At common times, so that all reminders share a request.
+            reminder = now - now % self._settings.resend + self._settings.resend
+            notice.due = min(notice.due or reminder, reminder)
         else:
             notice.due = None
-        self.ledger.put(notice)
+        self.deliveries.put(notice)
 
     def _has_news(self, notice: Notice) -> bool:
         alert, told = notice.alert, notice.told
         if told is None or told.status == "resolved":
             # What came and went while the receiver was down is still reported, as resolved.
             return notice.tried or (alert.status == "firing" and self.destination.wants(alert))
-        if self._mirror:
+        if self._mirrors_state:
             return alert != told
         if alert.status == "resolved":
             return self._settings.send_resolved
@@ -136,24 +124,24 @@ class NotificationPolicy:
 
     def take(self, address: str, until: float) -> list[Change]:
         """What is due by then, worst first. It stays due until it is `delivered`."""
-        with self.ledger.transaction():
+        with self.deliveries.transaction():
             notices = []
-            for notice in self.ledger.owed(address, until):
+            for notice in self.deliveries.due(address, until):
                 if self.destination.receiver.address(notice.alert) is None:
                     notice.due = None  # it was queued for an owner who is no person
-                    self.ledger.put(notice)
+                    self.deliveries.put(notice)
                     continue
                 if not notice.tried:
                     notice.tried = True
-                    self.ledger.put(notice)
+                    self.deliveries.put(notice)
                 notices.append(notice)
         notices.sort(key=lambda notice: worst_first(notice.alert))
         return [Change(notice.alert, notice.told) for notice in notices]
 
     def delivered(self, changes: Sequence[Change], now: float) -> None:
-        with self.ledger.transaction():
+        with self.deliveries.transaction():
             for alert, told in changes:
-                notice = self.ledger.get(alert.id)
+                notice = self.deliveries.get(alert.id)
                 if notice is None or not notice.tried:  # it has gone to another owner meanwhile
                     continue
                 if alert.status == "firing":

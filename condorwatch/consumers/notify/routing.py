@@ -41,7 +41,7 @@ class Destination:
 
 
 def destinations(settings: NotifySettings) -> list[Destination]:
-    # These libraries log URLs, and a receiver's URL is its secret.
+    # These libraries log URLs, and a receiver's URL may hold a secret.
     logging.getLogger("apprise").disabled = True
     logging.getLogger("urllib3").setLevel(logging.CRITICAL)
     found: dict[str, Destination] = {}

@@ -1,10 +1,10 @@
-"""Sends what one receiver is owed, in a thread of its own, so that it holds up no other."""
+"""Delivers messages. Each receiver has its own thread, so that it delays no other."""
 
 import fcntl
 import logging
 import math
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -18,11 +18,11 @@ from condorwatch.errors import InputError
 from condorwatch.settings.notify import NotifySettings
 from condorwatch.text import plural
 
-_MESSAGES_A_WINDOW = 5
-_SENT_SINGLY = 3
-_ROUND_S = 0.2
-_LONGEST_RETRY_S = 60
-_PRUNE_S = 3600
+_MESSAGES_A_WINDOW = 5  # past this, alerts wait and go as one digest
+_SENT_SINGLY = 3  # more alerts than this at once go as one digest
+_ROUND_S = 0.2  # how often to look for what is due
+_LONGEST_RETRY_S = 60  # a receiver that is back gets its alerts within a minute
+_PRUNE_S = 3600  # rows are kept for days, so hourly is enough
 
 _BY = ["receiver"]
 SENT = Counter("condorwatch_notify_sent", "Messages delivered.", _BY)
@@ -35,29 +35,43 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Pace:
-    """Of one address."""
+class _SendRate:
+    """The recent messages and failures of one address."""
 
-    sent: list[float] = field(default_factory=list)
+    sent: deque[float] = field(default_factory=lambda: deque(maxlen=_MESSAGES_A_WINDOW))
     failures: int = 0
     retry_at: float = 0
 
+    def allowance(self, since: float) -> int:
+        """How many more messages may go in the window that began at `since`."""
+        return _MESSAGES_A_WINDOW - sum(when > since for when in self.sent)
+
+    def failed(self, now: float) -> None:
+        self.retry_at = now + min(2 ** min(self.failures, 10), _LONGEST_RETRY_S)
+        self.failures += 1
+
+    def succeeded(self, now: float) -> None:
+        self.sent.append(now)
+        self.failures = 0
+
 
 class Sender(threading.Thread):
+    """The thread that sends one receiver what is due, with rate limits and retries."""
+
     def __init__(
         self,
-        outbox: NotificationPolicy,
+        policy: NotificationPolicy,
         settings: NotifySettings,
-        folder: Path,
+        directory: Path,
         now: Callable[[], float],
     ) -> None:
-        super().__init__(name=outbox.destination.name, daemon=True)
-        self.outbox = outbox
+        super().__init__(name=policy.destination.name, daemon=True)
+        self.policy = policy
         self._settings = settings
         self._now = now
-        self._receiver = outbox.destination.receiver
-        self._turn = folder / f"notify-{outbox.destination.key}.lock"
-        self._paces: dict[str, _Pace] = defaultdict(_Pace)
+        self._receiver = policy.destination.receiver
+        self._turn = directory / f"notify-{policy.destination.key}.lock"
+        self._rates: dict[str, _SendRate] = defaultdict(_SendRate)
         self._stopping = threading.Event()
         self._flush = False
         self._pruned = 0.0
@@ -77,7 +91,7 @@ class Sender(threading.Thread):
     def _take_turn(self, flush: bool) -> None:
         try:
             with ExitStack() as turn:
-                # Several processes may share the state folder, and only one may send at a time.
+                # Several processes may share the state directory, and only one may send at a time.
                 # A full disk may have no room for the lock, and that must not stop the alerts.
                 with suppress(OSError):
                     fcntl.flock(turn.enter_context(self._turn.open("a")), fcntl.LOCK_EX)
@@ -87,55 +101,49 @@ class Sender(threading.Thread):
             self._stopping.wait(_LONGEST_RETRY_S)
 
     def _round(self, now: float, flush: bool) -> None:
-        wait = 0 if self._receiver.mirror else self._settings.wait
-        with self.outbox.ledger.transaction():
+        mirrors, deliveries = self._receiver.mirrors_state, self.policy.deliveries
+        wait = 0 if mirrors else self._settings.wait
+        with deliveries.transaction():
             if now - self._pruned > _PRUNE_S:
-                self.outbox.ledger.prune(now)
+                deliveries.prune(now)
                 self._pruned = now
-            overdue = self.outbox.ledger.queues(now)
-            queues = self.outbox.ledger.queues(math.inf if flush else now + wait)
-        UNSAVED.labels(self.name).set(self.outbox.ledger.in_memory)
+            overdue = deliveries.queues(now)
+            queues = deliveries.queues(math.inf if flush else now + wait)
+        UNSAVED.labels(self.name).set(deliveries.in_memory)
         WAITING.labels(self.name).set(sum(count for _, count, _, _ in overdue))
         OLDEST.labels(self.name).set(max((now - first for _, _, first, _ in overdue), default=0))
         for address, _, first, last in queues:
-            allowance = self._allowance(address, now)
-            # While more is about to fall due, a little patience makes one message of it all.
+            rate = self._rates[address]
+            # A receiver that mirrors the state takes everything in one message, at any time.
+            allowance = 1 if mirrors else rate.allowance(now - self._settings.digest_window)
+            # While more is about to fall due, a short wait puts all of it in one message.
             gathered = last <= now or first <= now - wait
-            urgent = self.outbox.has_urgent and first <= now
+            urgent = self.policy.has_urgent and first <= now
             if flush:
                 self._deliver(address, math.inf, allowance)
             elif self._stopping.is_set():
                 return
-            elif (urgent or (gathered and allowance)) and now >= self._paces[address].retry_at:
+            elif (urgent or (gathered and allowance)) and now >= rate.retry_at:
                 self._deliver(address, now, allowance)
 
-    def _allowance(self, address: str, now: float) -> int:
-        """How many messages may go now. A mirror takes everything in one, at any time."""
-        pace = self._paces[address]
-        window = 0 if self._receiver.mirror else self._settings.digest_window
-        pace.sent = [when for when in pace.sent if when > now - window]
-        return 1 if self._receiver.mirror else max(0, _MESSAGES_A_WINDOW - len(pace.sent))
-
     def _deliver(self, address: str, until: float, allowance: int) -> None:
-        pace = self._paces[address]
-        changes = self.outbox.take(address, until)
+        rate = self._rates[address]
+        changes = self.policy.take(address, until)
         few = len(changes) <= min(max(1, allowance), _SENT_SINGLY)
-        singly = few and not any(map(self.outbox.predates_receiver, changes))
+        singly = few and not any(map(self.policy.predates_receiver, changes))
         whom = f"{self.name} ({address})" if address else self.name
         for message in [[change] for change in changes] if singly else [changes]:
             try:
                 self._receiver.send(address, message)
             except Exception as error:  # a library's own errors may quote the URL
                 why = error if isinstance(error, DeliveryError) else type(error).__name__
-                if pace.failures % 10 == 0:
+                if rate.failures % 10 == 0:
                     log.warning("Cannot deliver to %s, and will try again: %s.", whom, why)
-                pace.retry_at = self._now() + min(2 ** min(pace.failures, 10), _LONGEST_RETRY_S)
-                pace.failures += 1
+                rate.failed(self._now())
                 FAILURES.labels(self.name).inc()
                 return
-            pace.sent.append(self._now())
-            self.outbox.delivered(message, self._now())
+            self.policy.delivered(message, self._now())
             SENT.labels(self.name).inc()
-            if pace.failures or any(change.alert != change.told for change in message):
+            if rate.failures or any(change.alert != change.told for change in message):
                 log.info("Delivered %s to %s.", plural(len(message), "alert"), whom)
-            pace.failures = 0
+            rate.succeeded(self._now())

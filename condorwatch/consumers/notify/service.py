@@ -1,7 +1,7 @@
 """Feeds the dispatcher from the alerts topic.
 
 It keeps no offset. Each start reads the whole topic and offers the newest record of each alert;
-the ledger knows which of those are news. So there is no moment at which a kill can lose one.
+the delivery log knows which of those were sent already. So a kill at any moment loses none.
 """
 
 import logging
@@ -22,8 +22,8 @@ from condorwatch.monitoring.endpoint import serve
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
 
-_CHECK_S = 10
-_STUCK_S = 60
+_CHECK_S = 10  # on a quiet topic, ask this often whether Kafka still answers
+_STUCK_S = 60  # the health check fails after this long without an answer
 
 OPEN = Gauge("condorwatch_notify_open_alerts", "Alerts that are firing.")
 LAG = Gauge("condorwatch_notify_lag_seconds", "How long the records just read had waited.")
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 
 class Notifier:
+    """The `notify` service: reads the alerts topic and offers each record to the dispatcher."""
+
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
         self._decoder = AlertDecoder()
@@ -44,7 +46,7 @@ class Notifier:
 
     def run(self) -> None:
         try:
-            serve(self._settings.monitoring, self._trouble)
+            serve(self._settings.monitoring, self._problem)
             if reader := self._wait_for_topic():
                 with reader:
                     self._catch_up(reader)
@@ -52,25 +54,23 @@ class Notifier:
         finally:
             self._dispatcher.close(flush=False)
 
-    def _trouble(self) -> str | None:
+    def _problem(self) -> str | None:
         silent = time.monotonic() - self._answered
-        return (
-            f"no answer from Kafka for {silent:.0f} s"
-            if silent > _STUCK_S
-            else self._dispatcher.trouble()
-        )
+        if silent > _STUCK_S:
+            return f"no answer from Kafka for {silent:.0f} s"
+        return self._dispatcher.problem()
 
     def _wait_for_topic(self) -> TopicReader | None:
         kafka = self._settings.kafka
         topic = Topics(kafka.prefix).alerts
-        tries = 0
+        attempts = 0
         while not self._stop.is_set():
             try:
                 return TopicReader(kafka, topic)
             except MissingTopicError:
-                if tries % 600 == 0:
+                if attempts % 600 == 0:
                     log.warning("Waiting for the topic %s; a worker creates it.", topic)
-                tries += 1
+                attempts += 1
                 self._answered = time.monotonic()
                 self._no_worker.update(self._workers.state)
                 self._stop.wait(1)

@@ -18,6 +18,8 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 class Difference(Struct, frozen=True):
+    """One alert that differs between two runs."""
+
     change: Literal["appear", "vanish", "move"]
     moved: dict[str, tuple[object, object]]  # raised, severity, count or resolved: before, after
     before: Alert | None  # the newest record of each
@@ -25,8 +27,8 @@ class Difference(Struct, frozen=True):
 
 
 @dataclass(eq=False)
-class Life:
-    """All the records of one alert."""
+class AlertHistory:
+    """A summary of all the records of one alert."""
 
     newest: Alert
     raised: datetime
@@ -35,6 +37,13 @@ class Life:
     jobs: dict[JobRef, None] = field(default_factory=dict)
     wanted: bool = False
     whole: bool = True  # False if the topic has lost its first records
+
+    def add(self, record: Alert, wanted: bool) -> None:
+        self.newest = record
+        self.severity = max(self.severity, record.severity, key=SEVERITY_RANK.__getitem__)
+        self.count = max(self.count, record.count)
+        self.jobs.update(dict.fromkeys(record.jobs))
+        self.wanted |= wanted
 
     @property
     def resolved(self) -> datetime | None:
@@ -46,27 +55,25 @@ class Life:
         return alert.source, alert.workflow and alert.workflow.id, alert.kind, alert.cause
 
 
-def lives(records: Iterable[Alert], wanted: Callable[[Alert], bool]) -> dict[str, Life]:
-    found: dict[str, Life] = {}
+Run = dict[str, AlertHistory]  # by alert id
+Pair = tuple[AlertHistory, AlertHistory]  # before and after
+
+
+def histories(records: Iterable[Alert], wanted: Callable[[Alert], bool]) -> Run:
+    found: Run = {}
     for record in records:
-        life = found.get(record.id)
-        if life is None:
-            life = found[record.id] = Life(record, record.time, whole=record.revision == 1)
-        elif record.revision > life.newest.revision:
-            life.newest = record
-        else:
+        if record.id not in found:
+            found[record.id] = AlertHistory(record, record.time, whole=record.revision == 1)
+        elif record.revision <= found[record.id].newest.revision:
             continue  # a repeat
-        life.severity = max(life.severity, record.severity, key=SEVERITY_RANK.__getitem__)
-        life.count = max(life.count, record.count)
-        life.jobs.update(dict.fromkeys(record.jobs))
-        life.wanted |= wanted(record)
+        found[record.id].add(record, wanted(record))
     return found
 
 
-def compare(before: dict[str, Life], after: dict[str, Life]) -> tuple[list[Difference], int]:
+def compare(before: Run, after: Run) -> tuple[list[Difference], int]:
     """The differences in the order of time, and how many alerts are the same."""
     old, new = dict(before), dict(after)
-    pairs: list[tuple[Life, Life]] = []
+    pairs: list[Pair] = []
     for pairing in (_by_id, _by_job, _by_time):
         for first, second in list(pairing(old, new)):
             pairs.append((old.pop(first.newest.id), new.pop(second.newest.id)))
@@ -82,7 +89,7 @@ def compare(before: dict[str, Life], after: dict[str, Life]) -> tuple[list[Diffe
     return [difference for _, difference in ordered], len(pairs) - len(moves)
 
 
-def _moved(first: Life, second: Life) -> dict[str, tuple[object, object]]:
+def _moved(first: AlertHistory, second: AlertHistory) -> dict[str, tuple[object, object]]:
     names = ["resolved"]
     if first.whole and second.whole:
         names = ["raised", "severity", "count", *names]
@@ -90,31 +97,33 @@ def _moved(first: Life, second: Life) -> dict[str, tuple[object, object]]:
     return {name: pair for name, pair in values.items() if pair[0] != pair[1]}
 
 
-def _by_id(old: dict[str, Life], new: dict[str, Life]) -> Iterator[tuple[Life, Life]]:
-    return ((old[alert_id], life) for alert_id, life in new.items() if alert_id in old)
+def _by_id(old: Run, new: Run) -> Iterator[Pair]:
+    return ((old[alert_id], alert) for alert_id, alert in new.items() if alert_id in old)
 
 
-def _by_job(old: dict[str, Life], new: dict[str, Life]) -> Iterator[tuple[Life, Life]]:
-    listing: dict[object, list[Life]] = defaultdict(list)
-    for life in old.values():
-        for job in life.jobs:
-            listing[life.problem, job].append(life)
-    taken: set[Life] = set()
-    for life in new.values():
-        sharing = (other for job in life.jobs for other in listing.get((life.problem, job), ()))
+def _by_job(old: Run, new: Run) -> Iterator[Pair]:
+    listing: dict[object, list[AlertHistory]] = defaultdict(list)
+    for alert in old.values():
+        for job in alert.jobs:
+            listing[alert.problem, job].append(alert)
+    taken: set[AlertHistory] = set()
+    for alert in new.values():
+        sharing = (other for job in alert.jobs for other in listing.get((alert.problem, job), ()))
         if free := [other for other in sharing if other not in taken]:
-            nearest = min(free, key=lambda other: abs(other.raised - life.raised))
+            nearest = min(free, key=lambda other: abs(other.raised - alert.raised))
             taken.add(nearest)
-            yield nearest, life
+            yield nearest, alert
 
 
-def _by_time(old: dict[str, Life], new: dict[str, Life]) -> Iterator[tuple[Life, Life]]:
+def _by_time(old: Run, new: Run) -> Iterator[Pair]:
     """For alerts about no job, or about more than they list."""
-    groups: dict[object, tuple[list[Life], list[Life]]] = defaultdict(lambda: ([], []))
+    groups: dict[object, tuple[list[AlertHistory], list[AlertHistory]]] = defaultdict(
+        lambda: ([], [])
+    )
     for side, run in enumerate((old, new)):
-        for life in sorted(run.values(), key=lambda life: life.raised, reverse=True):
-            if not life.jobs or life.count > len(life.jobs):
-                groups[life.problem, life.newest.host][side].append(life)
+        for alert in sorted(run.values(), key=lambda each: each.raised, reverse=True):
+            if not alert.jobs or alert.count > len(alert.jobs):
+                groups[alert.problem, alert.newest.host][side].append(alert)
     for firsts, seconds in groups.values():
         while firsts and seconds:
             if (firsts[-1].resolved or _NEVER) < seconds[-1].newest.started:

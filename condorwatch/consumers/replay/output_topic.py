@@ -14,13 +14,13 @@ from condorwatch.schema.alerts import Alert, encode_alert
 from condorwatch.settings.kafka import KafkaSettings
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,248}")
-_IN_FLIGHT = 1000
+_IN_FLIGHT = 1000  # unacknowledged records; enough to fill batches, in bounded memory
 
 
 def write_alerts(kafka: KafkaSettings, topic: str, alerts: Iterable[Alert]) -> int:
     """Returns how many records Kafka has acknowledged."""
     if not _NAME.fullmatch(topic):
-        raise InputError(f"{topic!r} is no topic name; use letters, digits, '.', '_' and '-'.")
+        raise InputError(f"{topic!r} is not a topic name; use letters, digits, '.', '_' and '-'.")
     if _is_production(kafka, topic):
         raise InputError(f"{topic} is a production topic; name one of your own, like trial.alerts.")
     ensure_topics(kafka, topic)
@@ -38,7 +38,7 @@ def write_alerts(kafka: KafkaSettings, topic: str, alerts: Iterable[Alert]) -> i
 
 
 def _is_production(kafka: KafkaSettings, topic: str) -> bool:
-    """Of this deployment or another. `NAME.alerts` is free while nothing is shipped to NAME."""
+    """Whether any deployment uses it. `NAME.alerts` is free while nothing is shipped to NAME."""
     prefix = topic.rpartition(".")[0]
     topics = Topics(prefix)
     if topic not in vars(topics).values():

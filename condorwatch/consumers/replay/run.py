@@ -14,7 +14,7 @@ Progress = Callable[[int, int], None]
 
 
 class Replay:
-    """Each source is read from its oldest record, because history and open jobs matter."""
+    """Replays each source from its oldest record, because history and open jobs matter."""
 
     def __init__(self, settings: Settings, sources: Collection[str], progress: Progress) -> None:
         self._settings = settings
@@ -24,12 +24,11 @@ class Replay:
         self.cold: set[str] = set()  # sources of which retention may have taken the start
 
     def records(self) -> Iterator[tuple[str, Record]]:
-        topic = Topics(self._settings.kafka.prefix).transitions
+        kafka = self._settings.kafka
+        topic = Topics(kafka.prefix).transitions
         keys: list[str | None] = [*dict.fromkeys(self._sources)] or [None]
         for key in keys:
-            with TopicReader(
-                self._settings.kafka, topic, key=key, progress=self._progress
-            ) as reader:
+            with TopicReader(kafka, topic, key=key, progress=self._progress) as reader:
                 for record in reader.backlog():
                     source = (record.key or b"").decode(errors="replace")
                     if source not in self.first_sent:
@@ -42,14 +41,14 @@ class Replay:
 
     def alerts(self, observer: Observer | None = None) -> Iterator[Alert]:
         detection, skip = self._settings.detection, self._settings.worker.skip_records
-        intakes: dict[str, IsolatedEngine] = {}
+        engines: dict[str, IsolatedEngine] = {}
         for source, record in self.records():
-            if source not in intakes:
-                intakes[source] = IsolatedEngine(source, detection, observer, skip)
-            yield from intakes[source].feed(record.value, record.timestamp / 1000)
+            if source not in engines:
+                engines[source] = IsolatedEngine(source, detection, observer, skip)
+            yield from engines[source].feed(record.value, record.timestamp / 1000)
 
 
-class _Roll(Observer):
+class _JoinedJobs(Observer):
     def __init__(self, alert_id: str) -> None:
         self._alert_id = alert_id
         self.jobs: dict[JobRef, None] = {}
@@ -64,10 +63,10 @@ def jobs_behind(settings: Settings, records: list[Alert], progress: Progress) ->
     if all(record.count <= len(record.jobs) for record in records):
         return list(dict.fromkeys(job for record in records for job in record.jobs))
     newest = records[-1]
-    roll = _Roll(newest.id)
-    for alert in Replay(settings, [newest.source], progress).alerts(roll):
+    joined = _JoinedJobs(newest.id)
+    for alert in Replay(settings, [newest.source], progress).alerts(joined):
         if alert.id == newest.id and alert.time >= newest.time and alert.count == newest.count:
-            return list(roll.jobs)
+            return list(joined.jobs)
     raise InputError(
         f"A replay does not raise the alert {newest.id} again, so its jobs are unknown; pass the "
         "workers' --config, unless retention has taken its transitions."

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import condorwatch
-from condorwatch.cli.filters import parse_moment
+from condorwatch.cli.options import parse_moment
 from condorwatch.consumers.alerts import subscribe
 from condorwatch.consumers.alerts.filters import AlertDecoder
 from condorwatch.errors import InputError, UnreachableError
@@ -111,8 +111,8 @@ def test_follow_prints_what_is_open_and_then_each_change(kafka, start):
     publish(kafka, over, mild, bad, revise(over, status="resolved"))
     process = start("alerts", "--open", "--follow")
     wait_until(lambda: "problem mild" in process.output)
-    publish(kafka, revise(mild, status="resolved", summary="mended \x1b[2J"))
-    wait_until(lambda: "mended" in process.output)
+    publish(kafka, revise(mild, status="resolved", summary="fixed \x1b[2J"))
+    wait_until(lambda: "fixed" in process.output)
     assert process.output.index("problem bad") < process.output.index("problem mild")
     assert "problem over" not in process.output
     assert "\x1b" not in process.output
@@ -141,10 +141,10 @@ def test_mistakes_get_a_sentence(kafka, run):
     missing = run("alerts")
     assert (missing.exit_code, "check --prefix" in missing.stderr) == (2, True)
     for text in ("2 months", "soon", "999999999w"):
-        assert "is no time" in run("alerts", "--since", text).stderr
+        assert "is not a time" in run("alerts", "--since", text).stderr
     for kind in ("held", "job-held", "jobs_held"):
         assert "the nearest is job_held" in run("alerts", "--kind", kind).stderr
     with pytest.raises(InputError, match="min_severity"):
-        read(kafka, min_severity="loud")
+        read(kafka, min_severity="serious")
     with pytest.raises(UnreachableError):
         next(condorwatch.subscribe(f"127.0.0.1:{free_port()}"))

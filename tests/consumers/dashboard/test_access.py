@@ -30,13 +30,13 @@ THEIR_PAGES = [
 
 
 def serve(**settings):
-    board = SiteSnapshot()
-    board.add_alerts([MINE, THEIRS, INCIDENT])
-    board.put_workflows([MY_FLOW, THEIR_FLOW, THEIR_CHILD])
+    snapshot = SiteSnapshot()
+    snapshot.add_alerts([MINE, THEIRS, INCIDENT])
+    snapshot.put_workflows([MY_FLOW, THEIR_FLOW, THEIR_CHILD])
     for name in ("ap1", "zsource"):
-        board.put_source(name, SourceStatus(source=name, clock=MY_FLOW.time))
+        snapshot.put_source(name, SourceStatus(source=name, clock=MY_FLOW.time))
     chosen = DashboardSettings(**{"port": 0} | settings)
-    return Server(chosen, board, RecentEvents(board, 10).story, None).url
+    return Server(chosen, snapshot, RecentEvents(snapshot, 10).explanation, None).url
 
 
 def test_by_default_it_is_on_loopback_read_only_and_under_a_strict_policy():

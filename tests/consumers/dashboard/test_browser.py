@@ -32,8 +32,10 @@ def page(browser):
         yield page
 
 
-def serve(board):
-    return Server(DashboardSettings(port=0), board, RecentEvents(board, 10).story, None).url
+def serve(snapshot):
+    return Server(
+        DashboardSettings(port=0), snapshot, RecentEvents(snapshot, 10).explanation, None
+    ).url
 
 
 def assert_no_markup(page):
@@ -121,11 +123,11 @@ def test_markup_is_text_in_every_field_and_in_the_plots(page):
         jobs=[JobRef(odd, odd)],
         evidence={"line": odd, "file": odd, "command": odd, odd: {odd: [odd, "\u202egpj.exe"]}},
     )
-    board = SiteSnapshot()
-    board.add_alerts([alert])
-    board.put_workflows([workflow])
-    board.put_source(odd, SourceStatus(source=odd, clock=workflow.time))
-    page.goto(serve(board))
+    snapshot = SiteSnapshot()
+    snapshot.add_alerts([alert])
+    snapshot.put_workflows([workflow])
+    snapshot.put_source(odd, SourceStatus(source=odd, clock=workflow.time))
+    page.goto(serve(snapshot))
     assert_no_markup(page)
     page.locator(".workflows .name a").click()
     expect(page.locator("h1")).to_contain_text(odd)
@@ -141,10 +143,10 @@ def test_markup_is_text_in_every_field_and_in_the_plots(page):
 
 
 def test_filters_work_and_outlast_live_updates(page):
-    board, alert = SiteSnapshot(), make_alert("w3", severity="critical")
-    board.put_workflows(make_workflow(f"w{n}", owner=f"u{n % 2}") for n in range(60))
-    board.add_alerts([alert])
-    page.goto(serve(board))
+    snapshot, alert = SiteSnapshot(), make_alert("w3", severity="critical")
+    snapshot.put_workflows(make_workflow(f"w{n}", owner=f"u{n % 2}") for n in range(60))
+    snapshot.add_alerts([alert])
+    page.goto(serve(snapshot))
     rows = page.locator(".workflows tbody tr")
     expect(rows).to_have_count(25)
     page.get_by_text("Show more").click()
@@ -155,7 +157,7 @@ def test_filters_work_and_outlast_live_updates(page):
     expect(rows).to_have_count(6)
     page.locator(".tile.critical").click()
     expect(rows).to_have_count(1)
-    board.add_alerts([revise(alert, status="resolved")])
+    snapshot.add_alerts([revise(alert, status="resolved")])
     expect(page.locator("#workflows")).to_contain_text("No workflow fits")
     page.reload()
     expect(page.get_by_role("searchbox")).to_have_value("w3")

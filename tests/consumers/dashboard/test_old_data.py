@@ -34,8 +34,8 @@ def verdict(page):
     return re.search(r"<h1>(.*)</h1>", page)[1]
 
 
-def site(board):
-    return Pages(board.view(), None).site(Search())
+def site(snapshot):
+    return Pages(snapshot.view(), None).site(Search())
 
 
 def source(name="ap1", age=0, **flags):
@@ -116,18 +116,18 @@ def test_the_alerts_of_a_silent_or_closed_source_are_stale(brokers, prefix, wher
     alerts.append(make_alert("silence", source="gone", kind="source_silent"))
     publish(kafka, *alerts)
     ensure_topics(kafka, topic)
-    board = SiteSnapshot()
-    board.add_alerts(alerts)
+    snapshot = SiteSnapshot()
+    snapshot.add_alerts(alerts)
     with clients.producer(kafka) as producer:
         for each in statuses:
             producer.send(topic, msgspec.json.encode(each), each.source.encode()).get(60)
-            board.put_source(each.source, each)
+            snapshot.put_source(each.source, each)
 
     marks = re.findall(r"problem (\w+) \(stale: (.*)\)", run("alerts", "--open", *where).stdout)
     assert sorted(marks) == [("ended", "ended is closed"), ("gone", "gone is silent")]
     assert "gone is silent" in run("alerts", "--open", "--json", *where).stderr
     assert re.search(r"stale +ended is closed", run("explain", alerts[1].id, *where).stdout)
-    marks = re.findall(r">stale</span> (\w+ is \w+)", site(board))
+    marks = re.findall(r">stale</span> (\w+ is \w+)", site(snapshot))
     assert sorted(marks) == ["ended is closed", "gone is silent"]
 
 
@@ -137,10 +137,10 @@ def test_the_alerts_of_a_silent_or_closed_source_are_stale(brokers, prefix, wher
     ids=["its source is closed", "its alert is not on the topic"],
 )
 def test_a_running_workflow_that_we_cannot_vouch_for_is_not_well(status, listed):
-    board = SiteSnapshot()
-    board.put_source("ap1", source(**status))
-    board.put_workflows([make_workflow(alerts=listed)])
-    assert verdict(site(board)) == "No open problem is known"
+    snapshot = SiteSnapshot()
+    snapshot.put_source("ap1", source(**status))
+    snapshot.put_workflows([make_workflow(alerts=listed)])
+    assert verdict(site(snapshot)) == "No open problem is known"
 
 
 def test_a_retired_source_is_not_listed(brokers, prefix, where, spawn):
@@ -155,10 +155,10 @@ def test_a_retired_source_is_not_listed(brokers, prefix, where, spawn):
 
 
 def test_a_source_is_not_blamed_for_the_workers():
-    board = SiteSnapshot()
-    board.put_source("ap1", source(age=3 * 3600), written=time.time())
-    assert verdict(site(board)) == "1 source is behind"
-    board.put_source("ap1", source(age=600))
+    snapshot = SiteSnapshot()
+    snapshot.put_source("ap1", source(age=3 * 3600), written=time.time())
+    assert verdict(site(snapshot)) == "1 source is behind"
+    snapshot.put_source("ap1", source(age=600))
     for workers in ("absent", "unknown"):
-        board.set_workers(workers, "")
-        assert "badge silent" not in site(board) and "All is well" not in site(board)
+        snapshot.set_workers(workers, "")
+        assert "badge silent" not in site(snapshot) and "All is well" not in site(snapshot)

@@ -1,4 +1,4 @@
-"""What the pages are made from: the board, the journal, the search and the plots' numbers."""
+"""What the pages are made from: the snapshot, recent events, the search and the plots' numbers."""
 
 import re
 import threading
@@ -11,7 +11,7 @@ from condorwatch.consumers.dashboard.charts import windowed_rates
 from condorwatch.consumers.dashboard.pages import Pages
 from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.dashboard.server import Server
-from condorwatch.consumers.live_state import snapshot as boards
+from condorwatch.consumers.live_state import snapshot as snapshots
 from condorwatch.consumers.live_state.recent_events import RecentEvents
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.errors import UnreachableError
@@ -23,37 +23,37 @@ from tests.support.processes import wait_until
 from tests.support.views import fetch, make_workflow
 
 
-def site(board, **query):
-    return Pages(board.view(), None).site(Search.from_query(query))
+def site(snapshot, **query):
+    return Pages(snapshot.view(), None).site(Search.from_query(query))
 
 
 def test_a_resent_record_does_not_reopen_an_alert():
-    board, alert = SiteSnapshot(), make_alert()
-    board.add_alerts([alert, revise(alert, status="resolved"), alert])
-    assert [record.status for record in board.history(alert.id)] == ["firing", "resolved"]
+    snapshot, alert = SiteSnapshot(), make_alert()
+    snapshot.add_alerts([alert, revise(alert, status="resolved"), alert])
+    assert [record.status for record in snapshot.history(alert.id)] == ["firing", "resolved"]
 
 
 def test_only_what_is_over_is_forgotten(monkeypatch):
-    monkeypatch.setattr(boards, "KEPT_RESOLVED", 2)
-    monkeypatch.setattr(boards, "KEPT_FINISHED", 2)
-    board, noisy = SiteSnapshot(), make_alert("open")
-    board.add_alerts(make_alert("open", revision=number) for number in range(1, 500))
-    board.put_workflows([make_workflow("open")])
+    monkeypatch.setattr(snapshots, "KEPT_RESOLVED", 2)
+    monkeypatch.setattr(snapshots, "KEPT_FINISHED", 2)
+    snapshot, noisy = SiteSnapshot(), make_alert("open")
+    snapshot.add_alerts(make_alert("open", revision=number) for number in range(1, 500))
+    snapshot.put_workflows([make_workflow("open")])
     for name in "abcd":
-        board.add_alerts([make_alert(name, status="resolved")])
-        board.put_workflows([make_workflow(name, state="succeeded")])
-    view, history = board.view(), board.history(noisy.id)
+        snapshot.add_alerts([make_alert(name, status="resolved")])
+        snapshot.put_workflows([make_workflow(name, state="succeeded")])
+    view, history = snapshot.view(), snapshot.history(noisy.id)
     assert {alert.workflow.name for alert in view.alerts.values()} == {"open.dag", "c.dag", "d.dag"}
     assert {workflow.name for workflow in view.ranked} == {"open.dag", "c.dag", "d.dag"}
     assert (len(history), history[0].revision, history[-1].revision) == (40, 1, 499)
 
 
 def test_a_listed_job_keeps_its_timeline_while_thousands_pass():
-    board, alert = SiteSnapshot(), make_alert()
-    journal = RecentEvents(board, kept=10)
+    snapshot, alert = SiteSnapshot(), make_alert()
+    recent = RecentEvents(snapshot, kept=10)
 
     def run(job, *events, alerts=()):
-        journal.add("ap1", [Transition(1, event, job=job) for event in events], alerts)
+        recent.add("ap1", [Transition(1, event, job=job) for event in events], alerts)
 
     run("7.0", Event.SUBMITTED)
     for number in range(1000):
@@ -62,8 +62,8 @@ def test_a_listed_job_keeps_its_timeline_while_thousands_pass():
     for number in range(1000):
         run(f"9.{number}", Event.SUBMITTED)
     run("7.0", Event.RELEASED)
-    board.add_alerts([alert])
-    steps = journal.story(alert.id).jobs[0].steps
+    snapshot.add_alerts([alert])
+    steps = recent.explanation(alert.id).jobs[0].steps
     assert [step.event for step in steps] == ["submitted", "held", "released"]
 
 
@@ -91,15 +91,15 @@ def test_only_the_engine_says_what_is_a_command():
 
 
 def test_the_site_page_stays_small_with_5000_workflows_and_finds_any_of_them():
-    board = SiteSnapshot()
-    board.put_workflows(make_workflow(f"w{n}", owner=f"u{n % 50}") for n in range(5000))
-    board.add_alerts(make_alert(f"w{n}", owner=f"u{n % 50}") for n in range(0, 5000, 5))
+    snapshot = SiteSnapshot()
+    snapshot.put_workflows(make_workflow(f"w{n}", owner=f"u{n % 50}") for n in range(5000))
+    snapshot.add_alerts(make_alert(f"w{n}", owner=f"u{n % 50}") for n in range(0, 5000, 5))
 
     def listed(**query):
-        return re.findall(r'class="name".*?>(w\d+)\.dag<', site(board, **query))
+        return re.findall(r'class="name".*?>(w\d+)\.dag<', site(snapshot, **query))
 
-    assert len(site(board)) < 100_000
-    assert "1,000 problems need attention" in site(board)
+    assert len(site(snapshot)) < 100_000
+    assert "1,000 problems need attention" in site(snapshot)
     assert listed(q="W4321.DAG") == ["w4321"]
     assert listed(q="align_0 w4325.") == ["w4325"]  # by a job of its alert
     assert len(listed(owner="u1", workflows="500")) == 100  # and not u10's
@@ -119,18 +119,18 @@ def test_the_site_page_stays_small_with_5000_workflows_and_finds_any_of_them():
     ],
 )
 def test_a_source_shows_its_health(unheard, lag, flags, health, verdict):
-    board, seen = SiteSnapshot(), make_workflow().time - timedelta(seconds=unheard)
+    snapshot, seen = SiteSnapshot(), make_workflow().time - timedelta(seconds=unheard)
     clock = seen - timedelta(seconds=lag)
-    board.put_source("ap1", SourceStatus(source="ap1", seen=seen, clock=clock, **flags))
-    assert f'<span class="badge {health}">' in site(board)
-    assert f"<h1>{verdict}</h1>" in site(board)
+    snapshot.put_source("ap1", SourceStatus(source="ap1", seen=seen, clock=clock, **flags))
+    assert f'<span class="badge {health}">' in site(snapshot)
+    assert f"<h1>{verdict}</h1>" in site(snapshot)
 
 
-def test_a_board_that_is_incomplete_does_not_say_that_all_is_well():
-    board = SiteSnapshot()
-    board.put_workflows([make_workflow()])
-    board.set_notice("alerts", "Kafka does not answer")
-    assert "Kafka does not answer" in site(board) and "All is well" not in site(board)
+def test_a_snapshot_that_is_incomplete_does_not_say_that_all_is_well():
+    snapshot = SiteSnapshot()
+    snapshot.put_workflows([make_workflow()])
+    snapshot.set_notice("alerts", "Kafka does not answer")
+    assert "Kafka does not answer" in site(snapshot) and "All is well" not in site(snapshot)
 
 
 def test_rates_are_jobs_a_minute_with_quiet_steps_as_zero():
@@ -142,15 +142,15 @@ def test_rates_are_jobs_a_minute_with_quiet_steps_as_zero():
     assert rates.times[7] - rates.times[0] == 420
 
 
-def test_an_alert_has_a_page_while_its_story_is_slow_or_fails():
-    alert, board, may_end = make_alert(), SiteSnapshot(), threading.Event()
+def test_an_alert_has_a_page_while_its_explanation_is_slow_or_fails():
+    alert, snapshot, may_end = make_alert(), SiteSnapshot(), threading.Event()
 
     def find(alert_id):
         may_end.wait()
         raise UnreachableError("Kafka is away.")
 
-    board.add_alerts([alert])
-    url, path = Server(DashboardSettings(port=0), board, find, None).url, f"/alert?id={alert.id}"
+    snapshot.add_alerts([alert])
+    url, path = Server(DashboardSettings(port=0), snapshot, find, None).url, f"/alert?id={alert.id}"
     page = fetch(url, path).text
     assert alert.advice in page and "Reading the jobs" in page
     may_end.set()

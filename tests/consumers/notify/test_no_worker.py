@@ -1,4 +1,4 @@
-"""The notifier's own alert, with the default pace of messages."""
+"""The notifier's own alert, with the default rate of messages."""
 
 from contextlib import closing
 

@@ -30,7 +30,7 @@ def heard(web):
     return [(each["summary"], each["status"]) for each in web.alerts]
 
 
-def tell(kafka, web, alert):
+def publish_and_await(kafka, web, alert):
     publish(kafka, alert)
     wait_until(lambda: (alert.summary, alert.status) in heard(web), timeout=40)
 
@@ -43,10 +43,10 @@ def fill_disk():
 def test_notify_goes_on_with_a_full_disk_and_saves_once_there_is_room(kafka, start, web, env):
     before, during, late, last = map(make_alert, ("before", "during", "late", "last"))
     notifier = start("notify", env=env)
-    tell(kafka, web, before)
+    publish_and_await(kafka, web, before)
     resource.prlimit(notifier.pid, resource.RLIMIT_FSIZE, FULL)
-    tell(kafka, web, during)
-    tell(kafka, web, revise(before, status="resolved"))
+    publish_and_await(kafka, web, during)
+    publish_and_await(kafka, web, revise(before, status="resolved"))
     failing = "condorwatch_notify_state_failing", "notify.webhook"
     wait_until(lambda: metrics(notifier)[failing] == 1)
     resource.prlimit(notifier.pid, resource.RLIMIT_FSIZE, ROOMY)
@@ -55,11 +55,11 @@ def test_notify_goes_on_with_a_full_disk_and_saves_once_there_is_room(kafka, sta
     notifier.wait()
 
     notifier = start("notify", env=env, preexec_fn=fill_disk)
-    tell(kafka, web, late)
+    publish_and_await(kafka, web, late)
     resource.prlimit(notifier.pid, resource.RLIMIT_FSIZE, ROOMY)
     assert notifier.stop() == 0
     start("notify", env=env)
-    tell(kafka, web, last)
+    publish_and_await(kafka, web, last)
     assert len(heard(web)) == len(set(heard(web))) == 5
 
 
@@ -87,10 +87,10 @@ def test_a_new_receiver_gets_one_digest_and_no_repeat_after_it(kafka, start, web
         admin.delete_topics([Topics(kafka.prefix).alerts])
     wait_until(lambda: Topics(kafka.prefix).alerts not in topic_names(kafka))
     publish(kafka, *old)
-    tell(kafka, web, make_alert("on the new topic"))
+    publish_and_await(kafka, web, make_alert("on the new topic"))
     assert notifier.stop() == 0
     start("notify", env=env)
-    tell(kafka, web, revise(old[1], status="resolved"))
+    publish_and_await(kafka, web, revise(old[1], status="resolved"))
     assert [each for each in heard(web)[2:] if each[0].startswith("problem")] == [
         ("problem on the new topic", "firing"),
         ("problem months", "resolved"),
@@ -105,7 +105,7 @@ def topic_names(kafka):
 def test_steps_of_the_clock_delay_and_lose_nothing(kafka, start, web, env, tmp_path):
     clock = SteppedClock(tmp_path)
     start("notify", env=env | clock.env | {"CONDORWATCH_NOTIFY_WAIT": "1"})
-    tell(kafka, web, make_alert("first"))
+    publish_and_await(kafka, web, make_alert("first"))
     for step in (60 * DAY, -600):
         clock.set(step)
         web.status, requests = 503, web.requests

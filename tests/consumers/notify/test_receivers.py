@@ -136,7 +136,7 @@ def test_a_steady_drip_is_limited_and_nothing_is_dropped(dispatcher, web):
     assert [len(post["alerts"]) for post in web.posts] == [1, 1, 1, 1, 1, 3]
 
 
-def test_receivers_in_trouble_hold_up_no_other(dispatcher, web, mail, caplog):
+def test_failing_receivers_hold_up_no_other(dispatcher, web, mail, caplog):
     caplog.set_level(logging.DEBUG)
     web.status = 302
     mail.unknown.add("alice@example.org")

@@ -17,7 +17,9 @@ _MISSED_REMINDERS = 60
 
 
 class Alertmanager(Receiver):
-    mirror = True
+    """Keeps an Alertmanager's list of firing alerts the same as ours."""
+
+    mirrors_state = True
 
     def __init__(self, url: str, settings: NotifySettings) -> None:
         self._url = http.checked(url).rstrip("/").removesuffix(_API) + _API
@@ -45,7 +47,7 @@ class Alertmanager(Receiver):
         }
         entry: dict[str, object] = {
             "labels": _labels(alert),
-            "annotations": _inert(annotations),
+            "annotations": _escaped(annotations),
             "startsAt": min(alert.started, now),
             "endsAt": ends,
         }
@@ -55,21 +57,20 @@ class Alertmanager(Receiver):
 
 
 def _labels(alert: Alert) -> dict[str, str]:
-    return _inert(
-        {
-            "alertname": alert.kind,
-            "alert_id": alert.id,
-            "service": "condorwatch",
-            "severity": alert.severity,
-            "cause": alert.cause,
-            "source": alert.source,
-            "owner": alert.owner,
-            "host": alert.host,
-            "workflow": alert.workflow.name if alert.workflow else None,
-        }
-    )
+    labels = {
+        "alertname": alert.kind,
+        "alert_id": alert.id,
+        "service": "condorwatch",
+        "severity": alert.severity,
+        "cause": alert.cause,
+        "source": alert.source,
+        "owner": alert.owner,
+        "host": alert.host,
+        "workflow": alert.workflow.name if alert.workflow else None,
+    }
+    return _escaped(labels)
 
 
-def _inert(fields: dict[str, str | None]) -> dict[str, str]:
-    """Alertmanager's templates put these into chat messages as they are."""
+def _escaped(fields: dict[str, str | None]) -> dict[str, str]:
+    """Disables mentions, since Alertmanager's templates put these into chat messages as is."""
     return {name: without_mentions(printable(str(text))) for name, text in fields.items() if text}

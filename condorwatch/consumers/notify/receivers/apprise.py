@@ -11,7 +11,8 @@ from condorwatch.schema.alerts import Alert
 from condorwatch.settings.notify import NotifySettings
 
 _OWNER = "{owner}"
-# Nothing that means anything in a URL or an address.
+_SHORTEST_BODY, _MARKUP_ROOM = 140, 50  # characters: a text message, and the fence that we may add
+# A user name must have no character with a special meaning in a URL or a mail address.
 _LOGIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 # These accounts stand in for an owner who is not known, as on NFS. No person reads their mail.
 _NO_PERSON = ("nobody", "nfsnobody")
@@ -23,6 +24,8 @@ _TYPES = {"info": NotifyType.INFO, "warning": NotifyType.WARNING, "critical": No
 
 
 class AppriseReceiver(Receiver):
+    """Sends text to one Apprise URL, in which `{owner}` stands for the alert's owner."""
+
     def __init__(self, url: str, settings: NotifySettings) -> None:
         self._url = url
         self._dashboard = settings.dashboard
@@ -55,9 +58,8 @@ class AppriseReceiver(Receiver):
     def _compose(self, service: NotifyBase, alerts: Sequence[Alert]) -> tuple[str, str]:
         """Apprise escapes markup for most services, but leaves mentions and Markdown to us."""
         title = message.title(alerts)
-        body = message.body(
-            alerts, self._dashboard, max(140, service.body_maxlen - len(title) - 50)
-        )
+        room = max(_SHORTEST_BODY, service.body_maxlen - len(title) - _MARKUP_ROOM)
+        body = message.body(alerts, self._dashboard, room)
         if service.service_name == "E-Mail":
             return title, body
         title, body = message.without_mentions(title), message.without_mentions(body)

@@ -10,17 +10,21 @@ NO_WORKER: Final = "no_worker"  # the kind of the notifier's own alert, which is
 
 
 class DeliveryError(Exception):
-    """It will be tried again. The text is logged, so it must hold no part of the URL."""
+    """A delivery failed and will be retried. The text is logged, so it must not quote the URL."""
 
 
 class Change(NamedTuple):
+    """An alert record to deliver, with the one that was delivered before it."""
+
     alert: Alert
     told: Alert | None  # the record of this alert that the receiver got last
 
 
 class Receiver(ABC):
-    # A mirror gets every change, and reminders. Others get only what a person would want to read.
-    mirror: ClassVar[bool] = False
+    """The base class of everything that alerts can be sent to."""
+
+    # If true, it gets every change, and reminders. Otherwise only what a person would want to read.
+    mirrors_state: ClassVar[bool] = False
 
     def address(self, alert: Alert) -> str | None:
         """Whom this receiver would tell, if it serves several. None if there is nobody."""

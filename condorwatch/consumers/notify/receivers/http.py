@@ -1,6 +1,7 @@
 """Posts JSON to a URL that may hold a secret."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -9,19 +10,17 @@ import requests
 
 from condorwatch.consumers.notify.receivers.base import DeliveryError
 
-_TIMEOUT_S = (5, 15)
+_TIMEOUT_S = (5, 15)  # to connect, and to get an answer
 _ALERTS_A_REQUEST = 200  # well within the megabyte that proxies commonly allow
 
 Item = TypeVar("Item")
 
 
 def checked(url: str) -> str:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
-    except ValueError:
-        pass
     raise ValueError("it is not an http:// or https:// URL")
 
 

@@ -10,6 +10,8 @@ from condorwatch.settings.notify import NotifySettings
 
 
 class Webhook(Receiver):
+    """Posts alert records as JSON to one URL."""
+
     def __init__(self, url: str, settings: NotifySettings) -> None:
         self._url = http.checked(url)
 

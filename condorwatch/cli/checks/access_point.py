@@ -1,4 +1,4 @@
-"""Checks a submit node: its schedd, its global event log, and the logs that would be shipped."""
+"""Checks an access point: its schedd, its global event log, and the logs to be shipped."""
 
 import os
 import time
@@ -15,30 +15,30 @@ from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings import Settings
 from condorwatch.text import plural
 
-SCHEDD_PATIENCE_S = 20
-READING_PATIENCE_S = 15
-FAULTS_SHOWN = 5
+SCHEDD_TIMEOUT_S = 20  # somebody is waiting for the answer
+READING_TIMEOUT_S = 15  # long enough to open the logs, if not to read them all
+FAULTS_SHOWN = 5  # one cause often affects many logs
 AMPLE_EVENT_LOG_BYTES = 100_000_000  # about 50,000 jobs
 _ROTATION = "EVENT_LOG_MAX_SIZE = 100000000 and EVENT_LOG_MAX_ROTATIONS = 4"
 
 
-def check_node(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
-    submit_node = htcondor_is_here()
-    if submit_node:
+def check_access_point(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
+    has_schedd = htcondor_is_here()
+    if has_schedd:
         schedd = _schedd(settings)
         yield schedd
-        # A configuration that stopped the survey would end this process too.
+        # A configuration that stopped the child process would end this process too.
         if schedd.status == "ok":
             yield _event_log()
         else:
-            submit_node = False
-            yield Finding("event_log", "skipped", "It needs the schedd.")
+            has_schedd = False
+            yield Finding("event_log", "skipped", "This check needs the schedd.")
     else:
-        advice = "If this is a submit node, point CONDOR_CONFIG at its configuration."
+        advice = "If this is an access point, point CONDOR_CONFIG at its configuration."
         yield Finding("schedd", "skipped", "HTCondor is not configured here.", advice)
         yield Finding("event_log", "skipped", "HTCondor is not configured here.")
-    if not (paths or submit_node):
-        yield Finding("logs", "skipped", "There is no PATH, and no schedd to name any.")
+    if not (paths or has_schedd):
+        yield Finding("logs", "skipped", "No PATH was given, and there is no schedd to ask.")
         return
     try:
         yield from _logs(paths, settings)
@@ -49,20 +49,20 @@ def check_node(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
 def _schedd(settings: Settings) -> Finding:
     request = Request(
         interval=settings.discovery.interval,
-        timeout=min(settings.discovery.timeout, SCHEDD_PATIENCE_S),
+        timeout=min(settings.discovery.timeout, SCHEDD_TIMEOUT_S),
         attributes=["ClusterId", "ProcId", "JobStatus"],
         owner=None,
         history_since=None,
         site_logs=False,
         ce_config=settings.discovery.ce_config,
     )
-    with closing(ScheddClient(request)) as discovery:
-        taken = discovery.take(wait=2 * SCHEDD_PATIENCE_S)
-    news = taken if isinstance(taken, QueueResult) else None
-    if news and news.snapshot:
-        jobs = plural(len(news.snapshot.ads), "job")
+    with closing(ScheddClient(request)) as client:
+        taken = client.take(wait=2 * SCHEDD_TIMEOUT_S)
+    result = taken if isinstance(taken, QueueResult) else None
+    if result and result.snapshot:
+        jobs = plural(len(result.snapshot.ads), "job")
         return Finding("schedd", "ok", f"It answers, and has {jobs} in its queue.")
-    cause = (news and news.faults.get("schedd")) or "no answer"
+    cause = (result and result.faults.get("schedd")) or "no answer"
     return Finding(
         "schedd",
         "failed",
@@ -117,8 +117,8 @@ def _logs(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
 
 
 def _first_pass(collector: Collector) -> Iterator[Transition]:
-    """Until the collector has caught up, which a tick says, or for as long as a check may take."""
-    deadline = time.monotonic() + READING_PATIENCE_S
+    """Reads until a tick says that the collector has caught up, or until the timeout."""
+    deadline = time.monotonic() + READING_TIMEOUT_S
     while time.monotonic() < deadline:
         for transitions in collector.poll():
             for each in transitions:
