@@ -8,7 +8,7 @@ import subprocess
 from condorwatch.broker.reader import read_topic
 from condorwatch.schema.transitions import Transition, encode_batch
 from condorwatch.settings.kafka import KafkaSettings
-from tests.support.log_writing import START, event, life, stamp, write
+from tests.support.log_writing import START, event, life, timestamp, write
 from tests.support.needs import need
 
 USER = 61001
@@ -25,7 +25,7 @@ error = $(JOB).err
 queue
 """
 HOLD = "Failed to execute '/bin/x' with arguments SECRET8: (errno=2: 'No such file or directory')"
-GRID = f"""027 (050.000.000) {stamp(1)} Job submitted to grid resource
+GRID = f"""027 (050.000.000) {timestamp(1)} Job submitted to grid resource
     GridResource: arc https://me:SECRET9@ce.test
     GridJobId: arc https://ce.test/job?token=SECRET10
 ...
