@@ -12,7 +12,7 @@ _ADVICE: Final = {
     "damaged": "A full disk or quota, or two machines writing one log, does this. "
     "Jobs whose events were lost may look stuck: check them with condor_q.",
     "description": "Its jobs are still watched, but with less to diagnose them by "
-    "until that file is mended.",
+    "until that file is fixed.",
     "future_stamps": "Give the zone that the log was written in with --timezone, "
     "or set the writer's clock right.",
     "missed_rotation": "Raise EVENT_LOG_MAX_SIZE and EVENT_LOG_MAX_ROTATIONS, "
