@@ -13,19 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from condorwatch.producers.access.users import acting_as, mode_allows, user_id, user_name
-
-__all__ = [
-    "is_folder",
-    "list_as",
-    "open_as",
-    "owner_of",
-    "trust_directory",
-    "upwards",
-    "user_id",
-    "user_name",
-    "vouch_for",
-]
+from condorwatch.producers.access.users import acting_as, mode_allows
 
 MAX_LINKS = 40  # Linux's own limit for one path
 MAX_PATH = 4096  # Linux's PATH_MAX

@@ -75,6 +75,3 @@ def seconds_in(ad: Ad, name: str) -> float:
 def timestamp_in(ad: Ad, name: str, now: float) -> float:
     """A time, corrected for steps of the clock and no later than `now`; 0 if there is none."""
     return min(clock.correct(seconds_in(ad, name)), now)
-
-
-stamp, moment = seconds_in, timestamp_in

@@ -140,6 +140,3 @@ class LineReader:
 
 def ignore(reader: LineReader) -> None:
     """The handler of a harmless line that a later row would match."""
-
-
-line_stamps = line_timestamps

@@ -113,8 +113,6 @@ class TimestampParser:
         self._previous = min(start, self._ceiling)
         return self._previous
 
-    place, begin = end_of_file, start_of_file
-
     def _resolve(self, found: re.Match[bytes]) -> float:
         if year := found["iso"] or found["year"]:
             return self._in_year(found, int(year) + (2000 if len(year) == 2 else 0))

@@ -91,7 +91,7 @@ def poll_until(collector, wanted):
 def test_among_many_logs_an_edit_does_not_change_a_queued_jobs_files(
     tmp_path, monkeypatch, log, node, error, edit
 ):
-    monkeypatch.setattr(follower, "_CROWD", 0)
+    monkeypatch.setattr(follower, "_MANY_LOGS", 0)
     monkeypatch.setattr("condorwatch.producers.submit.catalog.FOLDER_KEPT_S", 1e-6)
     monkeypatch.setattr("condorwatch.producers.submit.dag.TEMPLATE_KEPT_S", 0)
     write(tmp_path, {
