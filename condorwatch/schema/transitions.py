@@ -7,7 +7,6 @@ from msgspec import Meta, Struct
 
 SCHEMA: Final = 1
 LAST_TIMESTAMP: Final = 2.0**33  # in the year 2242
-LAST_STAMP: Final = LAST_TIMESTAMP
 FUTURE_SLACK_S: Final = 3600  # how far ahead a clock may be; Kafka's own default limit too
 
 Timestamp = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP, description="Unix seconds")]

@@ -15,6 +15,7 @@ from kafka.structs import MemberState
 
 from condorwatch.broker import clients
 from condorwatch.broker.errors import explained
+from condorwatch.broker.patches import request_rejoin
 from condorwatch.broker.reader import (
     METADATA_MS,
     POLL_MS,
@@ -144,9 +145,7 @@ class _Member:
             # Asked before the poll: the group is stable a moment before we have our partitions.
             joined = self._consumer.group_metadata().state == MemberState.STABLE
             if not joined:
-                # kafka-python can forget a rejoin that a poll's time-out cut short, and would
-                # then never be stable, nor commit, again.
-                self._consumer._coordinator.request_rejoin()
+                request_rejoin(self._consumer)
             yield from self._consumer.poll(POLL_MS).values()
             if not follow and joined and self._has_reached(ends):
                 return
