@@ -1,3 +1,5 @@
+"""Runs the command line, for `python -m condorwatch`."""
+
 from condorwatch.cli.main import main
 
 main()
