@@ -28,8 +28,6 @@ TYPE_RISE: Final = 0.02
 CPU_RATE: Final = 0.01
 MORE_WORK: Final = 1.5  # a job that used this many times the usual CPU had more to do
 MORE_WORK_RISE: Final = 0.3
-WELL_KNOWN: Final = 1000  # jobs of a type, after which its baseline learns from a sample
-SAMPLING: Final = 8
 NO_RECORD: Final = (0.0,) * 5
 
 Times = tuple[float, float, float, float | None]  # run, stage_in, stage_out and cpu
@@ -113,10 +111,7 @@ class JobScore(Learner, base.AnomalyDetector):
                     drop_older_half(self.hosts, self.capacity)
                 self.hosts[host] = jobs, host_run, host_in, host_out, host_cpu
         if learn:
-            if of_type and of_type[0] > WELL_KNOWN and of_type[0] % SAMPLING:
-                of_type[0] += 1
-            else:
-                self._follow(self.types, job_type, times, of_type=True)
+            self._follow(self.types, job_type, times, of_type=True)
             if identity:
                 self._follow(self.identities, identity, times, of_type=False)
         return score

@@ -11,7 +11,6 @@ from condorwatch.models.alerts.wording import AlertText, subject
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import (
     ENFORCEMENT_S,
-    MOST_IDENTITIES,
     MOST_TYPES,
     configured,
     identity,
@@ -48,7 +47,6 @@ from condorwatch.text import duration, plural
 
 PAUSE: Final = 0.1  # of a run time, between two checks at the running jobs
 STALE: Final = 1.25  # limits are worked out again when the finished jobs have grown by this
-SAMPLING: Final = 8  # in a huge workflow, one normal job in this many adds to the history
 REPORTED_TYPES: Final = 50  # keeps a workflow's status small
 
 
@@ -134,10 +132,7 @@ class JobSlow(Detector):
                 self._check_job(
                     workflow, peers, job, running, LatePeers(workflow, (), peers.limits)
                 )
-            huge = peers.seconds.n > MOST_IDENTITIES
-            if huge and running and not job.slow_limit and peers.seconds.n % SAMPLING:
-                peers.seconds.update(seconds)
-            elif running or job.slow_limit:
+            if running or job.slow_limit:
                 self._learn(workflow, peers, job, seconds, running.before if running else 0.0)
         if job.slow_limit:
             self.leave(workflow, job.id, f"it ended after {duration(seconds)}")
