@@ -41,10 +41,10 @@ class JobRetrying(NodeDetector):
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         meaning, advice = explain(problem)
-        tries, allowed = problem.evidence["tries"], problem.evidence.get("retries_allowed")
-        of = f" of {allowed + 1}" if allowed and allowed >= tries else ""
+        attempts, allowed = problem.evidence["tries"], problem.evidence.get("retries_allowed")
+        of = f" of {allowed + 1}" if allowed and allowed >= attempts else ""
         hope = "" if problem.permanent is False else "More tries are unlikely to help. "
         return AlertText(
-            f"{subject(problem, 'has', 'have')} failed {tries}{of} tries: {meaning}",
+            f"{subject(problem, 'has', 'have')} failed {attempts}{of} tries: {meaning}",
             f"{hope}{advice}. RETRY ... UNLESS-EXIT stops the retries for a given exit code.",
         )

@@ -249,8 +249,8 @@ class JobWaiting(Detector):
                 break
             if (job := workflow.jobs.get(job_id)) is None:
                 continue
-            told = self.firing(workflow, _key("history", job.facts.type))
-            if not (told and job_id in told.jobs):
+            reported = self.firing(workflow, _key("history", job.facts.type))
+            if not (reported and job_id in reported.jobs):
                 self._report(workflow, queue, job, _peer_evidence("history", standing))
 
     def _report(

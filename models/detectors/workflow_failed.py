@@ -62,10 +62,10 @@ class WorkflowFailed(Detector):
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence, facts = problem.evidence, workflow.facts
         done = f"; {evidence['done']:,} of {evidence['total']:,} done" if evidence["total"] else ""
-        folder, dag = shell_path(facts.path or "."), shell_path(join(".", facts.name))
+        directory, dag = shell_path(facts.path or "."), shell_path(join(".", facts.name))
         resume = "it skips the nodes that are done"
         # Without the option it refuses, unless the run got far enough to write a rescue file.
-        command = f"cd {folder} && condor_submit_dag -update_submit {dag}"
+        command = f"cd {directory} && condor_submit_dag -update_submit {dag}"
         if problem.cause == "user":
             summary = f"A user stopped {facts.name}"
             if evidence.get("halted"):

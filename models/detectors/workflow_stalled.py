@@ -137,8 +137,8 @@ class WorkflowStalled(Detector):
         if quiet and not (workflow.done or workflow.failed) and silence < FIRST_JOB_S:
             return
         problem = self.firing(workflow)
-        told = problem.evidence if problem else {}
-        if told.get("finding") == finding and silence < 2 * told["silent_seconds"]:
+        reported = problem.evidence if problem else {}
+        if reported.get("finding") == finding and silence < 2 * reported["silent_seconds"]:
             return
         evidence = {
             "finding": finding,

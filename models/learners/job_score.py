@@ -25,9 +25,9 @@ FALL: Final = 0.5
 RISE: Final = 0.003
 TYPE_FALL: Final = 0.005
 TYPE_RISE: Final = 0.02
-CPU_RATE: Final = 0.01
+CPU_RATE: Final = 0.01  # averages over about 100 jobs
 MORE_WORK: Final = 1.5  # a job that used this many times the usual CPU had more to do
-MORE_WORK_RISE: Final = 0.3
+MORE_WORK_RISE: Final = 0.3  # such a job moves its baseline quickly
 NO_RECORD: Final = (0.0,) * 5
 
 Times = tuple[float, float, float, float | None]  # run, stage_in, stage_out and cpu

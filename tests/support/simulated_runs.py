@@ -1,4 +1,4 @@
-"""Made-up runs, played through the engine."""
+"""Simulated runs, and a helper that plays them through the engine."""
 
 from dataclasses import dataclass, field
 from itertools import count

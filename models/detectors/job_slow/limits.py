@@ -23,10 +23,10 @@ OTHER_INPUT_MARGIN: Final = 3  # for a history from other work
 OTHER_INPUT_S: Final = 300  # the least limit from such a history
 # When many run long together, it is more likely their input than a fault, but not for ever.
 CROWD: Final = 5
-CROWD_MARGIN: Final = 10
+CROWD_MARGIN: Final = 10  # times the usual limit, after which even a crowd is slow
 CROWD_S: Final = 1800
 BUSY_SHARE: Final = 0.05  # of a CPU; below it, CPU time says nothing about the work
-AS_BUSY: Final = 0.7  # of the usual share
+AS_BUSY: Final = 0.7  # a slow job with this much of the usual CPU share had more work
 PATIENCE_S: Final = 3 * 86400  # then slowness that nothing explains is the new normal
 CALM_JOBS: Final = 20  # in a row end a spell of slowness
 

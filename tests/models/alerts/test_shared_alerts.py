@@ -83,12 +83,12 @@ def test_a_shared_alert_follows_its_jobs_and_keeps_its_id_when_it_returns(run):
         run.add(100 + 50 * n, "released", job=job)
     run.add(300, "held", job=jobs[102], diagnosis="user")
     shared = run.alerts("job_held")[-1].id
-    told = [
+    reported = [
         (each.status, each.severity, each.count, each.cause, each.evidence["command"].split()[1])
         for each in run.records("job_held")
         if each.id == shared and at(each) >= 100
     ]
-    assert told == [
+    assert reported == [
         ("firing", "warning", 2, "out_of_memory", jobs[101]),
         ("firing", "warning", 1, "out_of_memory", jobs[102]),
         ("resolved", "warning", 1, "out_of_memory", jobs[102]),

@@ -34,10 +34,10 @@ def test_a_changed_limit_applies_to_live_jobs(run, kind, limit, wait, old, new, 
     records = engine.process(run.transitions(until=300)[:-1])
     engine = Engine.restore("ap1", limited(limit, new), engine.dump_changes())
     records += engine.process([Transition(EPOCH + 3000, "tick")])
-    told = [each for each in records if each.kind == kind]
-    assert [(each.status, each.evidence["limit_seconds"]) for each in told] == expected
+    reported = [each for each in records if each.kind == kind]
+    assert [(each.status, each.evidence["limit_seconds"]) for each in reported] == expected
     assert all(
-        at(each) == each.evidence["limit_seconds"] for each in told if each.status == "firing"
+        at(each) == each.evidence["limit_seconds"] for each in reported if each.status == "firing"
     )
 
 

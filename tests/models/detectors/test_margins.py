@@ -10,8 +10,8 @@ from tests.support.script import Script, at
 
 def lanes(run, start, count, steps, seconds=10):
     for step in range(steps):
-        for lane in range(count):
-            run.job(f"n{start}_{step}_{lane}", start + step * (seconds + 2), seconds)
+        for slot in range(count):
+            run.job(f"n{start}_{step}_{slot}", start + step * (seconds + 2), seconds)
     return start + steps * (seconds + 2)
 
 

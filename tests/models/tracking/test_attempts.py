@@ -38,5 +38,5 @@ def test_each_attempts_post_script_gets_its_whole_time(run):
     run.job("a", 0, 9, "failed", facts=facts)
     run.add(12, "post_failed", node="a", exit_code=1)
     run.job("a", 20, 107, "failed", facts=facts)
-    told = [(at(each), each.count) for each in run.records("job_failed", until=400)]
-    assert told == [(12, 1), (248, 2)]
+    reported = [(at(each), each.count) for each in run.records("job_failed", until=400)]
+    assert reported == [(12, 1), (248, 2)]

@@ -44,7 +44,7 @@ def counted(events, now):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_window_equals_a_plain_count(seed):
-    """Two logs tell of each event, and a few jobs' logs are found late."""
+    """Two logs report each event, and a few jobs' logs are found late."""
     dice = random.Random(seed)
     events = list(lives(dice))
     delays = {job: dice.choice((*[0] * 9, dice.randrange(9000))) for _, _, job in events}
@@ -55,12 +55,12 @@ def test_every_window_equals_a_plain_count(seed):
         for order, role in enumerate(roles)
         if (role, event) != ("nodes", "staging_in")
     )
-    engine, stored, told, checks = Engine("ap1", SETTINGS), {}, {}, 0
+    engine, stored, reported, checks = Engine("ap1", SETTINGS), {}, {}, 0
     engine.process([Transition(EPOCH, "workflow_started", role="dagman", workflow="w")])
     for offset, (arrival, _, index, role) in enumerate(arrivals):
         time, event, job = events[index]
         engine.process([Transition(time, event, role, offset, role, job, "w")])
-        told[index] = events[index]
+        reported[index] = events[index]
         gap = arrivals[offset + 1][0] - arrival if offset + 1 < len(arrivals) else 4000
         if gap and dice.random() < 0.03:
             now = arrival + gap * dice.random()
@@ -68,9 +68,9 @@ def test_every_window_equals_a_plain_count(seed):
             stored = {name: part for name, part in (stored | engine.dump_changes()).items() if part}
             engine = Engine.restore("ap1", SETTINGS, stored)
             (status,) = engine.take_statuses()
-            assert status.rates == counted(told.values(), now)
+            assert status.rates == counted(reported.values(), now)
             for column, name in enumerate(RATE_EVENTS, 1):
-                total = sum(event == name for _, event, _ in told.values())
+                total = sum(event == name for _, event, _ in reported.values())
                 assert sum(row[column] for row in status.series.rows) == total
             checks += 1
     assert checks > 5
