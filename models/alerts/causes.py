@@ -29,12 +29,12 @@ CAUSES: Final = {
     "missing_executable": Cause(
         "{} was not found, or cannot be run",
         "Correct the path of {}, or transfer it or install it on the execute hosts. A script"
-        " also fails so if its #! line is wrong or ends in a Windows line end",
+        " also fails like this if its #! line is wrong or has a Windows line ending",
         "a program or library",
     ),
     "out_of_space": Cause(
         "out of disk space or quota",
-        "Free space where the job writes; if that is its scratch folder, raise request_disk",
+        "Free space where the job writes; if that is its scratch directory, raise request_disk",
     ),
     "out_of_memory": Cause(
         "out of memory", "Raise request_memory, or give each job a smaller piece of work"
@@ -61,7 +61,7 @@ CAUSES: Final = {
     ),
     "script": Cause(
         "its script failed",
-        "Run the script by hand in the DAG's folder; DAGMan does not keep its output",
+        "Run the script by hand in the DAG's directory; DAGMan does not keep its output",
     ),
     "submit": Cause(
         "it could not be submitted", "Check its submit file (condor_submit -dry-run - FILE)"

@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.alerts import LISTED_JOBS
+from condorwatch.text import plural
 
 MOST_EXAMPLES: Final = 10  # keeps each list in the evidence short
 # A host or slot name is a user's text too, and must not pass as an option.
@@ -25,16 +26,26 @@ def with_optional_command(summary: str, advice: str, command: str | None) -> Ale
     return AlertText(summary, advice if command else f"{advice}.", command)
 
 
+def of_type(count: int, noun: str, job_type: str | None) -> str:
+    """Such as "3 jobs of type a". Types come from file names, so they make poor adjectives."""
+    unnamed = job_type in (None, "", "job", "jobs")
+    return plural(count, noun) + ("" if unnamed else f" of type {job_type}")
+
+
 def subject(problem: Problem, one: str, many: str) -> str:
-    """Such as "Node align_007 is held" or "412 align jobs are held"."""
-    if len(problem.jobs) == 1:
-        (job,) = problem.jobs.values()
-        return f"Node {job.node} {one}" if job.node else f"Job {job.job} {one}"
-    nodes = {job.node for job in islice(problem.jobs.values(), 100)}
-    if len(nodes) == 1 and None not in nodes and len(problem.jobs) < 100:
-        return f"{len(problem.jobs)} jobs of node {nodes.pop()} {many}"
-    kind = problem.evidence.get("type") or "job"
-    return f"{len(problem.jobs):,} {'' if kind == 'job' else f'{kind} '}jobs {many}"
+    """Such as "Node align_007 is held" or "412 jobs of type align are held"."""
+    jobs, job_type = problem.jobs.values(), problem.evidence.get("type")
+    first, nodes = next(iter(jobs), None), {job.node for job in jobs}
+    if first and len(jobs) == 1:
+        return f"Node {first.node} {one}" if first.node else f"Job {first.job} {one}"
+    if None in nodes or len(nodes) == len(jobs):
+        return f"{of_type(len(jobs), 'job', job_type)} {many}"
+    if len({key.partition(".")[0] for key in problem.jobs}) < len(jobs):  # some share a cluster
+        where = f"node {nodes.pop()}" if len(nodes) == 1 else of_type(len(nodes), "node", job_type)
+        return f"{len(jobs):,} jobs of {where} {many}"
+    if len(nodes) == 1:
+        return f"Node {nodes.pop()} ({len(jobs):,} attempts) {one}"
+    return f"{of_type(len(nodes), 'node', job_type)} ({len(jobs):,} attempts) {many}"
 
 
 def targets(workflow: Workflow, problem: Problem) -> str:

@@ -167,4 +167,4 @@ class NodeDetector(Detector):
 
     def on_recovered(self, workflow: Workflow, failures: NodeFailures) -> None:
         for job_key in failures.jobs:
-            self.leave(workflow, job_key, "succeeded on a later try")
+            self.leave(workflow, job_key, "succeeded on a later attempt")

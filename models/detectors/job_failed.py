@@ -123,13 +123,13 @@ class JobFailed(NodeDetector):
             meaning = f"the {stage} {ending if signal or exit_code else 'failed'}"
             if evidence.get("reason"):
                 meaning = f"the {stage} could not be run"
-                advice = "Check that it exists, is executable and has a right #! line"
+                advice = "Check that it exists, is executable and has a correct #! line"
         elif problem.cause == "submit":
             meaning = evidence.get("line") or evidence.get("reason") or "DAGMan gave no reason"
         elif problem.cause == "exit_code" and evidence.get("file"):
             advice = f"Read {evidence['file']}"
         if producer := evidence.get("producer"):
-            advice = f"Mend {producer} first: it exited 0 without writing that file"
+            advice = f"Fix {producer} first: it exited 0 without writing that file"
         again = "Then submit the failed jobs again"
         if evidence.get("will_retry"):
             again = "DAGMan is trying again by itself"

@@ -68,10 +68,10 @@ class JobHeld(Detector):
             late = f", and the workflow has waited {duration(blocked)}" if blocked else ""
             return AlertText(f"{who} {meaning}{late}", advice, release)
         if producer := problem.evidence.get("producer"):
-            advice = f"Mend {producer} first: it exited 0 without writing that file"
+            advice = f"Fix {producer} first: it exited 0 without writing that file"
         if problem.permanent is False:
             advice = (
-                f"This is likely to pass, and periodic_release would retry it for you. {advice}"
+                f"This is probably temporary, and periodic_release would retry it for you. {advice}"
             )
         elif problem.permanent:
             advice = f"A release alone will fail again. {advice}"

@@ -43,8 +43,8 @@ class JobRetrying(NodeDetector):
         meaning, advice = explain(problem)
         attempts, allowed = problem.evidence["tries"], problem.evidence.get("retries_allowed")
         of = f" of {allowed + 1}" if allowed and allowed >= attempts else ""
-        hope = "" if problem.permanent is False else "More tries are unlikely to help. "
+        hope = "" if problem.permanent is False else "More attempts are unlikely to help. "
         return AlertText(
-            f"{subject(problem, 'has', 'have')} failed {attempts}{of} tries: {meaning}",
+            f"{subject(problem, 'has', 'have')} failed {attempts}{of} attempts: {meaning}",
             f"{hope}{advice}. RETRY ... UNLESS-EXIT stops the retries for a given exit code.",
         )

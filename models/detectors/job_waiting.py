@@ -6,14 +6,14 @@ from typing import Any, Final
 from msgspec import Struct
 
 from condorwatch.caches import drop_older_half
-from condorwatch.models.alerts.wording import AlertText, subject
+from condorwatch.models.alerts.wording import AlertText, of_type, subject
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, configured, prune
 from condorwatch.models.learners.queue_wait import QueueWait, Standing
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, NEVER, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
-from condorwatch.text import duration, plural
+from condorwatch.text import duration
 
 SHORTEST_LIMIT_S: Final = 120  # two negotiation cycles
 UNMATCHABLE_S: Final = 30  # leaves a moment for condor_qedit or condor_rm
@@ -167,17 +167,17 @@ class JobWaiting(Detector):
         if basis == "unmatchable":
             return AlertText(
                 f"{jobs} unable to start: the requirements are false on every slot",
-                "Mend the requirements in the submit file, and those of each queued job",
+                "Fix the requirements in the submit file, and those of each queued job",
                 f"condor_qedit {example} Requirements 'EXPRESSION'",
             )
         if basis == "limit":
             why = f"the limit is {duration(evidence['limit_seconds'])}"
         else:
-            peers = plural(evidence["peers"], f"{evidence['type']} job")
+            peers = of_type(evidence["peers"], "job", evidence["type"])
             longest = duration(max(1, evidence["longest_wait_seconds"]))
             why = f"the last {peers} waited {longest} at most"
             if evidence["overtaken_by"]:
-                why += f", and {evidence['overtaken_by']} of them came later"
+                why += f", and {evidence['overtaken_by']} of them were queued later"
         said = f" (the negotiator says: {evidence['no_match']})" if "no_match" in evidence else ""
         return AlertText(
             f"{jobs} still waiting: idle {duration(evidence['idle_seconds'])}; {why}{said}",

@@ -75,7 +75,7 @@ class WorkflowFailed(Detector):
         why = evidence["reason"] or f"DAGMan exited {evidence['exit_code']}"
         first = f"Read the end of {facts.name}.dagman.out"
         if nodes:
-            first = "Mend the failed nodes"
+            first = "Fix the failed nodes"
             more = ", ..." if evidence["failed"] > 3 else ""
             why = f"{plural(evidence['failed'], 'failed node')} ({', '.join(nodes[:3])}{more})"
         elif removed := evidence.get("removed_node"):

@@ -73,6 +73,6 @@ class WorkflowFailing(Detector):
             )
         return with_optional_command(
             summary + rest,
-            "If the rest will fail alike, stop it now and mend the cause",
+            "If the rest will fail in the same way, stop it now and fix the cause",
             f"condor_rm {cluster}" if cluster else None,
         )

@@ -58,11 +58,11 @@ FINDINGS: Final = {
         " condor_ssh_to_job; condor_vacate_job restarts it.",
     ),
     "long_limit": (
-        "that is past the limit for any silence",
+        "that is longer than detection.stall_limit allows",
         "Look at its jobs with condor_q and condor_tail.",
     ),
     "unknown": (
-        "there is no history to judge its jobs by",
+        "there is no history to compare its jobs with",
         "Nothing, if they are meant to take this long. condor_tail shows a job's output.",
     ),
     "waiting": ("its jobs are waiting for slots or scripts", "Nothing yet."),

@@ -91,7 +91,7 @@ class JobScoring(Detector):
                 self.schedule(workflow, streak.latest + QUIET_S, key)
         else:
             streaks.pop(key, None)
-            self.resolve(workflow, "no job has stood out there lately", key)
+            self.resolve(workflow, "no job has been slow there lately", key)
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence

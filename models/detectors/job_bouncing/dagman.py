@@ -49,7 +49,7 @@ class DagmanBouncing(Detector):
     def on_periodic_check(self, workflow: Workflow) -> None:
         problem = workflow.problems and self.firing(workflow)
         if problem and workflow.now - problem.changed > CALM_S:
-            self.resolve(workflow, "keeps running now")
+            self.resolve(workflow, "it has kept running")
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         full = (
@@ -58,5 +58,5 @@ class DagmanBouncing(Detector):
         return AlertText(
             f"DAGMan has died and been restarted {problem.evidence['times']} times{full}",
             f"Read the end of {workflow.facts.name}.dagman.out, and check the disk space and"
-            " quota of the DAG's folder.",
+            " quota of the DAG's directory.",
         )

@@ -106,7 +106,7 @@ class JobBouncing(Detector):
         job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
         ran = workflow.now - job.started if job and job.started else 0
         if bounces and ran > max(SHORT_ATTEMPT_S, 2 * bounces.longest_attempt):
-            self.leave(workflow, key, "keeps running now")
+            self.leave(workflow, key, "it has kept running")
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.bounced:
@@ -135,7 +135,7 @@ class JobBouncing(Detector):
             return AlertText(
                 f"{summary}, after exit code {evidence['exit_code']}",
                 "on_exit_remove or max_retries runs it again whenever it fails. Read its standard"
-                " error and mend the job, or limit its tries.",
+                " error and fix the job, or limit its attempts.",
             )
         advice = "Read the end of the slot's StarterLog, which may need an administrator's rights"
         return with_optional_command(summary, advice, next(iter(evidence["commands"]), None))

@@ -7,7 +7,7 @@ from typing import Any, Final
 from msgspec import Struct, field
 
 from condorwatch.caches import drop_older_half
-from condorwatch.models.alerts.wording import AlertText, subject
+from condorwatch.models.alerts.wording import AlertText, of_type, subject
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import (
     ENFORCEMENT_S,
@@ -43,7 +43,7 @@ from condorwatch.models.state.structs import (
 )
 from condorwatch.schema.status import TypeStatus, WorkflowStatus
 from condorwatch.schema.transitions import Transition
-from condorwatch.text import duration, plural
+from condorwatch.text import duration
 
 PAUSE: Final = 0.1  # of a run time, between two checks at the running jobs
 STALE: Final = 1.25  # limits are worked out again when the finished jobs have grown by this
@@ -195,13 +195,13 @@ class JobSlow(Detector):
             why = f"the same work took {duration(evidence['earlier_seconds'])} in earlier runs"
         else:
             low, high = duration(evidence["low_seconds"]), duration(evidence["high_seconds"])
-            earlier = plural(evidence["earlier_jobs"], f"earlier {evidence['type']} job")
+            earlier = of_type(evidence["earlier_jobs"], "earlier job", evidence["type"])
             why = f"most of {earlier} took {high if low == high else f'{low} to {high}'}"
         example, jobs = next(iter(problem.jobs)), subject(problem, "is slow", "are slow")
         return AlertText(
             f"{jobs}: running {duration(evidence['running_seconds'])}; {why}",
             "See what it is doing with condor_tail or condor_ssh_to_job. If it is stuck, start it"
-            " afresh",
+            " again",
             f"condor_vacate_job {quote(example)}",
         )
 

@@ -155,7 +155,9 @@ class ThroughputShift(Detector):
             return AlertText(
                 summary, "Nothing yet. It becomes a warning if the jobs have lost their slots."
             )
-        return AlertText(summary, "Nothing, if a level of the workflow has just opened or drained.")
+        return AlertText(
+            summary, "Nothing, if a level of the workflow has just started or finished."
+        )
 
 
 def _rounded(rate: float) -> str:

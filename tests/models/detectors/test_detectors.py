@@ -14,7 +14,7 @@ def test_mass_holds_name_the_file_and_the_command_and_explain_the_stall(run):
     for n in range(412):
         run.job(f"n{n}", 0, 5, "held", wait=None, diagnosis=missing, code=13, subcode=2)
     (held,) = run.alerts("job_held", until=3600)
-    assert held.summary == "412 align jobs are held: ref.fa does not exist"
+    assert held.summary == "412 jobs of type align are held: ref.fa does not exist"
     assert shlex.split(held.evidence["command"]) == [
         *("condor_release", "-constraint", "DAGManJobId == 7 && HoldReasonCode == 13")
     ]

@@ -19,7 +19,7 @@ def test_a_straggler_is_named_while_it_runs_and_resolves_when_it_ends():
     assert (first.severity, first.jobs[0].node) == ("warning", "n50")
     assert (
         first.summary
-        == "Node n50 is slow: running 12 min; most of 50 earlier align jobs took 5 min"
+        == "Node n50 is slow: running 12 min; most of 50 earlier jobs of type align took 5 min"
     )
     assert (last.id, last.status, seconds(last)) == (first.id, "resolved", 3005)
 

@@ -12,8 +12,8 @@ def test_a_job_that_later_peers_overtake_is_reported_and_resolves_when_it_starts
     first, last = Runs().add([Planned(wait=900), *later]).play(KIND)
     assert (first.severity, seconds(first)) == ("warning", 120)
     assert first.summary == (
-        "Node n0 is still waiting: idle 2 min; the last 5 align jobs waited 5 s at most,"
-        " and 5 of them came later"
+        "Node n0 is still waiting: idle 2 min; the last 5 jobs of type align waited 5 s at most,"
+        " and 5 of them were queued later"
     )
     assert (last.status, seconds(last)) == ("resolved", 900)
 
