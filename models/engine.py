@@ -31,7 +31,6 @@ from condorwatch.version import VERSION
 
 MOST_REFUSED: Final = 10_000  # bounds the ids remembered of workflows past their owner's limit
 MOST_FINISHED: Final = 20_000  # bounds the memory used when nobody takes the statuses
-MOST_PARTING = MOST_FINISHED
 STATUS_REFRESH_S: Final = 60  # rates fall without any event
 RESOLUTIONS: Final = {Event.RETIRED: "the source was retired", Event.EXPIRED: "expired"}
 
@@ -59,7 +58,6 @@ class Engine:
         self._fading_rates: dict[str, float] = {}
         # Forgotten workflows wait here until `take_statuses` has returned their last status.
         self._finished_workflows: deque[Workflow] = deque(maxlen=MOST_FINISHED)
-        self.parting = self._finished_workflows
         observer = observer or Observer()
         self._timers = Timers(store.workflows, self._touched)
         self._alerting = AlertLifecycle(

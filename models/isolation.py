@@ -112,16 +112,6 @@ class IsolatedEngine:
 
         return self.guarded(report) or []
 
-    miss = report_missed
-
-    @property
-    def tally(self) -> RecordCounts:
-        return self.counts
-
-    @tally.setter
-    def tally(self, counts: RecordCounts) -> None:
-        self.counts = counts
-
     def count_skipped(self) -> None:
         self.counts.skipped += 1
 
