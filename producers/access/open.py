@@ -216,9 +216,6 @@ def _require_kind(status: os.stat_result, kind: int) -> None:
         raise OSError(errno.EINVAL, "Not a regular file")
 
 
-vouch_for = trust_directory
-
-
 def _open_without_links(path: str, within: int | None) -> int | None:
     """Opens a directory with Linux's `openat2`. None if it meets a link, or before Linux 5.6."""
     if sys.platform != "linux":

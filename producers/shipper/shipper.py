@@ -43,7 +43,7 @@ class Shipment:
                 unfinished=self.saved_offsets.unfinished,
             )
             stack.callback(self.collector.close)
-            self.send_buffer = self.outbox = SendBuffer(connection, source)
+            self.send_buffer = SendBuffer(connection, source)
             stack.callback(self.save_offsets)
             stack.callback(self.send_buffer.close)
             self.close = stack.pop_all().close
@@ -62,7 +62,7 @@ class Shipper:
     def __init__(self, paths: Sequence[Path], settings: Settings, stop: threading.Event) -> None:
         # The collector needs the offsets, and so Kafka; a mistyped path should not wait for that.
         require_paths(paths)
-        self.connection = self.link = KafkaConnection(settings.kafka, settings.ship.source)
+        self.connection = KafkaConnection(settings.kafka, settings.ship.source)
         self.shipment: Shipment | None = None
         self._paths = paths
         self._settings = settings

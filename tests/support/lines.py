@@ -40,6 +40,3 @@ def assert_any_cut_reads_alike(kind, data, **options):
         for _ in range(5):
             cuts = [chance.randrange(len(data)) for _ in range(pieces)]
             assert read(kind, data, cuts, **options) == whole
-
-
-stamped = timestamped
