@@ -121,7 +121,7 @@ RULES: Final = (
     DaemonRule(
         r'ERROR "(?!Error from )',
         "daemon_exit", "stopped with an error",
-        "Mend what the error names; the lines before it in that log say more.",
+        "Fix what the error names; the lines before it in that log say more.",
         rank=2,
     ),
     DaemonRule(

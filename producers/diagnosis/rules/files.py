@@ -22,7 +22,7 @@ FILES = (
     Rule("exit_code", True,
          rf"{CANNOT} (?:create|touch|make|write|save) .*no such file"
          r"|(?:for|to) (?:writing|write).*no such file|save file into a non-existent directory",
-         VAGUE, "The folder that the job writes to does not exist: create it first."),
+         VAGUE, "The directory that the job writes to does not exist: create it first."),
     Rule("exit_code", True, r"truncated file|file signature not found", FINAL),
     Rule("missing_input", True,
          r"file (?P<subject>\S+) can ?not be opened.*no such file|cannot change working directory"),

@@ -34,7 +34,7 @@ REASON_RULES = (
     Rule("permission", True,
          _START
          + r"(?:\(errno=(?:1|13):|permission denied$)",
-         advice="Make the program executable (chmod +x), and its folders searchable."),
+         advice="Make the program executable (chmod +x), and its directories searchable."),
     Rule("permission", False, r"glexec|lcmaps|changing sandbox ownership",
          advice="The execute host could not switch to the job's account: release the job, and "
          "tell the site if it goes on."),
@@ -74,7 +74,7 @@ REASON_RULES = (
     # Files. Old versions use code 13 both ways, so what counts is which side could not read.
     Rule("missing_output", True, rf"{_OUTPUT}.*(?P<subject>_condor_std(?:out|err)): \(errno 2\)",
          advice="HTCondor makes that file itself, so the program never started or emptied its "
-         "scratch folder. Check the executable and the container image."),
+         "scratch directory. Check the executable and the container image."),
     Rule("proxy_expired", True, rf"{_READING}(?P<subject>\S*/x509up_\w+): \(errno 2\)"),
     Rule("missing_executable", True, rf"{_READING}\S*\.ickpt\.subproc0: \(errno 2\)"),
     Rule("missing_output", True, rf"{_OUTPUT}.*?{_READING}{_SANDBOX}{_FILE} 2\)"),
@@ -88,7 +88,7 @@ REASON_RULES = (
     Rule("transfer", True,
          r"(?:writing|write) to (?:file )?(?P<subject>.+?): "
          r"(?:\(errno (?:2|20|21|36)\)|no such file|(?:not|is) a directory)",
-         advice="The output cannot be written there: create its folder, or mend "
+         advice="The output cannot be written there: create its directory, or fix "
          "transfer_output_remaps."),
     Rule("permission", True,
          r"(?:failed to open '|cannot access initial working directory )"
@@ -97,14 +97,14 @@ REASON_RULES = (
          r"failed to open '(?P<subject>[^']+)' as standard input.*no such file"),
     Rule("other", True,
          r"failed to open '(?P<subject>[^']+)' as standard (?:output|error).*no such file",
-         advice="Create the folder for the job's output and error files."),
+         advice="Create the directory for the job's output and error files."),
     Rule("other", False,
          r"initial working directory.*(?:stale|timed out|input/output error|not connected)",
-         advice="The file system of the job's folder failed: release the job once it is back."),
+         advice="The file system of the job's directory failed: release the job once it is back."),
     Rule("missing_input", True,
          r"(?:initial working directory|no such directory:) (?P<subject>[^:]+)"),
     Rule("other", True, r"failed to initialize user log(?: to (?P<subject>\S+))?",
-         advice="The job's log cannot be written: check its folder and your quota."),
+         advice="The job's log cannot be written: check its directory and your quota."),
     Rule("transfer", False, r"plugin (?:for type \S+ not found|\S+ is not operational)",
          advice="The execute host cannot fetch that kind of URL: require it in "
          "HasFileTransferPluginMethods."),
@@ -160,7 +160,7 @@ REASON_RULES = (
     Rule("transfer", True, r"already ?exists|file exists",
          advice="The destination exists already: remove it, or give the output a new name."),
     Rule("transfer", True, r"errno 21\)|is a directory|symlinks to directories",
-         advice="A folder, or a link to one, is named where HTCondor needs a file: mend the "
+         advice="A directory, or a link to one, is named where HTCondor needs a file: fix the "
          "job's list of files."),
     *common.NETWORK,
     Rule("transfer", False,
