@@ -19,7 +19,7 @@ from tests.support.log_writing import (
     append,
     event,
     life,
-    stamp,
+    timestamp,
     write,
 )
 
@@ -49,7 +49,7 @@ LATE = {
 
 
 def written(number, text, job, at):
-    return f"{number:03} ({job:03}.000.000) {stamp(at)} {text}\n...\n"
+    return f"{number:03} ({job:03}.000.000) {timestamp(at)} {text}\n...\n"
 
 
 def scan(folder, files, until, zone="UTC"):
@@ -115,12 +115,14 @@ def test_dates_without_a_year_cross_new_year(tmp_path, year, zone, copied_after)
 
 
 def dagman_says(at, *lines):
-    return "".join(f"{stamp(at, DEBUG)} {line}\n" for line in lines)
+    return "".join(f"{timestamp(at, DEBUG)} {line}\n" for line in lines)
 
 
 def dagman_sees(node, job, at, status):
     def seen(what, delay):
-        return f"Event: ULOG_{what} for HTCondor Node {node} ({job}.0.0) {{{stamp(delay, DEBUG)}}}"
+        return (
+            f"Event: ULOG_{what} for HTCondor Node {node} ({job}.0.0) {{{timestamp(delay, DEBUG)}}}"
+        )
 
     outcome = f"failed with status {status}." if status else "completed successfully."
     events = [seen("SUBMIT", at), seen("EXECUTE", at + 1), seen("JOB_TERMINATED", at + 2)]

@@ -28,9 +28,6 @@ def timestamp(at, form=ISO):
     return time.strftime(form, time.gmtime(START + at))
 
 
-stamp = timestamp
-
-
 def event(what, job, at, node=None, form=ISO):
     number, text = _TEXTS[what]
     cluster, proc = map(int, job.split("."))
