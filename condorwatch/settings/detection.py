@@ -22,6 +22,7 @@ class DetectionSettings(Section, frozen=True):
     """The limits at which detectors raise alerts."""
 
     sensitivity: Annotated[float, Meta(ge=0.25, le=4)] = 1.0
+    min_delay: Annotated[float, Meta(ge=0, le=1e9)] = 900
     limits: tuple[Limit, ...] = ()
     stall_limit: Positive = 86400
     user_hold_limit: Positive = 14400
