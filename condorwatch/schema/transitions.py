@@ -19,8 +19,10 @@ class Event:
 
     # A job. `workflow` and `job` are set, and `node` where it has one.
     SUBMITTED: Final = "submitted"
+    QUEUED_IN: Final = "queued_in"  # it has a slot, and waits in the access point's transfer queue
     STAGING_IN: Final = "staging_in"  # input transfer began
     STARTED: Final = "started"  # host, slot
+    QUEUED_OUT: Final = "queued_out"  # its program has ended, and its output waits in that queue
     STAGING_OUT: Final = "staging_out"  # output transfer began
     SUCCEEDED: Final = "succeeded"  # cpu; a diagnosis only if files show that it did not succeed
     FAILED: Final = "failed"  # exit_code or signal, cpu, diagnosis
@@ -40,6 +42,11 @@ class Event:
     VANISHED: Final = "vanished"  # not in the queue, though the logs show no end
     BELATED: Final = "belated"  # logged an hour or more after its end; detail: event
 
+    # A cluster that is materialized late. `job` is its first job, which may not exist.
+    FACTORY_PAUSED: Final = "factory_paused"  # reason; cause `user` after condor_hold
+    FACTORY_RESUMED: Final = "factory_resumed"
+    FACTORY_ENDED: Final = "factory_ended"  # no more jobs will come; reason; detail: jobs, complete
+
     # A DAG node. `workflow` and `node` are set; `job` may be None.
     PRE_FAILED: Final = "pre_failed"  # exit_code or signal, diagnosis
     POST_SUCCEEDED: Final = "post_succeeded"
@@ -51,6 +58,8 @@ class Event:
     WORKFLOW_STARTED: Final = "workflow_started"
     WORKFLOW_INTERRUPTED: Final = "workflow_interrupted"  # DAGMan died and will be restarted
     WORKFLOW_ENDED: Final = "workflow_ended"  # exit_code, reason; cause `user` and detail: halted
+    # Either of those two may have the detail `aborted_by`: the node of ABORT-DAG-ON.
+    WORKFLOW_REFUSED: Final = "workflow_refused"  # this DAGMan found another running, and exits
     PROGRESS: Final = "progress"  # detail: total, done, pre, queued, post, ready, unready, failed
 
     # The source. `workflow` may be empty.
@@ -91,6 +100,8 @@ class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     nodes: int | None = None  # those that must succeed for the DAG to be done
     cluster: int | None = None  # DAGMan's own, or the plain cluster's number
     alias: str | None = None  # the id that a shipper gives it once the start of its log is gone
+    resubmit: tuple[str, ...] = ()  # the words of the command that resumes this DAG
+    resubmit_in: str = ""  # the absolute directory in which that command must run
 
 
 class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -106,6 +117,9 @@ class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     retries: int = 0
     subdag: str | None = None  # the workflow that this node runs; "" if that is unknown
     service: bool = False  # a SERVICE or PROVISIONER node, which runs until DAGMan removes it
+    unless_exit: int | None = None  # DAGMan does not retry the node after this exit code
+    tolerance: int = 0  # how many of the node's jobs may fail while the node still succeeds
+    cluster_size: int | None = None  # the jobs that a late-materialized cluster will have in all
 
 
 class Producer(Struct, frozen=True, gc=False):
@@ -131,6 +145,9 @@ class Diagnosis(Struct, frozen=True, omit_defaults=True, gc=False):
     record_missing: bool = False  # it should have left a Kickstart record
     expected: bool = False  # no fault: submitted on hold, or spooling
     producer: Producer | None = None  # the job that should have made `subject`, if not reported yet
+    crashed: bool = False  # it exited 0, but `line` shows that its program crashed
+    shape: str | None = None  # a checksum of `line` without its numbers, paths and names
+    overwritten: bool = False  # a later job or attempt has written `file`, so the evidence is gone
 
 
 class Transition(Struct, omit_defaults=True, gc=False):
