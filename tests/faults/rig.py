@@ -150,7 +150,10 @@ class Rig:
                     for each in batch.transitions:
                         if each.job and each.offset > latest.get(each.log, -1):
                             latest[each.log] = each.offset
-                            self._shipped[batch.source][each.job] = STATES.get(
-                                each.event, each.event
-                            )
+                            self._note(self._shipped[batch.source], each)
                 records = reader.poll()
+
+    def _note(self, states, transition):
+        """An end is final: after a step of the clock, a rotated log may be sent after the next."""
+        if states.get(transition.job) not in ("succeeded", "failed"):
+            states[transition.job] = STATES.get(transition.event, transition.event)

@@ -19,13 +19,13 @@ OUTAGE_S = 150  # longer than it takes a source to fall silent
 
 
 def lanes_of(rig, count, chance):
-    of_workers, of_records, of_brokers = count * 30 // 100, count * 10 // 100, count * 2 // 100
+    of_workers, of_records, of_brokers = count * 20 // 100, count * 10 // 100, count * 2 // 100
     records = shuffled(faults.OF_RECORDS, of_records, chance)
     brokers = [faults.kill_one_broker] * of_brokers
     brokers.insert(of_brokers // 2, partial(faults.stop_all_brokers, seconds=OUTAGE_S))
     return [
         shuffled(faults.OF_WORKERS, of_workers, chance),
-        [step for each in [faults.submit_200_000_jobs, *records] for step in (pause(25), each)],
+        [step for each in [faults.submit_200_000_jobs, *records] for step in (pause(20), each)],
         [step for each in brokers for step in (pause(70), each)],
         [step for _ in range(of_brokers * 2) for step in (pause(40), faults.fill_notifier_disk)],
         *shipper_lanes(rig.nodes, count - of_workers - of_records - of_brokers, chance),
