@@ -102,6 +102,7 @@ class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     alias: str | None = None  # the id that a shipper gives it once the start of its log is gone
     resubmit: tuple[str, ...] = ()  # the words of the command that resumes this DAG
     resubmit_in: str = ""  # the absolute directory in which that command must run
+    schedd: str | None = None  # the name that condor_q -name takes, if readers may need it
 
 
 class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -150,6 +151,31 @@ class Diagnosis(Struct, frozen=True, omit_defaults=True, gc=False):
     overwritten: bool = False  # a later job or attempt has written `file`, so the evidence is gone
 
 
+class Plan:
+    """The values of `PolicyVerdict.plan`: what a job's own policy makes of a hold or eviction."""
+
+    RELEASE: Final = "release"  # periodic_release will release it
+    NO_RELEASE: Final = "no_release"  # its periodic_release has run out, or does not apply
+    UNKNOWN: Final = "unknown"  # it has a policy that could not be evaluated, so time decides
+    CONTINUE: Final = "continue"  # it went back to the queue by design: a checkpoint, or a cron job
+    RETRY: Final = "retry"  # it failed, and gets a limited number of further attempts
+
+
+class PolicyVerdict(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the job's own policy will do next, by HTCondor's ClassAd evaluator."""
+
+    plan: str
+    after: Seconds = 0  # how long the hold lasts before its release
+    futile_for: Seconds = 0  # how long it has been held and released again with nothing gained
+
+
+class Mismatch(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Why no slot of the pool could run a job, even if all were free."""
+
+    line: str  # such as "asks for 64 GB of memory; the largest machine has 16 GB"
+    pool_grows: bool = False  # slots come on demand, or the job may flock, so one may yet appear
+
+
 class Transition(Struct, omit_defaults=True, gc=False):
     """One event. Its `log` and `offset` identify it, so that it counts once if it is resent.
 
@@ -177,6 +203,8 @@ class Transition(Struct, omit_defaults=True, gc=False):
     detail: Detail | None = None
     about: WorkflowFacts | None = None
     behind: tuple[str, ...] = ()
+    policy: PolicyVerdict | None = None  # on `held` and `evicted`, if the job has a policy for it
+    mismatch: Mismatch | None = None  # on `observed`, with the negotiator's `reason`
 
 
 class Batch(Struct):

@@ -89,6 +89,20 @@ class NodeFailures(Struct):
     hidden: bool = False  # HTCondor saw a success, so a successful POST script does not clear it
 
 
+class AttemptEvidence(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one attempt adds to the evidence of the alert that it is in."""
+
+    line: str | None = None
+    file: str | None = None
+    subjects: tuple[str, ...] = ()
+    exit_code: int | None = None
+    signal: int | None = None
+    reason: str | None = None
+    advice: str | None = None
+    host: str | None = None
+    extra: dict[str, Any] | None = None  # evidence of one detector's own
+
+
 class Problem(Struct, omit_defaults=True):
     """The state of one alert, from which each of its records is made."""
 
@@ -116,6 +130,7 @@ class Problem(Struct, omit_defaults=True):
     # Of a shared alert: its members' keys, and those that each of its jobs is in.
     members: dict[str, None] = {}
     holders: dict[str, list[str]] = {}
+    attempts: dict[str, AttemptEvidence] = {}  # by job key, for a bounded number of its jobs
 
 
 class Owner(Struct):
