@@ -21,7 +21,7 @@ class OpenAlert(Struct, frozen=True):
 
 
 class Counts(Struct):
-    """Jobs by state. Every attempt of a node is a job."""
+    """The jobs of the latest run by their present state, without earlier attempts."""
 
     idle: int = 0
     running: int = 0
@@ -57,7 +57,7 @@ class WorkflowStatus(Struct, kw_only=True):
     source: str
     owner: str | None
     parent: str | None
-    state: Literal["running", "succeeded", "failed", "removed", "halted"]
+    state: Literal["running", "succeeded", "failed", "removed", "halted", "unknown"]
     started: datetime
     time: datetime
     done: int  # of `total`: nodes of a DAG, jobs of a plain cluster
@@ -67,6 +67,8 @@ class WorkflowStatus(Struct, kw_only=True):
     series: Series
     types: list[TypeStatus]
     alerts: list[OpenAlert]
+    earlier_attempts: int = 0  # jobs that failed or were removed, and were submitted again
+    clusters: list[tuple[int, int]] = []  # its cluster numbers, as ranges that include both ends
 
 
 class SourceStatus(Struct, kw_only=True):

@@ -121,6 +121,8 @@ class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     unless_exit: int | None = None  # DAGMan does not retry the node after this exit code
     tolerance: int = 0  # how many of the node's jobs may fail while the node still succeeds
     cluster_size: int | None = None  # the jobs that a late-materialized cluster will have in all
+    work: str | None = None  # a digest that is equal when the same plain job is submitted again
+    success_abort: int | None = None  # the exit code with which ABORT-DAG-ON ends the DAG well
 
 
 class Producer(Struct, frozen=True, gc=False):

@@ -20,6 +20,7 @@ FAILED: Final = "failed"
 REMOVED: Final = "removed"
 HALTED: Final = "halted"  # of a DAG only
 LOST: Final = "lost"
+UNKNOWN: Final = "unknown"  # of a workflow whose logs stopped without an end
 
 if TYPE_CHECKING:
     Remembered = Any
@@ -87,6 +88,7 @@ class NodeFailures(Struct):
     failed: bool = False
     listed: bool = False  # in an alert about retries
     hidden: bool = False  # HTCondor saw a success, so a successful POST script does not clear it
+    counted: list[str] = []  # the states in which its latest attempt's bad jobs are counted
 
 
 class AttemptEvidence(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -180,3 +182,8 @@ class Workflow(Struct):
     shared_members: dict[str, Problem] = field(default_factory=dict, name="folded")
     last_in_queue: float = field(default=0.0, name="sighted")  # when one of its jobs was listed
     lead: float = 0.0  # how far `now` is ahead of the timestamps after the clock was set back
+    run_over: bool = False  # the run has ended for good, so further work begins another
+    dagman: str | None = None  # the job of this run's DAGMan
+    earlier_attempts: int = 0
+    clusters: list[tuple[int, int]] = []  # ranges of its cluster numbers, the newest last
+    factories: dict[str, int | None] = {}  # jobs yet to be materialized, by cluster, if known
