@@ -89,7 +89,7 @@ class Role:
 
 
 class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A DAG, a sub-DAG or a plain cluster. A rescue run keeps its DAG's id."""
+    """A DAG, a sub-DAG, or the plain clusters of one piece of work. A rescue keeps the id."""
 
     id: str
     name: str
@@ -98,7 +98,7 @@ class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     dag: bool = False
     parent: str | None = None  # the workflow whose node this sub-DAG is
     nodes: int | None = None  # those that must succeed for the DAG to be done
-    cluster: int | None = None  # DAGMan's own, or the plain cluster's number
+    cluster: int | None = None  # DAGMan's own, or the newest plain cluster's number
     alias: str | None = None  # the id that a shipper gives it once the start of its log is gone
     resubmit: tuple[str, ...] = ()  # the words of the command that resumes this DAG
     resubmit_in: str = ""  # the absolute directory in which that command must run
