@@ -23,7 +23,9 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }
 _ARITHMETIC = re.compile(r"[\w.+*/%() -]+", re.ASCII)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
-_TOKEN = re.compile(r"[()]|&&|\|\|")
+_TOKEN = re.compile(r"[()]|&&|\|\||(?<!=)\?")
+_NAME = re.compile(r"\b[a-z_]\w*+(?!\s*+[(.])", re.ASCII)
+_KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 _STATUS = re.compile(r"jobstatus(?:==|=\?=|is)(\w+)")
 _STATUSES = {"1": "idle", "2": "running", "5": "held"}
 _NOW = r"(?:time\(\)|currenttime|servertime)"
@@ -96,6 +98,29 @@ def _split(text: str, separator: str) -> list[str]:
             parts.append(text[start : token.start()])
             start = token.end()
     return [*parts, text[start:]]
+
+
+def names_in(expression: str) -> list[str]:
+    """The attributes that it refers to, in lower case and without `MY.` or `TARGET.`."""
+    names = _NAME.findall(_STRING.sub('""', expression).lower())
+    return [name for name in dict.fromkeys(names) if name not in _KEYWORDS]
+
+
+def clauses(expression: str, depth: int = MAX_NESTING) -> list[str]:
+    """The parts that `&&` joins, as they were written. All must hold for it to be true."""
+    text = expression.strip()
+    blanked = _STRING.sub(lambda string: "_" * len(string[0]), text)
+    if not depth or len(_split(blanked, "||")) > 1 or len(_split(blanked, "?")) > 1:
+        return [text]
+    if len(parts := _split(blanked, "&&")) > 1:
+        found, start = [], 0
+        for part in parts:
+            found += clauses(text[start : start + len(part)], depth - 1)
+            start += len(part) + len("&&")
+        return found
+    if text.startswith("(") and _split(blanked, ")")[1:] == [""]:
+        return clauses(text[1:-1], depth - 1)
+    return [text]
 
 
 def is_never_true(expression: str) -> bool:
