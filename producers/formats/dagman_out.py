@@ -1,7 +1,7 @@
 """Reads a `dagman.out`, from version 7 onwards."""
 
 import re
-from typing import Final
+from typing import Final, NamedTuple
 
 from condorwatch.producers.formats.jobstate import JOB_EVENTS
 from condorwatch.producers.formats.lines import (
@@ -14,7 +14,7 @@ from condorwatch.producers.formats.lines import (
     ignore,
 )
 from condorwatch.producers.formats.timestamps import TimestampParser
-from condorwatch.producers.masking import excerpt
+from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.schema.transitions import Diagnosis, Event, Role, Transition
 from condorwatch.text import plural
 
@@ -33,10 +33,20 @@ _DAGMAN_SAYS: Final = re.compile(
     rb"(?i:\(condor_dagman\))|DAGMAN_\w{1,60} setting|Condor Node |DAG status: |Aborting DAG"
     rb"|Of \d{1,9} nodes total|DAGMan Runtime Statistics|Dag contains \d|attribute DAGNodeName"
 )
+_LOCATION: Final = re.compile(r"\(line \d|\S:\d")  # as the older and the newer parser name a line
 # These come with every failed submission, and do not say why.
 _VAGUE: Final = re.compile(
     "submit attempt failed|failed to create job classad|Failed to run condor_submit"
 )
+
+
+class _EarlierDagman(NamedTuple):
+    """What is restored when the lock file shows that this DAGMan still runs."""
+
+    job: str
+    events: int
+    halted: bool
+    failed: int
 
 
 class DagmanOutReader(LineReader):
@@ -47,6 +57,10 @@ class DagmanOutReader(LineReader):
     def __init__(self, log: str, parser: TimestampParser) -> None:
         super().__init__(log, parser)
         self._dagman: str | None = None  # its job id, from its start until its end
+        self._earlier: _EarlierDagman | None = None  # had not ended when this one started
+        self._refused = False  # the next exit is that of a DAGMan which never ran the DAG
+        self._last_ended = ""  # the node whose job or script ended last
+        self._aborted_by: str | None = None
         self._interrupted = False
         self._removed = False
         self._halted = False
@@ -78,6 +92,10 @@ class DagmanOutReader(LineReader):
             self._pending = None
 
     def _starting(self, job: str) -> None:
+        self._earlier = self._aborted_by = None
+        self._refused = False
+        if self._dagman and job != self._dagman:
+            self._earlier = _EarlierDagman(self._dagman, self._events, self._halted, self._failed)
         if job and job == self._dagman:
             self._interrupt("DAGMan stopped without a word, and was started again")
         else:
@@ -89,16 +107,38 @@ class DagmanOutReader(LineReader):
         self._events = 0
         self._forget_errors()
 
+    def _locked_out(self, message: str) -> None:
+        if self._earlier is None:
+            self._error(message)
+            return
+        self._emit(Event.WORKFLOW_REFUSED, self._dagman)
+        self._dagman, events, self._halted, self._failed = self._earlier
+        self._known_events = self._events = self._events + events  # both write to this file
+        self._earlier, self._refused = None, True
+
+    def _aborted(self) -> None:
+        self._aborted_by = self._last_ended
+
+    def _explain_abort(self, stop: Transition) -> None:
+        if self._aborted_by is not None:
+            node = name_excerpt(self._aborted_by)
+            stop.reason = "ABORT-DAG-ON stopped the DAG" + (node and f" because of node {node}")
+            stop.detail = {"aborted_by": node}
+
     def _interrupt(self, reason: str, status: int | None = None) -> None:
         if not self._interrupted:
             self._interrupted = True
             interruption = self._emit(Event.WORKFLOW_INTERRUPTED, self._dagman)
             interruption.reason, interruption.exit_code = excerpt(reason), status
+            self._explain_abort(interruption)
 
     def _crashed(self, message: str) -> None:
         self._interrupt(message.partition('" at line ')[0])
 
     def _exiting(self, job: str, status_text: str) -> None:
+        if self._refused and job != self._dagman:
+            self._refused = False
+            return
         status = int(status_text)
         self._dagman = job or self._dagman
         if status > _LAST_FINAL_STATUS:
@@ -108,6 +148,8 @@ class DagmanOutReader(LineReader):
         end.exit_code = status
         if status and self._removed:
             end.reason, end.diagnosis = "DAGMan was removed from the queue", Diagnosis("user")
+        elif self._aborted_by is not None:
+            self._explain_abort(end)
         elif status and self._halted and not self._failed:
             end.reason, end.diagnosis = "The DAG was halted", Diagnosis("user")
             end.detail = {"halted": True}
@@ -153,11 +195,13 @@ class DagmanOutReader(LineReader):
             self._finish()
 
     def _job_ended(self, node: str, job: str, status: str, signal: str) -> None:
+        self._last_ended = node
         if _is_job(job) and not self._repeating:
             event = Event.FAILED if status or signal else Event.SUCCEEDED
             _set_outcome(self._emit(event, job, node), status, signal)
 
     def _pre_ended(self, node: str, status: str, signal: str) -> None:
+        self._last_ended = node
         if status or signal:
             self._finish()
             self._pending = failure = self._transition(Event.PRE_FAILED, None, node)
@@ -172,6 +216,7 @@ class DagmanOutReader(LineReader):
         self._script_error = message
 
     def _post_ended(self, node: str, status: str, signal: str) -> None:
+        self._last_ended = node
         if not self._repeating:
             event = Event.POST_FAILED if status or signal else Event.POST_SUCCEEDED
             outcome = self._emit(event, self._job, node)
@@ -202,6 +247,13 @@ class DagmanOutReader(LineReader):
         message = message.strip()
         if len(self._errors) < _KEPT_ERRORS and message not in self._errors:
             self._errors.append(message)
+
+    def _not_parsed(self, message: str) -> None:
+        self._errors.sort(key=lambda each: not _LOCATION.search(each))
+        self._error(message)
+
+    def _error_is_at(self, location: str) -> None:
+        self._errors[:1] = [f"{location.strip()}: {''.join(self._errors[:1])}".removesuffix(": ")]
 
     def _bad_expression(self, text: str) -> None:
         if self._errors and self._errors[-1].endswith("expression:"):
@@ -249,6 +301,11 @@ class DagmanOutReader(LineReader):
             (rf"\*{{4}} {_OWN_JOB} \(\w{{1,40}}\) (?:pid \d{{1,10}} )?"
              rf"EXITING WITH STATUS {_NUMBER}", _exiting),
             (r"Received SIGUSR1", _signalled),
+            (r"(Aborting because it looks like another instance[^;\n]{0,200}+)", _locked_out),
+            (r"Aborting DAG because we got the ABORT exit value", _aborted),
+            (rf"Processing error at ({TEXT})", _error_is_at),
+            (rf"(Failed to parse {TEXT})", _not_parsed),
+            (r"(Exiting because of REJECT [^\n]{0,2000}?)(?:\. This most|\r?\n)", _error),
             (r"DAG is halted because|Halting DAGMan|Exiting because DAG is halted", _halt),
             (r"DAG going from halted to ", _resume),
             (r"PRE_SKIP return value", _pre_skipped),
@@ -267,6 +324,7 @@ class DagmanOutReader(LineReader):
             (rf"(?<=\n\t)([\w.+]{{1,80}}+ = {TEXT})", _bad_expression),
             (r"Warning: (?:failed to get attribute|mysin|ProcessId)", ignore),
             (rf"(Warning{TEXT})", _warn),
+            (rf"({WORD} \(line \d{{1,10}}\){TEXT})", _error),
         ],
     )  # fmt: skip
 

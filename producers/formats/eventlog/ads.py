@@ -7,19 +7,30 @@ from typing import Annotated, Any, Final
 import msgspec
 
 from condorwatch.producers.formats.eventlog.codes import (
+    CHECKPOINTED,
     EVENTS,
+    FACTORY_EVENTS,
     MAX_NAME,
+    first_job,
     host_and_slot,
     job_id,
     seconds_of,
+    set_pause,
 )
+from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED
 from condorwatch.producers.formats.eventlog.text import NODE, USAGE
-from condorwatch.producers.formats.termination import set_termination
+from condorwatch.producers.formats.termination import set_termination, set_usage
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import escaped_source
 
 _TRANSFER: Final = 40  # the number of a file transfer event
-_TRANSFERS: Final[dict[int | None, str]] = {2: Event.STAGING_IN, 5: Event.STAGING_OUT}
+_TRANSFERS: Final[dict[int | None, str]] = {
+    1: Event.QUEUED_IN,
+    2: Event.STAGING_IN,
+    4: Event.QUEUED_OUT,
+    5: Event.STAGING_OUT,
+}
+_COMPLETE: Final = 1  # the `Completion` of a factory that made all of its jobs
 _USAGE: Final = re.compile(USAGE)
 # An XML log is not a well-formed document. A pattern reads it, and never expands an entity.
 _ATTRIBUTE: Final = re.compile(r'<a n="(\w{1,64})"><([sib])(?: v="(\w)"/|>([^<]*+))')
@@ -50,9 +61,15 @@ class EventAd(msgspec.Struct, gc=False):
     ReturnValue: Number = -1
     TerminatedBySignal: Number = -1
     RunRemoteUsage: str = ""
-    MemoryUsage: Any = None  # these three may be expressions
+    MemoryUsage: Any = None  # these six may be expressions
     RequestMemory: Any = None
     Memory: Any = None
+    DiskUsage: Any = None
+    RequestDisk: Any = None
+    Disk: Any = None
+    Checkpointed: bool | int = False
+    Node: Number | None = None
+    PauseCode: Number | None = None
     Reason: str = ""
     HoldReason: str = ""
     Message: str = ""
@@ -65,6 +82,9 @@ class EventAd(msgspec.Struct, gc=False):
     ReasonSubCode: Number | None = None
     GridResource: str = ""
     GridJobId: str = ""
+    NextProcId: Number = 0
+    Completion: Number = 0
+    Notes: str = ""
 
 
 _JSON: Final = msgspec.json.Decoder(EventAd)
@@ -89,6 +109,8 @@ def decode_ad(record: bytes) -> EventAd:
 def to_transition(ad: EventAd) -> Transition | None:
     """The caller sets its time, log and offset. None if the event changes no state."""
     number = ad.EventTypeNumber
+    if number in FACTORY_EVENTS:
+        return _of_factory(ad)
     event = _TRANSFERS.get(ad.Type) if number == _TRANSFER else EVENTS.get(number)
     job = job_id(ad.Cluster, ad.Proc)
     if event is None or not ad.CriticalError or not (job or event == Event.POST_FAILED):
@@ -100,7 +122,9 @@ def to_transition(ad: EventAd) -> Transition | None:
         transition.code, transition.subcode = ad.ReasonCode, ad.ReasonSubCode
     else:
         transition.code, transition.subcode = ad.HoldReasonCode, ad.HoldReasonSubCode
-    if event == Event.STARTED:
+    if event == NODE_STARTED:
+        transition.code = ad.Node
+    if event in (Event.STARTED, NODE_STARTED):
         address, slot = ad.ExecuteHost.encode(), ad.SlotName.encode()
         transition.host, transition.slot = host_and_slot(address, slot)
     elif event in (Event.ERROR, Event.RECONNECTED):
@@ -108,9 +132,25 @@ def to_transition(ad: EventAd) -> Transition | None:
         transition.host, transition.slot = host_and_slot(b"", slot)
     if ad.TerminatedNormally or ad.TerminatedBySignal >= 0 or ad.RunRemoteUsage:
         _ended(transition, ad)
+    if event == Event.EVICTED:
+        set_usage(transition, _memory(ad), _sizes(ad.DiskUsage, ad.RequestDisk, ad.Disk))
+        if ad.Checkpointed and not transition.code:
+            transition.code = CHECKPOINTED
     if ad.GridResource:
         named = {"resource": ad.GridResource, "grid_job": ad.GridJobId}
         transition.detail = {key: value[:MAX_NAME] for key, value in named.items() if value}
+    return transition
+
+
+def _of_factory(ad: EventAd) -> Transition | None:
+    if not (job := first_job(ad.Cluster)):
+        return None
+    transition = Transition(0, FACTORY_EVENTS[ad.EventTypeNumber], job=job)
+    if transition.event == Event.FACTORY_PAUSED:
+        set_pause(transition, ad.Reason, ad.PauseCode)
+    elif transition.event == Event.FACTORY_ENDED:
+        transition.reason = ad.Notes or None
+        transition.detail = {"jobs": ad.NextProcId, "complete": ad.Completion == _COMPLETE}
     return transition
 
 
@@ -119,9 +159,16 @@ def _ended(transition: Transition, ad: EventAd) -> None:
     signal = ad.TerminatedBySignal if exit_code is None and ad.TerminatedBySignal >= 0 else None
     usage = _USAGE.match(ad.RunRemoteUsage.encode())
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
-    sizes = ad.MemoryUsage, ad.RequestMemory, ad.Memory
+    set_termination(transition, exit_code, signal, cpu, _memory(ad))
+
+
+def _memory(ad: EventAd) -> list[int]:
+    return _sizes(ad.MemoryUsage, ad.RequestMemory, ad.Memory)
+
+
+def _sizes(*sizes: Any) -> list[int]:
     known = all(isinstance(size, int | float) and 0 <= size < _MAX_NUMBER for size in sizes)
-    set_termination(transition, exit_code, signal, cpu, [*map(int, sizes)] if known else ())
+    return [*map(int, sizes)] if known else []
 
 
 def _node(ad: EventAd) -> str | None:

@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import Final
 
-from condorwatch.schema.transitions import Event
+from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED
+from condorwatch.schema.transitions import Diagnosis, Event, Transition
 
 # An event that ends something starts as a failure: only exit code 0 makes it a success.
 EVENTS: Final[dict[int, str]] = {
@@ -18,6 +19,7 @@ EVENTS: Final[dict[int, str]] = {
     11: Event.RESUMED,
     12: Event.HELD,
     13: Event.RELEASED,
+    14: NODE_STARTED,
     16: Event.POST_FAILED,
     19: Event.RESOURCE_UP,
     20: Event.RESOURCE_DOWN,
@@ -29,6 +31,12 @@ EVENTS: Final[dict[int, str]] = {
     26: Event.RESOURCE_DOWN,
     27: Event.GRID_SUBMITTED,
 }
+FACTORY_EVENTS: Final[dict[int, str]] = {
+    36: Event.FACTORY_ENDED,
+    37: Event.FACTORY_PAUSED,
+    38: Event.FACTORY_RESUMED,
+}
+CHECKPOINTED: Final = 1025  # the vacate code, which older versions do not write
 MAX_NAME: Final = 256  # characters kept of the name of a host, a slot or a node
 _NOOP_PROC: Final = 2**31 - 1  # the proc id that DAGMan writes for a NOOP node
 
@@ -36,6 +44,19 @@ _NOOP_PROC: Final = 2**31 - 1  # the proc id that DAGMan writes for a NOOP node
 def job_id(cluster: int, proc: int) -> str:
     """Empty for a NOOP node, a whole cluster, or a node that was never submitted."""
     return f"{cluster}.{proc}" if cluster > 0 and 0 <= proc < _NOOP_PROC else ""
+
+
+def first_job(cluster: int) -> str:
+    """The job that stands for its cluster in an event of the cluster's factory."""
+    return job_id(cluster, 0)
+
+
+def set_pause(pause: Transition, reason: str, code: int | None) -> None:
+    """A factory has the same pause code after an error as after `condor_hold`."""
+    # The schedd writes the line breaks of a submit error as bars.
+    pause.reason, pause.code = " ".join(reason.replace("|\t", " ").split()) or None, code
+    if "(by user " in reason or reason.startswith("via condor_hold"):
+        pause.diagnosis = Diagnosis("user")
 
 
 @lru_cache(maxsize=2**15)

@@ -6,7 +6,8 @@ from typing import Final
 
 from condorwatch.producers.faults import fault
 from condorwatch.producers.formats.eventlog.ads import decode_ad, to_transition
-from condorwatch.producers.formats.eventlog.codes import job_id
+from condorwatch.producers.formats.eventlog.codes import FACTORY_EVENTS, first_job, job_id
+from condorwatch.producers.formats.eventlog.parallel import ParallelStarts, has_parallel_job
 from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, TITLE_SIZE
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.schema.transitions import Event, Transition
@@ -29,13 +30,24 @@ _IN_AD: Final = b'EventTypeNumber"'  # every XML or JSON event has it, and no te
 # A nested ad is indented further.
 _AD_STARTS: Final = (b'{\n  "', b"<c>\n    <a", b'{\r\n  "', b"<c>\r\n    <a")
 _XML_PROLOGUE: Final = re.compile(rb"<\?xml[^<>]*>|<!DOCTYPE[^<>]*>|</?classads>|\xef\xbb\xbf")
+_OF_FACTORY: Final = frozenset(b"%03d" % number for number in FACTORY_EVENTS)
 _ZONE_STEP_S: Final = 900  # time zones differ by multiples of 15 minutes
 
 
 class EventLogReader:
     """The `Reader` of a job event log, a DAG's node log or the global event log."""
 
-    __slots__ = ("_found", "_in_junk", "_log", "_parser", "_path", "_role", "_time", "damaged")
+    __slots__ = (
+        "_found",
+        "_in_junk",
+        "_log",
+        "_parallel",
+        "_parser",
+        "_path",
+        "_role",
+        "_time",
+        "damaged",
+    )
 
     def __init__(self, log: str, role: str, parser: TimestampParser, path: str = "") -> None:
         self.damaged = 0
@@ -46,6 +58,7 @@ class EventLogReader:
         self._found: list[Transition] = []
         self._time: float | None = None
         self._in_junk = False
+        self._parallel: ParallelStarts | None = None
 
     def read(self, data: bytes, offset: int, final: bool) -> tuple[list[Transition], int]:
         used = len(data) if final else _whole_events(data)
@@ -56,6 +69,9 @@ class EventLogReader:
             self._read_between(before, offset)
         self._read_text(pieces, offset + len(pieces[0]), suspect=_is_mixed(data))
         self._found = []
+        if has_parallel_job(data):
+            self._parallel = self._parallel or ParallelStarts()
+            found = self._parallel.merge(found)
         return found, used
 
     def _read_text(self, pieces: list[bytes], offset: int, suspect: bool) -> None:
@@ -75,6 +91,8 @@ class EventLogReader:
                 event, read_body = meaning
                 try:
                     job = _job_id(raw_id)
+                    if not job and number in _OF_FACTORY:
+                        job = first_job(int(raw_id.partition(b".")[0]))
                     if number == b"016":
                         when = self._post_time(timestamp, time)
                     elif timestamp != last_timestamp or time is None:

@@ -4,8 +4,16 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from condorwatch.producers.formats.eventlog.codes import EVENTS, MAX_NAME, host_and_slot, seconds_of
-from condorwatch.producers.formats.termination import set_termination
+from condorwatch.producers.formats.eventlog.codes import (
+    CHECKPOINTED,
+    EVENTS,
+    FACTORY_EVENTS,
+    MAX_NAME,
+    host_and_slot,
+    seconds_of,
+    set_pause,
+)
+from condorwatch.producers.formats.termination import set_termination, set_usage
 from condorwatch.schema.transitions import Event, Transition
 
 BodyReader = Callable[[Transition, bytes], None]
@@ -19,11 +27,14 @@ _EXECUTE_HOST: Final = re.compile(
 _END: Final = re.compile(rb"ormal termination \((?:return value (-?\d{1,10})|signal (\d{1,10}))\)")
 _USAGE: Final = re.compile(USAGE)
 _MEMORY: Final = re.compile(rb"\sMemory \(MB\) *+:" + rb" ++(\d{1,10})" * 3)
+_DISK: Final = re.compile(rb"\sDisk \(KB\) *+:" + rb" ++(\d{1,12})" * 3)
 _CODES: Final = re.compile(r"Code (-?\d{1,10}) Subcode (-?\d{1,10})$")
 # What an eviction says besides its reason.
 _ACCOUNTING: Final = re.compile(
     r"\([01]\) |Usr \d|[\d.]++  -  (?:Run|Total) Bytes|Job terminated (?:by|of) "
 )
+_MATERIALIZED: Final = re.compile(rb"Materialized (\d{1,10}) jobs from \d{1,10} items\.\s*+(\w*+)")
+_PAUSE_CODE: Final = re.compile(rb"\sPauseCode (-?\d{1,10})")
 _RESOURCES: Final = "Partitionable Resources"
 
 
@@ -37,13 +48,17 @@ def _started(transition: Transition, body: bytes) -> None:
         transition.host, transition.slot = host_and_slot(*found.groups())
 
 
+def _node_started(transition: Transition, body: bytes) -> None:
+    _started(transition, body)
+    transition.code = 0 if body.startswith(b"Node 0 ") else None
+
+
 def _ended(transition: Transition, body: bytes) -> None:
     status, usage = _END.search(body), _USAGE.search(body)
     exit_code = int(status[1]) if status and status[1] else None
     signal = int(status[2]) if status and status[2] else None
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
-    memory = _MEMORY.search(body) if exit_code or signal else None
-    sizes = [*map(int, memory.groups())] if memory else []
+    sizes = _sizes(_MEMORY, body) if exit_code or signal else []
     set_termination(transition, exit_code, signal, cpu, sizes)
 
 
@@ -55,6 +70,14 @@ def _post_ended(transition: Transition, body: bytes) -> None:
 def _evicted(transition: Transition, body: bytes) -> None:
     _ended(transition, body)
     _explained(transition, body)
+    set_usage(transition, _sizes(_MEMORY, body), _sizes(_DISK, body))
+    if not transition.code and b"(1) Job was checkpointed" in body:
+        transition.code = CHECKPOINTED
+
+
+def _sizes(row: re.Pattern[bytes], body: bytes) -> list[int]:
+    """What a row of the table of resources gives as used, requested and allocated."""
+    return [*map(int, found.groups())] if (found := row.search(body)) else []
 
 
 def _explained(transition: Transition, body: bytes) -> None:
@@ -97,6 +120,17 @@ def _grid(transition: Transition, body: bytes) -> None:
     transition.detail = {names[key]: value[:MAX_NAME] for key, _, value in pairs if key in names}
 
 
+def _factory_paused(transition: Transition, body: bytes) -> None:
+    code = _PAUSE_CODE.search(body)
+    set_pause(transition, "".join(_lines(body)[1:2]), int(code[1]) if code else None)
+
+
+def _factory_ended(transition: Transition, body: bytes) -> None:
+    if found := _MATERIALIZED.search(body):
+        transition.detail = {"jobs": int(found[1]), "complete": found[2] == b"Complete"}
+    transition.reason = "".join(_lines(body)[2:3]) or None
+
+
 def _lines(body: bytes) -> list[str]:
     return [line.strip() for line in body.decode(errors="backslashreplace").split("\n")]
 
@@ -111,21 +145,30 @@ _READERS: Final[dict[int, BodyReader]] = {
     9: _explained,
     12: _explained,
     13: _explained,
+    14: _node_started,
     16: _post_ended,
     21: _remote_error,
     22: _interrupted,
     23: _reconnected,
     24: _interrupted,
     **dict.fromkeys((19, 20, 25, 26, 27), _grid),
+    36: _factory_ended,
+    37: _factory_paused,
 }
 Meaning = tuple[str, BodyReader | None]
 
 # All file transfer events have the number 040, and differ only in their first line.
-TITLE_SIZE: Final = 23
+TITLE_SIZE: Final = 28
 BY_TITLE: Final[dict[bytes, Meaning]] = {
-    b"Started transferring in": (Event.STAGING_IN, None),
-    b"Started transferring ou": (Event.STAGING_OUT, None),
+    title[:TITLE_SIZE]: (event, None)
+    for title, event in (
+        (b"Entered queue to transfer input files", Event.QUEUED_IN),
+        (b"Started transferring input files", Event.STAGING_IN),
+        (b"Entered queue to transfer output files", Event.QUEUED_OUT),
+        (b"Started transferring output files", Event.STAGING_OUT),
+    )
 }
 BY_NUMBER: Final[dict[bytes, Meaning]] = {
-    b"%03d" % number: (event, _READERS.get(number)) for number, event in EVENTS.items()
+    b"%03d" % number: (event, _READERS.get(number))
+    for number, event in (EVENTS | FACTORY_EVENTS).items()
 }

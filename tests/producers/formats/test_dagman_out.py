@@ -114,7 +114,7 @@ def test_removal_is_the_users_doing():
         ("1 Warning: node log is on NFS\n1 ERROR: Warning is fatal error because", "is on NFS"),
         ("1 ERROR: DAG finished but not all\n1 ... ERROR: a cycle exists in the dag", "a cycle"),
         ("1 DAG is halted because halt file a.dag.halt exists", "halted"),
-        ("1 Aborting DAG because we got the ABORT exit value from a job", "ABORT exit value"),
+        ("1 Aborting DAG because we got the ABORT exit value from a job", "ABORT-DAG-ON"),
     ],
 )
 def test_the_end_says_why(lines, reason):
