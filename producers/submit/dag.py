@@ -4,15 +4,16 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from condorwatch.caches import drop_older_half, lazy
 from condorwatch.producers.submit import job_types
-from condorwatch.producers.submit.dag_file import ALL_NODES, DagFile, Node
+from condorwatch.producers.submit.dag_file import DagFile, Node, Retry
+from condorwatch.producers.submit.dagman_options import read_submission
 from condorwatch.producers.submit.description import Description, NodeOptions, Template, Variables
+from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.macros import APPENDED, canonical
 from condorwatch.producers.submit.run_folder import RunFolder, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
@@ -24,12 +25,14 @@ MAX_COMPARED_FILES = 100  # submit files read to see whether they run the same p
 TEMPLATE_KEPT_S = 10
 LOST_TEMPLATE_KEPT_S = 1
 
-T = TypeVar("T")
-
 _UNLISTED = Node("JOB", "", "", False)
 _SERVICES = ("SERVICE", "PROVISIONER")
-_VARIABLE = re.compile(r'([^\s="]++)\s*+(?:=\s*+"((?:[^"\\]++|\\.)*+)"?)?')
-_ESCAPE = re.compile(r'\\(["\\])')
+# A value may be in double quotes, in single quotes or bare.
+_VARIABLE = re.compile(
+    r"""([^\s="]++)\s*+(?:(=)\s*+(?:"((?:[^"\\]++|\\.)*+)"?|'((?:[^'\\]++|\\.)*+)'?|(\S*+)))?"""
+)
+_ESCAPE = re.compile(r"""\\(["'\\])""")
+_NO_RETRY = Retry()
 _PEGASUS_SUBDAGS = ("pegasus-plan_", "subdax_", "subdag_")
 
 
@@ -39,7 +42,8 @@ class Dag:
     def __init__(self, dag_file: Path, uid: int | None) -> None:
         self._run_folder = RunFolder(str(dag_file.parent), uid)
         self._path = os.path.join(self._run_folder.folder, dag_file.name)
-        self._file = DagFile(self._path, self._run_folder)
+        self.command = read_submission(self._path, self._run_folder)
+        self._file = DagFile(self.command.dag_files, self._run_folder, self.command.start)
         self._uses = Counter(self._file.nodes.values())
         self._templates: dict[Node, tuple[float, Template]] = {}
         self.varying = None if self._file.vars else {"job", job_types.STEM}
@@ -74,14 +78,19 @@ class Dag:
         return self._describe(as_path(node))
 
     def _describe(self, node: str) -> Description:
-        definition = self._file.nodes.get(node, _UNLISTED)
-        retries, categories = self._file.retries, self._file.categories
-        posts = self._file.scripts["POST"]
+        file = self._file
+        definition = file.nodes.get(node, _UNLISTED)
+        retry = file.setting(file.retries, node) or _NO_RETRY
+        post = file.setting(file.scripts["POST"], node)
         options = NodeOptions(
-            (_setting(retries, node) or 0) if retries else 0,
-            bool(posts and _setting(posts, node)),
-            (_setting(categories, node) or "") if categories else "",
+            retry.times,
+            post is not None,
+            file.setting(file.categories, node) or "",
             definition.command in _SERVICES,
+            retry.unless_exit,
+            file.setting(file.tolerances, node),
+            file.setting(file.success_aborts, node),
+            post is None or post.wants_record,
         )
         expires, template = self._templates.get(definition) or self._load(definition)
         if expires < time.monotonic():
@@ -91,7 +100,7 @@ class Dag:
     def variables(self, name: str) -> Variables:
         variables = {"job": name, job_types.STEM: job_types.stem(name)}
         if texts := self._file.vars:
-            if self._file.has_defaults and (text := texts.get(_all_nodes(name))):
+            if text := texts.get(self._file.default_key(name) or ""):
                 _add_variables(text, variables)
             _add_variables(texts.get(name, ""), variables)
         return variables
@@ -106,7 +115,17 @@ class Dag:
             yield from map(self._describe, children)
 
     def script(self, name: str, when: str) -> str | None:
-        return _setting(self._file.scripts[when], name)
+        script = self._file.setting(self._file.scripts[when], name)
+        return script.program if script else None
+
+    def script_output(self, name: str, when: str) -> JobFiles | None:
+        """The file in which SCRIPT DEBUG keeps what the node's PRE or POST script prints."""
+        script = self._file.setting(self._file.scripts[when], name)
+        if not (script and script.debug_file):
+            return None
+        file = os.path.join(self._file.nodes.get(name, _UNLISTED).folder, script.debug_file)
+        path = self._run_folder.find(self._file.start(file), file)
+        return JobFiles(self._file.readers, (path,), ())
 
     def without_templates(self) -> "Dag":
         self._templates.clear()  # the tables stay: DAGMan too reads the DAG file only once
@@ -165,19 +184,11 @@ class Dag:
         return Counter(job_types.program(submit.macros({})) for submit in submits)
 
 
-def _all_nodes(name: str) -> str:
-    return name[: name.rfind("+") + 1] + ALL_NODES
-
-
-def _setting(table: Mapping[str, T], name: str) -> T | None:
-    return table[name] if name in table else table.get(_all_nodes(name))
-
-
 def _add_variables(text: str, variables: Variables) -> None:
     appended = False
-    for name, value in _VARIABLE.findall(text):
-        name = canonical(name)
-        if not value and name in ("append", "prepend"):
+    for name, equals, double, single, bare in _VARIABLE.findall(text):
+        name, value = canonical(name), double or single or bare
+        if not equals and name in ("append", "prepend"):
             appended = name == "append"
         elif name not in ("process", "cluster"):
             variables[name] = _ESCAPE.sub(r"\1", value) if "\\" in value else value

@@ -3,8 +3,9 @@
 import errno
 import os
 import re
-from collections.abc import Iterator
-from typing import Final, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Final, NamedTuple, TypeVar
 
 from condorwatch.producers.submit.run_folder import Readers, RunFolder, exists, read_lines
 
@@ -15,9 +16,15 @@ MAX_NODES = 5_000_000
 MAX_PROBLEMS = 10  # reported for one DAG
 ALL_NODES: Final = "ALL_NODES"
 
+T = TypeVar("T")
+
 _NODE_COMMANDS = frozenset({"JOB", "NODE", "FINAL", "SERVICE", "PROVISIONER", "SUBDAG"})
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 _SCRIPT_OPTIONS = ("DEFER", "DEBUG")  # each takes two values
+_NO_RECORD = frozenset({"--no-invocations", "-I"})
+_ABORT = re.compile(r"(-?\d{1,9})(?:\s++RETURN\s++(\d{1,9}))?", re.IGNORECASE)
+_RETRY = re.compile(r"(\d{1,9})(?:\s++UNLESS[-_]EXIT\s++(-?\d{1,9}))?", re.IGNORECASE)
+_TOLERANCE = re.compile(r"(\d{1,9})\s*+(%?)")
 
 
 class Node(NamedTuple):
@@ -29,6 +36,28 @@ class Node(NamedTuple):
     done: bool
 
 
+class Retry(NamedTuple):
+    """How often a node is tried again, and the exit code after which it is not."""
+
+    times: int = 0
+    unless_exit: int | None = None
+
+
+class Tolerance(NamedTuple):
+    """How many of a node's jobs may fail."""
+
+    failures: int = 0
+    is_percentage: bool = False
+
+
+class Script(NamedTuple):
+    """A PRE or POST script, and the file in which SCRIPT DEBUG keeps what it prints."""
+
+    program: str
+    debug_file: str = ""
+    wants_record: bool = True  # false if pegasus-exitcode is told that there is no Kickstart record
+
+
 class _Nesting(NamedTuple):
     prefix: str  # of the names in a splice
     folder: str
@@ -36,26 +65,37 @@ class _Nesting(NamedTuple):
 
 
 class DagFile:
-    """A parsed DAG. Tables are by node name, and `prefix + ALL_NODES` holds a default."""
+    """A parsed DAG. Tables are by node name, and `prefix + ALL_NODES` holds a default.
 
-    def __init__(self, path: str, run_folder: RunFolder) -> None:
+    `paths` are the files that were submitted together. `start` is the directory where DAGMan ran,
+    if that is known, relative to the run's. Of two commands for one node, the later counts.
+    """
+
+    def __init__(self, paths: Sequence[str], run_folder: RunFolder, start: str | None) -> None:
         self.nodes: dict[str, Node] = {}
         self.inline: dict[str, list[str]] = {}
         self.vars: dict[str, str] = {}
-        self.retries: dict[str, int] = {}
+        self.retries: dict[str, Retry] = {}
+        self.tolerances: dict[str, Tolerance] = {}
+        self.success_aborts: dict[str, int | None] = {}  # exit codes that end the DAG well
         self.categories: dict[str, str] = {}
-        self.scripts: dict[str, dict[str, str]] = {"PRE": {}, "POST": {}}
+        self.scripts: dict[str, dict[str, Script]] = {"PRE": {}, "POST": {}}
         self.edges: list[tuple[str, str]] = []  # a prefix, and a PARENT line to parse if needed
         self.problems: list[str] = []
         self.readers: Readers = (run_folder.uid,)
         self.complete = True
-        self.has_defaults = False  # whether ALL_NODES is used
+        self._has_defaults = False  # whether ALL_NODES is used
+        self._numbered = len(paths) > 1
+        self._entries_left = MAX_NODES  # bounds the work of many ALL_NODES commands
         self._run_folder = run_folder
-        self._start: str | None = None
+        self._start = start
         self._bytes_left = MAX_BYTES
         self._files = 0
         self._more_vars: dict[str, list[str]] = {}
-        self._read(path, _Nesting("", "", ()))
+        for number, path in enumerate(paths):
+            # DAGMan numbers the nodes of several files.
+            prefix = f"{number}." if self._numbered else ""
+            self._read(path, _Nesting(prefix, "", ()))
         for name, texts in self._more_vars.items():
             self.vars[name] = " ".join([self.vars[name], *texts])
         self._more_vars.clear()
@@ -116,11 +156,9 @@ class DagFile:
             elif (keyword := command.upper()) == "PARENT":
                 self.edges.append((prefix, line))
             elif keyword == "VARS":
-                if self.vars.setdefault(key := self._key(prefix, name), rest) is not rest:
-                    self._more_vars.setdefault(key, []).append(rest)
+                self._add_vars(prefix, name, rest)
             elif keyword == "RETRY":
-                if (count := rest.split()[0][:9]).isdecimal():
-                    self.retries[self._key(prefix, name)] = int(count)
+                self._set(self.retries, prefix, name, _retry(rest))
             elif keyword not in _NODE_COMMANDS:
                 self._command(keyword, line, lines, nesting)
             elif keyword == "SUBDAG":
@@ -138,12 +176,16 @@ class DagFile:
     def _command(self, keyword: str, line: str, lines: Iterator[str], nesting: _Nesting) -> None:
         match keyword, _words(line)[1:]:
             case "CATEGORY", [name, category, *_]:
-                self.categories[self._key(nesting.prefix, name)] = category.lstrip("+")
+                self._set(self.categories, nesting.prefix, name, category.lstrip("+"))
+            case "TOLERANCE", [name, *words] if found := _TOLERANCE.match(" ".join(words)):
+                tolerance = Tolerance(int(found[1]), bool(found[2]))
+                self._set(self.tolerances, nesting.prefix, name, tolerance)
+            case "ABORT-DAG-ON" | "ABORT_DAG_ON", [name, *words]:
+                self._set(self.success_aborts, nesting.prefix, name, _success_abort(words))
+            case "WEAK", [_, *_]:
+                self.edges.append((nesting.prefix, line.split(None, 1)[1]))
             case "SCRIPT", words:
-                for _ in _SCRIPT_OPTIONS:
-                    words = words[3:] if words and words[0].upper() in _SCRIPT_OPTIONS else words
-                if len(words) > 2 and (scripts := self.scripts.get(words[0].upper())) is not None:
-                    scripts[self._key(nesting.prefix, words[1])] = words[2]
+                self._add_script(nesting.prefix, words)
             case "SUBMIT-DESCRIPTION" | "SUBMIT_DESCRIPTION", [name, opening, *_]:
                 self.inline[name], _ = _block(opening, lines)
             case "DONE", [name] if node := self.nodes.get(nesting.prefix + name):
@@ -157,15 +199,71 @@ class DagFile:
                 )
                 self._read(self._find(splice.folder, splice.file), inner)
 
-    def _key(self, prefix: str, name: str) -> str:
-        if name.upper() != ALL_NODES:
-            return prefix + name
-        self.has_defaults = True
+    def _add_script(self, prefix: str, words: list[str]) -> None:
+        options = {}
+        while len(words) > 2 and words[0].upper() in _SCRIPT_OPTIONS:
+            options[words[0].upper()], words = words[1], words[3:]
+        if len(words) > 2 and (scripts := self.scripts.get(words[0].upper())) is not None:
+            script = Script(words[2], options.get("DEBUG", ""), _NO_RECORD.isdisjoint(words[3:]))
+            self._set(scripts, prefix, words[1], script)
+
+    def _add_vars(self, prefix: str, name: str, text: str) -> None:
+        keys = [prefix + name]
+        if name.upper() == ALL_NODES:
+            keys = [prefix + ALL_NODES, *self._overruled(self.vars, prefix)]
+        for key in keys:
+            if key in self.vars:
+                self._more_vars.setdefault(key, []).append(text)
+            else:
+                self.vars[key] = text
+
+    def _set(self, table: dict[str, T], prefix: str, name: str, value: T) -> None:
+        if name.upper() == ALL_NODES:
+            name = ALL_NODES
+            for key in self._overruled(table, prefix):
+                del table[key]
+        table[prefix + name] = value
+
+    def _overruled(self, table: Mapping[str, object], prefix: str) -> list[str]:
+        """The nodes with an entry of their own, which a later ALL_NODES command overrules."""
+        self._has_defaults = True
+        self._entries_left -= len(table)
+        if self._entries_left < 0:
+            return []
+        return [name for name in table if self.default_key(name) == prefix + ALL_NODES]
+
+    def default_key(self, name: str) -> str | None:
+        """The ALL_NODES entry that applies to a node. It never applies to a FINAL node."""
+        if not self._has_defaults or name.endswith(ALL_NODES):
+            return None
+        if (node := self.nodes.get(name)) and node.command == "FINAL":
+            return None
+        prefix = name[: name.rfind("+") + 1]
+        if not prefix and self._numbered:
+            prefix = name[: name.find(".") + 1]
         return prefix + ALL_NODES
+
+    def setting(self, table: Mapping[str, T], name: str) -> T | None:
+        """A node's entry in one of the tables, or else the default."""
+        if not table:
+            return None
+        return table[name] if name in table else table.get(self.default_key(name) or "")
 
     def _find(self, folder: str, file: str) -> str:
         path = os.path.join(folder, file)
         return self._run_folder.find(self.start(path), path)
+
+
+@lru_cache(256)
+def _retry(text: str) -> Retry:
+    found = _RETRY.match(text)
+    return Retry(int(found[1]), int(found[2]) if found[2] else None) if found else Retry()
+
+
+def _success_abort(words: list[str]) -> int | None:
+    """The value of ABORT-DAG-ON, if the DAG then returns 0."""
+    found = _ABORT.match(" ".join(words))
+    return int(found[1]) if found and int(found[2] or found[1]) == 0 else None
 
 
 def _words(text: str) -> list[str]:

@@ -13,8 +13,16 @@ from msgspec.structs import replace
 from condorwatch.caches import drop_older_half
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types
+from condorwatch.producers.submit.dag_file import Tolerance
 from condorwatch.producers.submit.expressions import MAX_NUMBER, is_never_true, number, time_limits
-from condorwatch.producers.submit.job_files import JobFiles, find_paths, job_files, needs_checking
+from condorwatch.producers.submit.job_files import (
+    JobFiles,
+    error_paths,
+    find_paths,
+    job_files,
+    needs_checking,
+)
+from condorwatch.producers.submit.job_policy import POLICY_ATTRIBUTES, JobPolicy, policy_of
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.schema.ids import stable_id
@@ -41,7 +49,15 @@ _DEFERRALS = (
 )
 _POLICIES = ("periodic_remove", "periodic_hold", "+periodicremove", "+periodichold")
 _SUCCESS_CODES = ("success_exit_code", "+jobsuccessexitcode")
+_FACTORY_LIMITS = (
+    *("max_materialize", "max_idle", "materialize_max_idle"),
+    *("+jobmaterializelimit", "+jobmaterializemaxidle"),
+)
 COMMANDS_READ = (
+    *_FACTORY_LIMITS,
+    "+totalsubmitprocs",
+    "+outputdirectory",
+    *POLICY_ATTRIBUTES,
     *_SUCCESS_CODES,
     *_RUN_LIMITS,
     *_DEFERRALS,
@@ -73,6 +89,10 @@ class NodeOptions(NamedTuple):
     post: bool = False
     category: str = ""
     service: bool = False
+    unless_exit: int | None = None
+    tolerance: Tolerance | None = None
+    success_abort: int | None = None
+    wants_record: bool = True  # of Kickstart, if the job runs under it
     variant: Hashable = None  # whatever else keeps two jobs from sharing their facts
 
 
@@ -84,12 +104,16 @@ class SharedFacts(NamedTuple):
     checked: bool
     dag_file: Path | None
     success_code: int
+    policy: JobPolicy | None
+    wants_record: bool
 
 
 class JobGroup(Protocol):
     """The DAG or the log that a job belongs to."""
 
     varying: set[str] | None  # the variables that differ between its jobs; None if any may
+
+    def describe(self, name: str, /) -> "Description": ...
 
     def variables(self, name: str) -> Variables: ...
 
@@ -100,6 +124,8 @@ class JobGroup(Protocol):
 
     def script(self, name: str, when: str) -> str | None:
         """The name of the job's PRE or POST script."""
+
+    def script_output(self, name: str, when: str) -> JobFiles | None: ...
 
     def without_templates(self) -> "JobGroup":
         """The same group without its parsed submit files, to save memory."""
@@ -215,11 +241,28 @@ class Template:
             retries=options.retries,
             subdag=dag_workflow_id(dag_file) if dag_file else "" if runs_dag else None,
             service=options.service,
+            success_abort=options.success_abort,
+            unless_exit=options.unless_exit,
+            tolerance=self._tolerated(macros, options.tolerance) if options.tolerance else 0,
+            cluster_size=self._size(macros) if any(map(macros.raw, _FACTORY_LIMITS)) else None,
         )
         success_code = int(number(macros.get(*_SUCCESS_CODES)) or 0)
-        checked = needs_checking(macros) and not runs_dag
+        checked = (needs_checking(macros) or success_code != 0) and not runs_dag
+        policy = policy_of(macros)
         varying = tuple(read) if has_variables else ()
-        return SharedFacts(facts, varying, checked, dag_file, success_code)
+        return SharedFacts(
+            facts, varying, checked, dag_file, success_code, policy, options.wants_record
+        )
+
+    def _size(self, macros: Macros) -> int | None:
+        """The number of jobs in the cluster, as its ad or else its queue statements give it."""
+        total = number(macros.get("+totalsubmitprocs")) or self.submit.count(macros.variables)
+        return int(total) if total and 0 < total < MAX_NUMBER else None
+
+    def _tolerated(self, macros: Macros, tolerance: Tolerance) -> int:
+        if tolerance.is_percentage:
+            return (self._size(macros) or 0) * tolerance.failures // 100
+        return tolerance.failures
 
     def _type(self, macros: Macros, category: str) -> str:
         if chosen := job_types.label(macros) or category:
@@ -284,14 +327,29 @@ class Description:
         return self._template.log(self.group.variables(self.name))
 
     def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
-        variables = self.group.variables(self.name) | job_variables(job)
-        if retry is not None:
-            variables["retry"] = str(retry)
         submit = self._template.submit
         if self._template.lost:
             guess = self.group.guess_output_files
             return JobFiles(submit.readers, guess(self.name, "err"), guess(self.name, "out"))
-        return job_files(submit, submit.macros(variables))
+        files = job_files(submit, self._macros(job, retry))
+        return files if self.shared.wants_record else files._replace(wrapped=False, computes=False)
+
+    def error_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+        """Only its standard error, which is quicker to work out than all of `files`."""
+        if self._template.lost:
+            return self.files(job, retry)
+        submit = self._template.submit
+        return JobFiles(submit.readers, error_paths(submit, self._macros(job, retry)), ())
+
+    def _macros(self, job: str | None, retry: int | None) -> Macros:
+        variables = self.group.variables(self.name) | job_variables(job)
+        if retry is not None:
+            variables["retry"] = str(retry)
+        return self._template.submit.macros(variables)
+
+    def script_output(self, when: str) -> JobFiles | None:
+        """Where SCRIPT DEBUG keeps what its PRE or POST script prints."""
+        return self.group.script_output(self.name, when)
 
     def evaluated(self, job: str | None) -> "Description":
         """This description with its paths worked out for one job, which takes less memory."""
@@ -317,6 +375,8 @@ class _EvaluatedDescription(Description):
 
     def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
         return self._files
+
+    error_files = files
 
     def evaluated(self, job: str | None) -> Description:
         return self

@@ -35,25 +35,46 @@ def find_paths(submit: SubmitFile, macros: Macros, *names: str) -> tuple[str, ..
 def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
     declared = {}
     if _declares_unchecked(macros):
-        rules = macros.get("transfer_output_remaps").strip('"').split(";")
-        remaps = {old.strip(): new.strip() for old, _, new in (r.partition("=") for r in rules)}
         names = macros.get("transfer_output_files").strip('"').split(",")[:MAX_OUTPUTS]
         for name in map(str.strip, names):
             base = os.path.basename(name)
-            moved = remaps.get(name) or remaps.get(base, "")
+            moved = _moved(macros, name)
             # On a shared file system it stays where it was made; a transfer may move it.
             if base and not any(mark in name + moved for mark in (UNKNOWN, "://", "*")):
                 declared[name] = find_paths(submit, macros, name, base, moved)
     return JobFiles(
         submit.readers,
-        find_paths(submit, macros, macros.get("error", "stderr")),
-        find_paths(submit, macros, macros.get("output", "stdout")),
+        error_paths(submit, macros),
+        _stream_paths(submit, macros, macros.get("output", "stdout")),
         macros.get("executable").replace(UNKNOWN, "*"),
         {name: paths for name, paths in declared.items() if paths},
         _is_pegasus(macros),
         _is_wrapped(macros),
         macros.get("+pegasus_job_class") == _PEGASUS_COMPUTE,
     )
+
+
+def error_paths(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:
+    return _stream_paths(submit, macros, macros.get("error", "stderr"))
+
+
+def _stream_paths(submit: SubmitFile, macros: Macros, name: str) -> tuple[str, ...]:
+    """Standard output or error stays under its own name where no transfer moves it."""
+    moved = _moved(macros, name) if name and name != os.devnull else ""
+    return find_paths(submit, macros, "" if "://" in moved else moved, name)
+
+
+def _moved(macros: Macros, name: str) -> str:
+    """Where a transfer puts an output file, if a remap or `output_directory` moves it."""
+    rules = macros.get("transfer_output_remaps").strip('"')
+    folder = macros.get("output_directory", "+outputdirectory").strip('"')
+    if not rules and not folder:
+        return ""
+    base = os.path.basename(name)
+    pairs = (rule.partition("=") for rule in rules.split(";"))
+    remaps = {old.strip(): new.strip() for old, _, new in pairs}
+    remapped = remaps.get(name) or remaps.get(base, "")
+    return os.path.join(folder, remapped or base) if folder and "://" not in remapped else remapped
 
 
 def needs_checking(macros: Macros) -> bool:

@@ -26,8 +26,11 @@ _ALIASES = {
 # HTCondor or DAGMan always defines these, so they are not simply empty.
 _BUILT_IN = frozenset(
     {"cluster", "process", "job", "retry", "dagmanjobid", "node", "submit_time", "submit_file"}
-    | {"year", "month", "day", "item", "row", "step"}
+    | {"year", "month", "day", "item", "row", "step", "taskid", "spool", "dag_status"}
+    | {"arch", "opsys", "opsysandver", "opsysmajorver", "opsysver", "islinux", "iswindows"}
+    | {"failed_count", "dag_parent_names"}
 )
+_DERIVED = {"jobid": "$(cluster).$(process)", "joblistid": "$(cluster)", "dollar": "$"}
 _MARK = re.compile(r"\$\$?[A-Za-z_]{0,16}\(|[()]")
 _INT_FORMAT = re.compile(r"%0?\d?d")
 
@@ -110,10 +113,10 @@ class Macros:
         name = canonical(name)
         if (text := self.raw(name)) is not None:
             return self._expand(text, depth)
+        if name in _DERIVED:
+            return self._expand(_DERIVED[name], depth)
         if default is not None:
             return default
-        if name == "dollar":
-            return "$"
         return UNKNOWN if _ALIASES.get(name, name) in _BUILT_IN or UNKNOWN in name else ""
 
 

@@ -4,12 +4,11 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import filter as glob_filter
 from typing import NamedTuple
 
-from condorwatch.producers.access.open import list_as
 from condorwatch.producers.submit.expressions import number
 from condorwatch.producers.submit.macros import OUTER, UNKNOWN, Macros, canonical
+from condorwatch.producers.submit.matching import matching_paths
 from condorwatch.producers.submit.run_folder import Readers, RunFolder, read_lines
 
 # These limits bound the time and memory that one user's file can take. Real files are far smaller.
@@ -25,6 +24,7 @@ MAX_PLANS = 64  # cached evaluations of the conditions and queue statements
 _KEYWORD = re.compile(r"(queue|if|elif|else|endif|include)\b(?![.=]|\s*+=)\s*+(.*)", re.IGNORECASE)
 _FOREACH = re.compile(r"(?:^|\s)(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
 _SLICE = re.compile(r"\[(-?\d{0,9}):(-?\d{0,9})(?::([1-9]\d{0,8})?)?\]")
+_MATCHED_KIND = re.compile(r"(files|dirs|any)(?=[\s(\[])\s*+", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s,]+")
 _REFERENCE = re.compile(r"\$\(([\w.+]++)\)")
 _NAME = re.compile(r"[A-Za-z_][\w.]*")
@@ -71,6 +71,11 @@ class SubmitFile:
         """Whether its jobs differ by more than their number."""
         first, *others = self._plan({})
         return bool(others or first.names)
+
+    def count(self, variables: Mapping[str, str]) -> int | None:
+        """How many jobs it queues, or None if its items cannot be listed."""
+        last = self._plan(variables)[-1]
+        return None if last.items is None else last.first + last.copies * len(last.items)
 
     def macros(self, variables: Mapping[str, str]) -> Macros:
         batch, item = self.item(variables)
@@ -160,13 +165,16 @@ class SubmitFile:
         if not foreach:
             return batch._replace(items=[""] if number(count) else None)
         source, chosen = foreach[1].strip(), slice(None)
+        form = foreach[0].lower()
+        if form == "matching" and (found := _MATCHED_KIND.match(source)):
+            form, source = found[1].lower(), source[found.end() :]
         if found := _SLICE.match(source):
             chosen = slice(
                 *(int(bound) if (bound or "").strip("-") else None for bound in found.groups())
             )
             source = source[found.end() :].strip()
         try:
-            items = self._items(foreach[0].lower(), source, macros)[chosen]
+            items = self._items(form, source, macros)[chosen]
         except OSError:
             items = None
         return batch._replace(names=tuple(names[:MAX_CONDITIONS]) or ("item",), items=items)
@@ -186,13 +194,8 @@ class SubmitFile:
         words = list(filter(None, _SEPARATOR.split(" ".join(lines))))
         if form == "in":
             return words
-        patterns = [word for word in words[:MAX_INCLUDES] if word.lower() not in ("files", "dirs")]
-        return [path for pattern in patterns for path in self._matching(pattern)]
-
-    def _matching(self, pattern: str) -> list[str]:
-        folder, name = os.path.split(pattern.rstrip("/")[:256])
-        names = list_as(os.path.join(self.run_folder.folder, self.folder, folder), *self.readers)
-        return [os.path.join(folder, n) for n in sorted(glob_filter(names, name)) if n[0] != "."]
+        root = os.path.join(self.run_folder.folder, self.folder)
+        return matching_paths(root, words, form, self.readers)
 
 
 def _until(lines: Iterator[str], end: str) -> Iterator[str]:

@@ -65,7 +65,7 @@ def test_a_dag_however_it_is_saved(dag, tmp_path, saved):
     types = {node: parsed.describe(node).facts.type for node in ("a", "b", "c", "inline", "part+a")}
     assert types == {"a": "align", "b": "heavy", "c": "plot", "inline": "fold", "part+a": "merge"}
     assert (parsed.nodes, parsed.problems) == (9, [])
-    assert parsed.describe("a").facts == JobFacts("align", post=True, retries=3)
+    assert parsed.describe("a").facts == JobFacts("align", post=True, retries=3, unless_exit=2)
     assert [parsed.describe(node).facts.retries for node in ("extra", "part+a")] == [1, 0]
     assert parsed.describe("monitor").facts.service
     assert parsed.subdags == {"inner": tmp_path / "deep/in.dag"}
