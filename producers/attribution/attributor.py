@@ -22,7 +22,10 @@ _DIAGNOSED: Final = _ENDS | {
     Event.HELD, Event.EVICTED, Event.ERROR, Event.PRE_FAILED, Event.POST_FAILED,
     Event.SUBMIT_FAILED, Event.WORKFLOW_ENDED,
 }  # fmt: skip
-_PLAIN: Final = frozenset({Event.SUBMITTED, Event.STARTED, Event.STAGING_IN, Event.STAGING_OUT})
+_PLAIN: Final = frozenset({
+    Event.SUBMITTED, Event.STARTED, Event.STAGING_IN, Event.STAGING_OUT, Event.QUEUED_IN,
+    Event.QUEUED_OUT,
+})  # fmt: skip
 _OF_DAGMAN_JOB: Final[dict[str, str]] = {
     Event.STARTED: Event.WORKFLOW_STARTED,
     Event.EVICTED: Event.WORKFLOW_INTERRUPTED,
@@ -31,9 +34,11 @@ _OF_DAGMAN_JOB: Final[dict[str, str]] = {
     **dict.fromkeys(_ENDS, Event.WORKFLOW_ENDED),
 }
 AFTER_JOB: Final = frozenset({Event.POST_SUCCEEDED, Event.POST_FAILED})
-OF_WORKFLOW: Final = frozenset(
-    {Event.WORKFLOW_STARTED, Event.WORKFLOW_INTERRUPTED, Event.WORKFLOW_ENDED, Event.PROGRESS}
-)
+OF_WORKFLOW: Final = frozenset({
+    Event.WORKFLOW_STARTED, Event.WORKFLOW_INTERRUPTED, Event.WORKFLOW_ENDED,
+    Event.WORKFLOW_REFUSED, Event.PROGRESS,
+})  # fmt: skip
+_OF_FACTORY: Final = frozenset({Event.FACTORY_PAUSED, Event.FACTORY_RESUMED, Event.FACTORY_ENDED})
 
 
 @dataclass
@@ -129,6 +134,8 @@ class Attributor:
         if transition.event == Event.FAULT or (known := self._identify(transition)) is None:
             return None
         job = transition.job
+        if transition.event in _OF_FACTORY:
+            return known
         if known.description and (transition.event == Event.SUBMITTED or not known.submitted):
             transition.facts = known.description.facts
         if job is None or transition.event in OF_WORKFLOW or transition.event in AFTER_JOB:
@@ -171,7 +178,9 @@ class Attributor:
         if transition.event in _ENDS:
             self.jobs.pop(transition.job, None)
         if transition.event == Event.REMOVED:
-            transition.diagnosis = Diagnosis("user")
+            by_user = not transition.reason or "condor_rm" in transition.reason
+            line = None if by_user else excerpt(transition.reason or "")
+            transition.diagnosis = Diagnosis("user" if by_user else "policy", line=line)
         transition.event = event
         transition.host = transition.slot = transition.cpu = transition.facts = None
         return True

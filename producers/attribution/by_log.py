@@ -139,8 +139,12 @@ class JobLogAttributor(Attributor):
             return self._node_job(node, known if known and known.node == node else None)
         if job is None or (known and self._is_near(known.workflow)):
             return known
-        cluster = shared.workflows.cluster(job, transition.time, self._directory, self._uid, new)
-        return KnownJob(cluster, None, shared.catalog.cluster(self._log, self._uid, job))
+        cluster = shared.catalog.cluster_of(self._log, self._uid, job)
+        owner = user_name(self._uid)
+        workflow = shared.workflows.plain(
+            cluster.submission, owner, job, transition.time, self._log
+        )
+        return KnownJob(workflow, None, cluster.describe(job))
 
     def _describe(self, known: KnownJob, job: str | None) -> Description | None:
         if job and not isinstance(known.workflow, DagWorkflow):
@@ -220,5 +224,4 @@ class GlobalLogAttributor(Attributor):
             return known
         if known and transition.node and known.node == transition.node:
             return known  # from `dagman.out`, whose timestamps are late
-        cluster = shared.workflows.cluster(job, transition.time, "", None, new)
-        return KnownJob(cluster, transition.node)
+        return KnownJob(shared.workflows.unowned(job), transition.node)

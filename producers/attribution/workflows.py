@@ -3,21 +3,22 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Final
-from weakref import WeakSet, WeakValueDictionary
+from typing import Any, Final, NamedTuple
+from weakref import WeakSet, WeakValueDictionary, ref
 
 from msgspec.structs import replace
 
 from condorwatch.caches import drop_older_half
 from condorwatch.producers.access.users import user_name
-from condorwatch.producers.formats.timestamps import DAY_S
+from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit.catalog import Catalog, Dag, dag_workflow_id
+from condorwatch.producers.submit.submission import Submission
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import WorkflowFacts
 from condorwatch.text import as_text
 
 _ONE_SUBMISSION_S: Final = 60  # one condor_submit logs all of its jobs within this time
-_SAME_EVENT_S: Final = 2  # two logs date one event at most this far apart
+_KEPT_CLUSTERS: Final = 20_000  # the jobs of one cluster are submitted close together
 _KEPT_PARENTS: Final = 100_000  # bounds memory, and is far more sub-DAGs than run at once
 
 
@@ -69,25 +70,32 @@ class DagWorkflow(KnownWorkflow):
         return new
 
 
-class ClusterWorkflow(KnownWorkflow):
-    """The jobs of one cluster that belongs to no DAG."""
+class PlainWorkflow(KnownWorkflow):
+    """The clusters of one piece of work that belongs to no DAG."""
 
-    __slots__ = ("first_job", "last_submit", "submitted")
+    __slots__ = ("_name",)
 
-    def __init__(self, facts: WorkflowFacts, job: str, time: float) -> None:
-        super().__init__(facts)
-        self.first_job = job
-        self.submitted = self.last_submit = time
+    def __init__(self, workflow_id: str, owner: str | None, submission: Submission) -> None:
+        super().__init__(WorkflowFacts(workflow_id, "", as_text(submission.directory), owner))
+        self._name = submission.name
+        self.include(submission)
 
-    def note_submission(self, time: float) -> None:
-        self.last_submit = time
+    def include(self, submission: Submission) -> None:
+        """Its name and path are what all of its submissions have in common."""
+        path, directory = self.facts.path, as_text(submission.directory)
+        if self.facts.name and directory == path and self._name in ("", submission.name):
+            return
+        if submission.name != self._name:
+            self._name = ""
+        path = os.path.commonpath([path, directory])
+        name = name_excerpt(as_text(self._name)) or os.path.basename(path) or path
+        self.learn(name=name, path=path)
 
-    def is_restarted_by(self, job: str, time: float) -> bool:
-        """Whether a submission at `time` is another cluster with the same number."""
-        gap = abs(time - self.submitted)
-        if job == self.first_job:
-            return gap > _SAME_EVENT_S
-        return gap > _ONE_SUBMISSION_S and job.endswith(".0")
+
+class _SeenCluster(NamedTuple):
+    workflow: ref[PlainWorkflow]
+    first_job: str
+    last_submit: float
 
 
 class KnownWorkflows:
@@ -99,7 +107,9 @@ class KnownWorkflows:
         self._one_schedd = one_schedd
         self._dags: WeakValueDictionary[str, DagWorkflow] = WeakValueDictionary()
         self._directories: WeakValueDictionary[str, WeakSet[DagWorkflow]] = WeakValueDictionary()
-        self._clusters: WeakValueDictionary[object, ClusterWorkflow] = WeakValueDictionary()
+        self._plain: WeakValueDictionary[object, PlainWorkflow] = WeakValueDictionary()
+        self._unowned: WeakValueDictionary[str, KnownWorkflow] = WeakValueDictionary()
+        self._clusters: dict[tuple[str | None, str], _SeenCluster] = {}
         self._parents: dict[str, str] = {}
 
     def dag(self, file: str, uid: int | None, name: str | None = None) -> DagWorkflow:
@@ -143,36 +153,43 @@ class KnownWorkflows:
         if child := self._dags.get(child_id):
             child.learn(parent=parent.id)
 
-    def cluster(
-        self, job: str, time: float, directory: str, uid: int | None, new: bool
-    ) -> ClusterWorkflow:
-        """The plain cluster of a job that was first seen, or if `new` submitted, at `time`."""
+    def plain(
+        self, submission: Submission, owner: str | None, job: str, time: float, log: str
+    ) -> PlainWorkflow:
+        """The workflow of a job outside a DAG that was submitted, or first seen, at `time`.
+
+        The id depends on the owner and the family alone. While a workflow is remembered, it also
+        keeps the jobs that share a cluster, a log or a batch name with it.
+        """
+        cluster = owner, job.partition(".")[0]
+        keys = [(owner, submission.family)]
+        if log and submission.family[0]:
+            keys.insert(0, (owner, (log, "/")))
+        if submission.batch:
+            keys.append((owner, ("", submission.batch)))
+        seen = self._clusters.pop(cluster, None)
+        workflow = seen.workflow() if seen and self._is_same_cluster(seen, job, time) else None
+        first_job = seen.first_job if seen and workflow else job
+        workflow = workflow or next(filter(None, map(self._plain.get, keys)), None)
+        if workflow is None:
+            workflow_id = stable_id("plain", owner or "", *map(as_text, submission.family))
+            workflow = PlainWorkflow(workflow_id, owner, submission)
+        workflow.include(submission)
+        for key in keys:
+            self._plain.setdefault(key, workflow)
+        drop_older_half(self._clusters, _KEPT_CLUSTERS)
+        self._clusters[cluster] = _SeenCluster(ref(workflow), first_job, time)
+        return workflow
+
+    def unowned(self, job: str) -> KnownWorkflow:
+        """The cluster of a job that only the global event log shows."""
         number = job.partition(".")[0]
-        key = number if self._one_schedd else (directory, number)
-        owner = None if uid is None else user_name(uid)
-        cluster = self._clusters.get(key)
-        if cluster is None:
-            # Each job of one cluster may have a directory of its own.
-            cluster = self._clusters.get(number)
-            if cluster and (
-                job == cluster.first_job
-                or abs(time - cluster.last_submit) > _ONE_SUBMISSION_S
-                or owner != cluster.facts.owner
-            ):
-                cluster = None
-        if cluster is None or (new and cluster.is_restarted_by(job, time)):
-            # A log and a job ad agree on the day of a submission, but not on its second.
-            workflow_id, alias = stable_id("cluster", number, int(time // DAY_S)), None
-            if not self._one_schedd:
-                workflow_id = stable_id("cluster", number, directory)
-                if new and job == f"{number}.0":  # numbers are used again, so its time counts
-                    workflow_id, alias = stable_id(workflow_id, int(time)), workflow_id
-            name, path = f"cluster {number}", as_text(directory)
-            facts = WorkflowFacts(workflow_id, name, path, owner, cluster=int(number), alias=alias)
-            cluster = self._clusters[key] = self._clusters[number] = ClusterWorkflow(
-                facts, job, time
-            )
-        elif owner and not cluster.facts.owner:
-            cluster.learn(owner=owner, path=as_text(directory))
-        cluster.note_submission(time)
-        return cluster
+        facts = WorkflowFacts(
+            stable_id("cluster", number), f"cluster {number}", cluster=int(number)
+        )
+        return self._unowned.setdefault(number, KnownWorkflow(facts))
+
+    def _is_same_cluster(self, seen: _SeenCluster, job: str, time: float) -> bool:
+        """Runs that were copied from several pools may have the same numbers."""
+        is_near = abs(time - seen.last_submit) <= _ONE_SUBMISSION_S
+        return self._one_schedd or (is_near and job != seen.first_job)

@@ -21,6 +21,7 @@ from condorwatch.text import as_path
 ATTRIBUTES: Final = (
     *("ClusterId", "ProcId", "JobStatus", "Owner", "Iwd", "UserLog", "JobUniverse"),
     *("DAGManJobId", "DAGManNodesLog", "DAGNodeName", "Cmd", "Args", "Arguments"),
+    "JobBatchName",
 )
 
 NOBODY: Final = 65534  # stands in for an owner who has no account here
@@ -142,10 +143,10 @@ class AnyWorkflow(WorkflowResolver):
         return workflow
 
     def _plain(self, ad: Ad, uid: int | None, owner: str | None) -> KnownJob:
-        directory, submitted = path_in(ad, "Iwd") or "", clock.correct(seconds_in(ad, "QDate"))
-        cluster = self._shared.workflows.cluster(job_id(ad), submitted, directory, uid, new=False)
-        cluster.learn(owner=owner)
-        return KnownJob(cluster, None, LazyAdDescription(self._shared.catalog, ad, uid))
+        catalog, submitted = self._shared.catalog, clock.correct(seconds_in(ad, "QDate"))
+        submission, log = catalog.submission_of_ad(ad, uid), path_in(ad, "UserLog") or ""
+        workflow = self._shared.workflows.plain(submission, owner, job_id(ad), submitted, log)
+        return KnownJob(workflow, None, LazyAdDescription(catalog, ad, uid))
 
 
 class KnownWorkflowsOnly(WorkflowResolver):
@@ -183,5 +184,6 @@ class KnownWorkflowsOnly(WorkflowResolver):
             return None
         if self._copied:
             return known
-        directory = os.path.realpath(os.path.dirname(path_in(ad, "UserLog") or "/"))
-        return known if directory == os.path.realpath(as_path(known.workflow.facts.path)) else None
+        log = known.description and known.description.group.log
+        is_ours = log and os.path.realpath(log) == os.path.realpath(path_in(ad, "UserLog") or "/")
+        return known if is_ours else None

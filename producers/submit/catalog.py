@@ -5,23 +5,21 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from condorwatch.caches import LruCache
 from condorwatch.producers.access.open import list_as, owner_of, upwards
-from condorwatch.producers.submit import job_types
+from condorwatch.producers.submit import job_types, log_names, submission
 from condorwatch.producers.submit.cluster import AD_ATTRIBUTES, Cluster, describe_ad
 from condorwatch.producers.submit.dag import Dag
-from condorwatch.producers.submit.description import (
-    Description,
-    Template,
-    dag_workflow_id,
-    job_variables,
-)
-from condorwatch.producers.submit.run_folder import RunFolder, exists, read_lines
-from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
+from condorwatch.producers.submit.description import Description, dag_workflow_id, job_variables
+from condorwatch.producers.submit.front_ends import ToolJob, tool_job
+from condorwatch.producers.submit.run_folder import RunFolder, exists
+from condorwatch.producers.submit.submission import Submission
+from condorwatch.producers.submit.submit_folder import PlainSubmitFile, SubmitFolder, version_of
 from condorwatch.text import as_path
 
 __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
@@ -29,44 +27,9 @@ __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
 MAX_DAGS = 16  # few are needed, because a workflow keeps its own DAG
 MAX_FOLDERS = 256  # cached listings; others are read again
 MAX_LOGS = 512  # cached answers to which submit file names a log
-MAX_CANDIDATES = 50  # submit files tried for one log, in each directory
 LEVELS_UP = 3  # directories searched for a log's submit file, the log's own included
-FOLDER_KEPT_S = 5  # a new submit file is noticed after this long
-
-_SUBMIT_SUFFIXES = (".sub", "submit", ".condor", ".jdl", ".job", ".cmd", ".sdf", ".htc", ".jdf")
-
-
-class _Folder:
-    """The submit files in a directory."""
-
-    def __init__(self, path: str, uid: int | None) -> None:
-        self._run_folder = RunFolder(path, uid)
-        self.lost = Template(SubmitFile([], self._run_folder, "", (uid,)), "", lost=True)
-        self._templates: dict[str, Template | None] = {}
-        self._by_stem: dict[str, str] = {}
-        with suppress(OSError):
-            for name in sorted(list_as(path, uid)):
-                if name.lower().endswith(_SUBMIT_SUFFIXES) and not name.endswith(".condor.sub"):
-                    self._by_stem[os.path.splitext(name)[0]] = name
-
-    def candidates(self, stem: str) -> Iterator[Template]:
-        """Among very many submit files, only one that is named like the log is tried."""
-        few = len(self._by_stem) <= MAX_CANDIDATES
-        for name in self._by_stem.values() if few else filter(None, [self._by_stem.get(stem)]):
-            if name not in self._templates:
-                self._templates[name] = self._read(name)
-            if template := self._templates[name]:
-                yield template
-
-    def _read(self, name: str) -> Template | None:
-        try:
-            path = self._run_folder.find(name)
-            lines, readers = read_lines(path, (self._run_folder.uid,), MAX_SUBMIT_FILE)
-        except OSError:
-            return None
-        submit = SubmitFile(lines, self._run_folder, "", readers)
-        stem = job_types.stem(os.path.splitext(name)[0])
-        return Template(submit, stem) if submit.queues else None
+FOLDER_KEPT_S = 5  # an edited submit file is noticed after this long
+SMALL_FOLDER = 1000  # files; a directory with fewer is listed again as soon as it changes
 
 
 class Catalog:
@@ -74,14 +37,14 @@ class Catalog:
 
     def __init__(self) -> None:
         self._dags: LruCache[Dag] = LruCache(MAX_DAGS)
-        self._folders: LruCache[_Folder] = LruCache(MAX_FOLDERS)
+        self._folders: LruCache[SubmitFolder] = LruCache(MAX_FOLDERS)
         self._nodes: LruCache[dict[str, str]] = LruCache(MAX_DAGS)
         self._logs: LruCache[list[Cluster]] = LruCache(MAX_LOGS)
         self._clusters: LruCache[Cluster] = LruCache(MAX_LOGS)
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
         """The DAG as its file now is. It also works when the file is missing."""
-        return self._dags.get((dag_file, uid, _version(dag_file)), lambda: Dag(dag_file, uid))
+        return self._dags.get((dag_file, uid, version_of(dag_file)), lambda: Dag(dag_file, uid))
 
     def dags_by_node(self, folder: str, uid: int) -> dict[str, str]:
         """For each node in the user's DAG files in this directory, the first file that has it."""
@@ -95,16 +58,32 @@ class Catalog:
             return found
 
         period = time.monotonic() // FOLDER_KEPT_S
-        return self._nodes.get((folder, uid, _version(folder), period), index)
+        return self._nodes.get((folder, uid, version_of(folder), period), index)
 
     def cluster(self, log: str | Path, uid: int | None, job: str) -> Description:
         """A job of a plain cluster, by the submit file near `log` that names that log."""
+        return self.cluster_of(os.path.abspath(log), uid, job).describe(job)
+
+    def cluster_of(self, log: str, uid: int | None, job: str) -> Cluster:
+        if tool := self._tool_job(log, uid, job, ""):
+            return Cluster.of_tool(log, self._folder(os.path.dirname(log), uid).lost, tool)
         key = log, uid, time.monotonic() // FOLDER_KEPT_S
-        found = self._logs.get(key, lambda: self._naming(os.path.abspath(log), uid, job))
+        found = self._logs.get(key, lambda: self._naming(log, uid, job))
         if len(found) == 1:
-            return found[0].describe(job)
+            return found[0]
         cluster = job.partition(".")[0]
-        return self._clusters.get((key, cluster), lambda: _choose(found, job)).describe(job)
+        return self._clusters.get((key, cluster), lambda: _choose(found, job))
+
+    def submission_of_ad(self, ad: Mapping[str, Any], uid: int | None) -> Submission:
+        """It is found from the job's log where there is one, so that `scan` finds the same."""
+        directory = as_path(str(ad.get("Iwd") or "/"))
+        job, batch = _job_and_batch(ad)
+        if not (log := _log_of(ad)):
+            program = job_types.stem(log_names.without_extension(str(ad.get("Cmd") or "")))
+            return submission.without_log(directory, program, batch)
+        if tool := self._tool_job(log, uid, job, batch):
+            return tool.submission
+        return submission.with_batch(self.cluster_of(log, uid, job).submission, batch)
 
     def is_named_as_log(self, path: str, uid: int | None) -> bool:
         """Whether a submit file near this file names it as the log of some job."""
@@ -113,9 +92,9 @@ class Catalog:
         jobs = {f"{cluster}.{process}" for cluster in numbers for process in numbers}
         home, name = os.path.split(path)
         return any(
-            template.log(job_variables(job)) == path
+            file.template.log(job_variables(job)) == path
             for folder in islice(upwards(home), LEVELS_UP)
-            for template in self._folder(folder, uid).candidates(os.path.splitext(name)[0])
+            for file in self._folder(folder, uid).candidates(os.path.splitext(name)[0])
             for job in jobs
         )
 
@@ -123,32 +102,71 @@ class Catalog:
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None
     ) -> Description:
         """`near` is the directory of the run, which may be a copy of the one that the ad names."""
-        return describe_ad(ad, RunFolder(str(near or as_path(str(ad.get("Iwd") or "/"))), uid))
+        folder = RunFolder(str(near or as_path(str(ad.get("Iwd") or "/"))), uid)
+        if ad.get("DAGNodeName") or not (log := _log_of(ad)):
+            return describe_ad(ad, folder)
+        job, batch = _job_and_batch(ad)
+        if tool := self._tool_job(log, uid, job, batch):
+            return describe_ad(ad, folder, tool.submission.type, tool.work)
+        return describe_ad(ad, folder, self.cluster_of(log, uid, job).submission.type)
+
+    def _tool_job(self, log: str, uid: int | None, job: str, batch: str) -> ToolJob | None:
+        return tool_job(log, job, batch, partial(self._folder, uid=uid))
 
     def _naming(self, log: str, uid: int | None, job: str) -> list[Cluster]:
         """The submit file that names this log. If several do, an empty one follows them."""
-        home, name = os.path.split(log)
-        name, variables = os.path.splitext(name)[0], job_variables(job)
-        templates: list[Template] = []
-        for folder in islice(upwards(home), LEVELS_UP):
-            candidates = self._folder(folder, uid).candidates(name)
-            if templates := [each for each in candidates if each.log(variables) == log]:
-                break
-        if len(templates) != 1:
-            templates.append(self._folder(home, uid).lost)
-        return [Cluster(log, job_types.stem(name), template) for template in templates]
+        home = self._folder(os.path.dirname(log), uid)
+        name, variables = log_names.without_extension(log), job_variables(job)
+        for folder in self._folders_from(home):
+            files = [
+                each for each in folder.candidates(name) if each.template.log(variables) == log
+            ]
+            if len(files) == 1:
+                found = submission.of_submit_file(log, home, files[0])
+                return [Cluster(log, files[0].template, found)]
+            if files:
+                found = submission.of_log(log, home)._replace(directory=folder.path)
+                templates = [*(each.template for each in files), home.lost]
+                return [Cluster(log, template, found) for template in templates]
+        for folder in self._folders_from(home):
+            if files := folder.naming_a_log_like(log, home):
+                return [_like(log, home, files)]
+        return [Cluster.lost(log, home, submission.of_log(log, home))]
 
-    def _folder(self, path: str, uid: int | None) -> _Folder:
-        period = time.monotonic() // FOLDER_KEPT_S
-        return self._folders.get((path, uid, period), lambda: _Folder(path, uid))
+    def _folders_from(self, home: SubmitFolder) -> Iterator[SubmitFolder]:
+        yield home
+        for path in islice(upwards(home.path), 1, LEVELS_UP):
+            yield self._folder(path, home.uid)
+
+    def _folder(self, path: str, uid: int | None) -> SubmitFolder:
+        key = path, uid, time.monotonic() // FOLDER_KEPT_S
+        folder = self._folders.get(key, lambda: SubmitFolder(path, uid))
+        if len(folder.names) < SMALL_FOLDER and (version := version_of(path)) != folder.version:
+            return self._folders.get((key, version), lambda: SubmitFolder(path, uid))
+        return folder
 
 
-def _version(path: str | Path) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size
+def _job_and_batch(ad: Mapping[str, Any]) -> tuple[str, str]:
+    return f"{ad.get('ClusterId')}.{ad.get('ProcId')}", str(ad.get("JobBatchName") or "")
+
+
+def _log_of(ad: Mapping[str, Any]) -> str | None:
+    path = os.path.join("/", str(ad.get("Iwd") or ""), str(ad.get("UserLog") or os.devnull))
+    return None if path == os.devnull else as_path(os.path.normpath(path))
+
+
+def _like(log: str, home: SubmitFolder, files: list[PlainSubmitFile]) -> Cluster:
+    """For a log that these files do not name now, though they name others of its family."""
+    file = files[0]
+    if any(job_types.stem(each.program) != job_types.stem(file.program) for each in files):
+        return Cluster.lost(log, home, submission.of_log(log, home))
+    named = log if file.pattern else file.template.log({}) or log
+    found = submission.of_submit_file(named, home, file)
+    variables = file.pattern.variables(log) if file.pattern and len(files) == 1 else None
+    if variables is not None:
+        return Cluster(log, file.template, found, variables=variables)
+    job_type = Cluster(named, file.template, found).describe("1.0").facts.type
+    return Cluster.lost(log, home, found._replace(type=job_type))
 
 
 def _choose(clusters: list[Cluster], job: str) -> Cluster:

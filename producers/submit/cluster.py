@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
-from condorwatch.producers.submit import job_types
+from msgspec.structs import replace
+
+from condorwatch.producers.masking import name_excerpt
+from condorwatch.producers.submit import job_types, log_names
 from condorwatch.producers.submit.description import (
     COMMANDS_READ,
     Description,
@@ -13,8 +16,12 @@ from condorwatch.producers.submit.description import (
     Variables,
     job_variables,
 )
+from condorwatch.producers.submit.front_ends import ToolJob
 from condorwatch.producers.submit.run_folder import RunFolder
+from condorwatch.producers.submit.same_work import work_digest, work_of
+from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_file import SubmitFile
+from condorwatch.producers.submit.submit_folder import SubmitFolder
 from condorwatch.text import as_path
 
 # The submit command that sets each attribute. The others become `+Attribute`.
@@ -32,6 +39,8 @@ _COMMANDS = {
     "transferoutputremaps": "transfer_output_remaps",
     "shouldtransferfiles": "should_transfer_files",
     "outputdestination": "output_destination",
+    "outputdirectory": "output_directory",
+    "in": "input",
     "batchruntime": "batch_runtime",
 }
 # All that `describe_ad` reads, for queries that ask only for some. Case does not matter.
@@ -47,24 +56,55 @@ _NO_TEMPLATE = Template(SubmitFile([], RunFolder("/", None), "", ()), "", lost=T
 class Cluster:
     """The `JobGroup` of jobs that have no DAG. A job's name in it is its id."""
 
-    def __init__(self, log: str, stem: str, template: Template) -> None:
+    def __init__(
+        self,
+        log: str,
+        template: Template,
+        submission: Submission,
+        *,
+        variables: Variables | None = None,
+        tool: ToolJob | None = None,
+        work: str = "",
+    ) -> None:
+        """`variables` were given on the command line. `work` names what its jobs do, if known."""
         self.log = log
         self.template = template
-        self._stem = stem
-        self.varying = None if template.submit.itemised else {"cluster", "process"}
+        self.submission = submission
+        self._variables = variables or {}
+        self._tool = tool
+        self._work = work
+        self._itemised = template.submit.itemised
+        self.varying = None if self._itemised or variables else {"cluster", "process"}
+
+    @classmethod
+    def lost(cls, log: str, home: SubmitFolder, submission: Submission) -> Self:
+        """Without a submit file, a log for each job is the only sign of what the job does."""
+        return cls(log, home.lost, submission, work=log if home.has_log_for_each_job(log) else "")
+
+    @classmethod
+    def of_tool(cls, log: str, lost: Template, tool: ToolJob) -> Self:
+        return cls(log, lost, tool.submission, tool=tool, work=tool.work)
 
     def describe(self, job: str) -> Description:
-        first = 0 if self.varying else self.template.submit.item(job_variables(job))[0].first
-        return self.template.describe(self, job, NodeOptions(variant=(self._stem, first)))
+        template, variables = self.template, self.variables(job)
+        first = template.submit.item(variables)[0].first if self._itemised else 0
+        options = NodeOptions(variant=(variables[job_types.STEM], first))
+        found = template.describe(self, job, options)
+        work = work_digest(self._work) if self._work else work_of(template.submit, variables)
+        job_type = name_excerpt(self.submission.type)[: job_types.MAX_TYPE] or found.facts.type
+        facts = replace(found.facts, type=job_type, work=work)
+        return Description(facts, job, self, template, found.shared)
 
     def variables(self, name: str) -> Variables:
-        variables = job_variables(name)
-        if not self.varying:
+        variables = self._variables | job_variables(name)
+        if self._itemised:
             variables |= self.template.submit.item(variables)[1]
-        variables[job_types.STEM] = self._stem
+        variables[job_types.STEM] = self.submission.family[1]
         return variables
 
     def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
+        if self._tool:
+            return (self._tool.error if extension == "err" else self._tool.output,)
         folder, base = os.path.split(os.path.splitext(self.log)[0])
         joined = name.replace(".", "_")
         stems = (f"{base}.{name}", f"{base}_{joined}", name, joined, base)
@@ -81,10 +121,12 @@ class Cluster:
         return None
 
     def without_templates(self) -> "Cluster":
-        return Cluster(self.log, self._stem, _NO_TEMPLATE)
+        return Cluster(self.log, _NO_TEMPLATE, self.submission, tool=self._tool)
 
 
-def describe_ad(ad: Mapping[str, Any], run_folder: RunFolder) -> Description:
+def describe_ad(
+    ad: Mapping[str, Any], run_folder: RunFolder, job_type: str = "", work: str = ""
+) -> Description:
     """Reads an ad as the submit description that would have made it."""
     values = {name.lower(): value for name, value in ad.items() if value is not None}
     lines = [f"{_COMMANDS.get(name, '+' + name)} = {_text(v)}" for name, v in values.items()]
@@ -95,7 +137,11 @@ def describe_ad(ad: Mapping[str, Any], run_folder: RunFolder) -> Description:
     template = Template(SubmitFile(lines, run_folder, "", (run_folder.uid,)), name)
     stem = job_types.stem(str(values.get("dagnodename") or values.get("jobbatchname") or ""))
     job = f"{values.get('clusterid')}.{values.get('procid')}"
-    return Cluster(os.path.join(run_folder.folder, ""), stem, template).describe(job)
+    if not stem:
+        stem = log_names.first_word(log_names.without_extension(str(values.get("userlog", ""))))
+    submission = Submission((run_folder.folder, stem), run_folder.folder, type=job_type)
+    log = os.path.join(run_folder.folder, "")
+    return Cluster(log, template, submission, work=work).describe(job)
 
 
 def _text(value: object) -> str:

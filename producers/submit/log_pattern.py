@@ -1,0 +1,83 @@
+"""Matches a log against a `log` command whose macros were given elsewhere, or have changed."""
+
+import os
+import re
+from typing import Final, Self
+
+from condorwatch.producers.submit import log_names
+from condorwatch.producers.submit.description import Variables
+from condorwatch.producers.submit.job_files import find_paths
+from condorwatch.producers.submit.macros import Macros, canonical
+from condorwatch.producers.submit.submit_file import SubmitFile
+
+_FIRST_MARK: Final = 0xF0000  # private-use characters stand for the macros in an expanded path
+_MARK: Final = re.compile("([\U000f0000-\U000f00ff])")
+_MOST_MACROS: Final = 255  # as many as there are marks
+_REFERENCE: Final = re.compile(r"\$\(([\w.+]++)\)")
+_NUMBERS: Final = ("cluster", "process")
+_PATH_COMMANDS: Final = ("log", "initialdir", "initial_dir", "iwd")
+
+
+class LogPattern:
+    """The path of a submit file's log, with a wildcard for each macro."""
+
+    def __init__(self, path: str, names: list[str], defined: set[str]) -> None:
+        self._path = path
+        start, *rest = _MARK.split(path)
+        self._names = [names[ord(mark) - _FIRST_MARK] for mark in rest[::2]]
+        self._bindable = not defined.intersection(self._names)
+        parts = [
+            (r"(\d+?)" if name in _NUMBERS else "([^/]+?)") + re.escape(text)
+            for name, text in zip(self._names, rest[1::2], strict=True)
+        ]
+        # Atomic groups keep the time linear, whatever the user wrote.
+        middle = "".join(f"(?>{part})" for part in parts[:-1])
+        self._regex = re.compile(re.escape(start) + middle + parts[-1])
+
+    @classmethod
+    def of(cls, submit: SubmitFile) -> Self | None:
+        """None if all of its jobs have one log, or if the path cannot be worked out."""
+        batch, item = submit.item({})
+        if not any("$" in batch.table.get(command, "") for command in _PATH_COMMANDS):
+            return None
+        in_name = _REFERENCE.findall(os.path.basename(batch.table.get("log", "")))
+        # People edit a constant in the file's name between submissions.
+        constants = {n for n in map(canonical, in_name) if "$" not in batch.table.get(n, "$")}
+        table = {name: text for name, text in batch.table.items() if name not in constants}
+        probe = Macros(table, {})
+        for command in _PATH_COMMANDS:
+            probe.get(command)
+        names = sorted(probe.consulted.difference(table, _PATH_COMMANDS))[:_MOST_MACROS]
+        macros = Macros(table, {name: chr(_FIRST_MARK + n) for n, name in enumerate(names)})
+        paths = find_paths(submit, macros, macros.get("log"))
+        marks = _MARK.findall(paths[0]) if paths else []
+        if not marks or ord(max(marks)) - _FIRST_MARK >= len(names):
+            return None
+        return cls(paths[0], names, constants | item.keys())
+
+    @property
+    def varies_by_directory(self) -> bool:
+        """Whether its jobs have directories of their own, with more than a number in their name."""
+        directory = os.path.dirname(self._path)
+        marked = [name for name in directory.split("/") if _MARK.search(name)]
+        is_number = all(name in _NUMBERS for name in self._names)
+        return any(not (is_number and log_names.is_numbered(_MARK.sub("1", n))) for n in marked)
+
+    def fixes(self, word: str) -> bool:
+        """Whether all of its logs have this first word."""
+        names = iter(self._names[len(_MARK.findall(os.path.dirname(self._path))) :])
+        other = _MARK.sub(
+            lambda _: "1" if next(names) in _NUMBERS else "x", os.path.basename(self._path)
+        )
+        return log_names.first_word(log_names.without_extension(other)) == word
+
+    def matches(self, log: str) -> bool:
+        return bool(self._regex.fullmatch(log))
+
+    def variables(self, log: str) -> Variables | None:
+        """The macros from the command line; None if the file itself gives them other values."""
+        found = self._regex.fullmatch(log)
+        if not (found and self._bindable):
+            return None
+        pairs = zip(self._names, found.groups(), strict=True)
+        return {name: value for name, value in pairs if name not in _NUMBERS}
