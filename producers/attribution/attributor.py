@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from condorwatch.producers.attribution.known_jobs import KnownJob, QueuedJob, RecentJobs
 from condorwatch.producers.attribution.workflows import DagWorkflow, KnownWorkflows
+from condorwatch.producers.classads.policy import JUDGED, PolicyJudge
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.producers.submit.catalog import Catalog, Description
@@ -49,6 +50,7 @@ class AttributionState:
     diagnoser: Diagnoser
     workflows: KnownWorkflows
     recent: RecentJobs = field(default_factory=RecentJobs)
+    policies: PolicyJudge = field(default_factory=PolicyJudge)
     queued: dict[str, QueuedJob] = field(default_factory=dict)  # by job, from discovery
 
 
@@ -108,6 +110,9 @@ class Attributor:
                 declared, until = facts, self._declare(facts, transition.time, result)
             transition.workflow = facts.id
             transition.node = known.node
+            policy = known.description.shared.policy if known.description else None
+            if policy or transition.event in JUDGED:
+                self._shared.policies.judge(transition, policy, facts.owner, evaluate=diagnose)
             if transition.event not in _PLAIN:
                 self._add_details(transition, known, state, diagnose)
             result.append(transition)

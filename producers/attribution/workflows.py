@@ -57,7 +57,7 @@ class DagWorkflow(KnownWorkflow):
 
     def read_file(self, catalog: Catalog) -> Dag:
         self.parsed = dag = catalog.dag(Path(self.file), self.uid)
-        self.learn(nodes=dag.nodes)
+        self.learn(nodes=dag.nodes, resubmit=dag.command.words, resubmit_in=dag.command.directory)
         self.problems = dag.problems
         return dag
 

@@ -12,7 +12,6 @@ from condorwatch.producers.formats import job_ad_state
 from condorwatch.producers.formats.job_ad_state import (
     COMPLETED,
     HELD,
-    IDLE,
     OVER,
     RUNNING,
     JobAdState,
@@ -21,7 +20,6 @@ from condorwatch.producers.formats.job_ads import (
     Ad,
     Snapshot,
     job_id,
-    seconds_in,
     text,
     timestamp_in,
 )
@@ -41,7 +39,6 @@ _READ: Final = (
 ATTRIBUTES: Final = list({name.lower(): name for name in (*AD_ATTRIBUTES, *_READ)}.values())
 CPU_EVERY_S: Final = 1200  # the shadow refreshes an ad only every 15 minutes
 STILL_HELD_EVERY_S: Final = 3600  # so that its alert, which takes days to expire, does not
-REFUSED_FOR_S: Final = 60  # a shorter wait needs no explanation
 _VANILLA: Final = 5  # the one universe whose ads have the CPU time of a running job
 _SUBMITTED_ON_HOLD: Final = 15  # a HoldReasonCode
 _TIMESTAMP_SLACK_S: Final = 2  # a job submitted this shortly before a listing may be absent from it
@@ -64,7 +61,6 @@ class TrackedJob:
     last_ad: Ad | None = None  # from the history
     hold_reported: bool = False
     observed: float = 0.0  # when its CPU time, or that it is still held, was last reported
-    refusal: str | None = None
 
 
 class _AdTask:
@@ -290,13 +286,7 @@ def _in_batches(ads: list[Ad], action: Callable[[_AdTask], None], run: Runner) -
 def _observe(ad: Ad, tracked: TrackedJob, now: float) -> Transition | None:
     since = timestamp_in(ad, "EnteredCurrentStatus", now) or now
     if ad["JobStatus"] == RUNNING and ad.get("JobUniverse") == _VANILLA:
-        tracked.refusal = None
         if now >= max(since, tracked.observed) + CPU_EVERY_S:
             tracked.observed = now
             return replace(job_ad_state.event(ad, Event.OBSERVED, now), cpu=job_ad_state.cpu_of(ad))
-    elif ad["JobStatus"] == IDLE and since + REFUSED_FOR_S <= seconds_in(ad, "LastRejMatchTime"):
-        refusal = text(ad, "LastRejMatchReason")
-        if refusal and refusal != tracked.refusal:
-            tracked.refusal = refusal
-            return replace(job_ad_state.event(ad, Event.OBSERVED, now), reason=refusal)
     return None

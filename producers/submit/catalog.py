@@ -76,7 +76,7 @@ class Catalog:
 
     def submission_of_ad(self, ad: Mapping[str, Any], uid: int | None) -> Submission:
         """It is found from the job's log where there is one, so that `scan` finds the same."""
-        directory = as_path(str(ad.get("Iwd") or "/"))
+        directory = os.path.join("/", as_path(str(ad.get("Iwd") or "")).replace("\0", ""))
         job, batch = _job_and_batch(ad)
         if not (log := _log_of(ad)):
             program = job_types.stem(log_names.without_extension(str(ad.get("Cmd") or "")))
@@ -152,7 +152,7 @@ def _job_and_batch(ad: Mapping[str, Any]) -> tuple[str, str]:
 
 def _log_of(ad: Mapping[str, Any]) -> str | None:
     path = os.path.join("/", str(ad.get("Iwd") or ""), str(ad.get("UserLog") or os.devnull))
-    return None if path == os.devnull else as_path(os.path.normpath(path))
+    return None if path == os.devnull or "\0" in path else as_path(os.path.normpath(path))
 
 
 def _like(log: str, home: SubmitFolder, files: list[PlainSubmitFile]) -> Cluster:

@@ -18,10 +18,11 @@ from condorwatch.producers.submit.description import (
 )
 from condorwatch.producers.submit.front_ends import ToolJob
 from condorwatch.producers.submit.run_folder import RunFolder
-from condorwatch.producers.submit.same_work import work_digest, work_of
+from condorwatch.producers.submit.same_work import work_of
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.producers.submit.submit_folder import SubmitFolder
+from condorwatch.schema.ids import stable_id
 from condorwatch.text import as_path
 
 # The submit command that sets each attribute. The others become `+Attribute`.
@@ -39,7 +40,6 @@ _COMMANDS = {
     "transferoutputremaps": "transfer_output_remaps",
     "shouldtransferfiles": "should_transfer_files",
     "outputdestination": "output_destination",
-    "outputdirectory": "output_directory",
     "in": "input",
     "batchruntime": "batch_runtime",
 }
@@ -90,7 +90,7 @@ class Cluster:
         first = template.submit.item(variables)[0].first if self._itemised else 0
         options = NodeOptions(variant=(variables[job_types.STEM], first))
         found = template.describe(self, job, options)
-        work = work_digest(self._work) if self._work else work_of(template.submit, variables)
+        work = stable_id(self._work) if self._work else work_of(template.submit, variables)
         job_type = name_excerpt(self.submission.type)[: job_types.MAX_TYPE] or found.facts.type
         facts = replace(found.facts, type=job_type, work=work)
         return Description(facts, job, self, template, found.shared)
@@ -118,6 +118,9 @@ class Cluster:
         return iter(())
 
     def script(self, name: str, when: str) -> str | None:
+        return None
+
+    def script_output(self, name: str, when: str) -> None:
         return None
 
     def without_templates(self) -> "Cluster":

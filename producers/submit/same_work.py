@@ -14,10 +14,6 @@ _COMMANDS: Final = (
 )
 
 
-def work_digest(*parts: str) -> str:
-    return stable_id(*(part.encode(errors="replace") for part in parts))
-
-
 def work_of(submit: SubmitFile, variables: Variables) -> str | None:
     """None if it depends on a macro whose value is lost, such as one from the command line."""
     batch, item = submit.item(variables)
@@ -26,4 +22,4 @@ def work_of(submit: SubmitFile, variables: Variables) -> str | None:
     is_lost = macros.consulted.difference(batch.table, macros.variables, ("dollar",))
     if is_lost or not parts or any(UNKNOWN in part for part in parts):
         return None
-    return work_digest(*parts)
+    return stable_id(*parts)

@@ -105,10 +105,10 @@ def test_dags_that_share_a_log_and_a_node_name(tmp_path):
 def test_plain_clusters(tmp_path):
     write(tmp_path, {
         "reused.log": life("7.0", 0) + life("7.1", 4000) + life("7.0", 90000),
-        "elsewhere/job.log": life("7.0", 0),
+        "elsewhere/job.log": life("7.0", 1),
         **{f"proc{n}/job.log": life(f"8.{n}", 0) for n in range(3)},
     })  # fmt: skip
-    assert groups(scan(tmp_path)) == [["7.0"], ["7.0"], ["7.0", "7.1"], ["8.0", "8.1", "8.2"]]
+    assert groups(scan(tmp_path)) == [["7.0"], ["7.0", "7.1"], ["8.0", "8.1", "8.2"]]
 
 
 def test_the_global_log_follows_the_others(tmp_path):
