@@ -4,8 +4,10 @@ import signal
 from typing import Any, Final, NamedTuple
 
 from condorwatch.models.alerts.wording import add_example
-from condorwatch.models.state.structs import Job, Problem
+from condorwatch.models.state.structs import Finding, Job, Problem
 from condorwatch.schema.transitions import Diagnosis, Transition
+
+LONGEST_ERROR: Final = 120  # in a summary, which is also the subject of a mail
 
 
 class Cause(NamedTuple):
@@ -84,6 +86,23 @@ def diagnosis_of(event: Transition) -> Diagnosis:
     return Diagnosis("signal" if event.signal else "exit_code" if event.exit_code else "other")
 
 
+def finding_of(job: Job, event: Transition, **extra: object) -> Finding:
+    """What this attempt adds to an alert's evidence."""
+    diagnosis = diagnosis_of(event)
+    extra |= {"shape": diagnosis.shape, "overwritten": diagnosis.overwritten}
+    return Finding(
+        line=diagnosis.line,
+        file=diagnosis.file,
+        subjects=(diagnosis.subject,) if diagnosis.subject else (),
+        exit_code=diagnosis.exit_code or event.exit_code,
+        signal=diagnosis.signal or event.signal,
+        reason=event.reason,
+        advice=diagnosis.advice,
+        host=job.host,
+        extra={name: value for name, value in extra.items() if value},
+    )
+
+
 def evidence_of(earlier: Problem | None, job: Job, event: Transition) -> dict[str, Any]:
     """The first job's evidence stands for the group; later ones add to its lists."""
     diagnosis = diagnosis_of(event)
@@ -123,7 +142,31 @@ def explain(problem: Problem) -> tuple[str, str]:
         name = evidence.get("reason") or evidence.get("line") or name
     definite = name if names else f"the {cause.unnamed.partition(' ')[2]}"
     advice = evidence.get("rule_advice") or cause.advice.replace("{}", definite)
-    return cause.meaning.replace("{}", name), advice.rstrip(".")
+    meaning = cause.meaning.replace("{}", name)
+    if evidence.get("shape") and (error := _shortened(evidence.get("line") or "")):
+        if problem.cause in ("exit_code", "other", "script"):
+            meaning = error
+        elif cause.unnamed and not names:
+            meaning += f" ({error})"
+    if evidence.get("overwritten"):
+        file = evidence.get("file") or "its standard error"
+        gone = (
+            f"The evidence is gone, because a later job or attempt has overwritten {file}. Put"
+            " $(Cluster).$(Process) in that file's name"
+        )
+        advice = gone if problem.cause in ("exit_code", "other") else f"{advice.rstrip('.')}. {gone}"
+    elif problem.cause == "exit_code" and evidence.get("file"):
+        advice = f"Read {evidence['file']}"
+    if producer := evidence.get("producer"):
+        advice = f"Fix {producer} first: it exited 0 without writing that file"
+    return meaning, advice.rstrip(".")
+
+
+def _shortened(line: str) -> str:
+    """Keeps both ends, since a long path or prefix may come before the error itself."""
+    if len(line) <= LONGEST_ERROR:
+        return line
+    return f"{line[: LONGEST_ERROR // 2].rstrip()} ... {line[-LONGEST_ERROR // 2 :].lstrip()}"
 
 
 def _signal_name(number: int) -> str:

@@ -5,6 +5,8 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from condorwatch.models.alerts import sharing
+from condorwatch.models.alerts.commands import at_schedd
+from condorwatch.models.alerts.findings import with_current_evidence
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.structs import Job, Owner, Problem, Workflow
@@ -125,6 +127,7 @@ class AlertLifecycle:
             self.resolve(workflow, problem, why)
         else:
             del problem.jobs[job_key]
+            problem.findings.pop(job_key, None)
             if shared := workflow.problems.get(problem.shared_in):
                 sharing.drop_job(shared, problem, job_key)
             self._changed(workflow, shared or problem)
@@ -143,6 +146,10 @@ class AlertLifecycle:
         for problem in workflow.problems.values():
             if problem.resolution is None:
                 self._changed(workflow, problem, urgent=True)
+
+    def revise(self, workflow: Workflow, problem: Problem) -> None:
+        """Gives the alert a new record at once, because its command has changed."""
+        self._changed(workflow, workflow.problems.get(problem.shared_in, problem), urgent=True)
 
     def flush(self, workflow: Workflow) -> None:
         for problem in list(workflow.problems.values()):
@@ -166,7 +173,7 @@ class AlertLifecycle:
         elif problem.resolution is not None:
             sharing.drop_members(workflow, problem)
             problem.resolution = None
-            problem.jobs, problem.evidence = {}, {}
+            problem.jobs, problem.evidence, problem.findings = {}, {}, {}
             if not problem.firing:
                 problem.severity, problem.started = severity, now
         return problem
@@ -240,7 +247,7 @@ class AlertLifecycle:
 
     def render(self, workflow: Workflow, problem: Problem) -> Alert:
         kind, describe = self._detectors[problem.detector]
-        example = sharing.example(workflow, problem)
+        example = with_current_evidence(sharing.example(workflow, problem))
         summary, advice, command = describe(workflow, example)
         evidence = {
             name: value.copy() if isinstance(value, list | dict) else value
@@ -250,7 +257,10 @@ class AlertLifecycle:
         if len(problem.members) > 1:
             evidence["problems"] = len(problem.members)
             summary += f" (and {plural(len(problem.members) - 1, 'more problem')} of this kind)"
-        if command:
+        if command and problem.resolution is not None:  # its jobs may have left the queue
+            advice += "."
+        elif command:
+            command = at_schedd(workflow, command)
             advice, evidence["command"] = f"{advice}: {command}", command
         if problem.resolution is not None:
             evidence["resolution"] = problem.resolution

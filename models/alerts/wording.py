@@ -1,12 +1,9 @@
 """The words and commands that alerts about jobs share."""
 
 import re
-from itertools import islice
-from shlex import quote
 from typing import Any, Final, NamedTuple
 
 from condorwatch.models.state.structs import Job, Problem, Workflow
-from condorwatch.schema.alerts import LISTED_JOBS
 from condorwatch.text import plural
 
 MOST_EXAMPLES: Final = 10  # keeps each list in the evidence short
@@ -46,18 +43,6 @@ def subject(problem: Problem, one: str, many: str) -> str:
     if len(nodes) == 1:
         return f"Node {nodes.pop()} ({len(jobs):,} attempts) {one}"
     return f"{of_type(len(nodes), 'node', job_type)} ({len(jobs):,} attempts) {many}"
-
-
-def targets(workflow: Workflow, problem: Problem) -> str:
-    """Arguments that make condor_release, condor_rm or condor_q act on the problem's jobs."""
-    cluster = workflow.facts.cluster
-    if len(problem.jobs) > LISTED_JOBS // 2 and cluster is not None:
-        selection = f"{'DAGManJobId' if workflow.facts.dag else 'ClusterId'} == {cluster}"
-        if code := problem.evidence.get("hold_code"):
-            selection += f" && HoldReasonCode == {int(code)}"
-        return f"-constraint {quote(selection)}"
-    listed = islice(problem.jobs.values(), LISTED_JOBS)
-    return " ".join(quote(job.job) for job in listed if job.job)
 
 
 def fetch_log_command(slot: str) -> str | None:

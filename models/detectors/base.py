@@ -1,15 +1,19 @@
 """What a detector is. To add one, write its file and list it in `detectors/__init__.py`."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Final
 
-from condorwatch.models.alerts import sharing
+from condorwatch.models.alerts import findings, sharing
 from condorwatch.models.alerts.lifecycle import Quota
+from condorwatch.models.alerts.rerun import family, rerun_command
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.context import EngineContext
-from condorwatch.models.state.structs import Job, NodeFailures, Problem, Workflow
+from condorwatch.models.state.structs import SUCCEEDED, Finding, Job, NodeFailures, Problem, Workflow
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.status import WorkflowStatus
-from condorwatch.schema.transitions import Diagnosis, Transition
+from condorwatch.schema.transitions import Diagnosis, Event, Transition
+
+MOST_VARIANTS: Final = 5  # unlike errors of one group with an alert each; the rest share one
+OTHER_VARIANTS: Final = "others"
 
 
 class Detector:
@@ -113,18 +117,22 @@ class Detector:
         permanent: bool | None = None,
         host: str | None = None,
         evidence: dict[str, Any] | None = None,
+        finding: Finding | None = None,
         owner: str | None = None,
         quota: Quota | None = None,
     ) -> Problem:
         """Raises the problem, or updates it. Jobs that go wrong alike share a key.
 
-        With a job, the severity can only rise. Evidence must be made of JSON values.
+        With a job, the severity can only rise. Evidence must be made of JSON values. What is
+        true of this attempt alone belongs in `finding`, which leaves the alert with its job.
         A site's problem that one user can bring about needs a `quota` in that user's name.
         """
         problem = self._alerting.open(workflow, self.name, key, severity, quota or Quota())
         problem.cause, problem.permanent, problem.host = cause, permanent, host
         problem.owner = owner
         problem.evidence.update(evidence or ())
+        if job is not None and finding is not None:
+            findings.keep(problem, job.key, finding)
         if job is not None and self.kind not in job.alerts:
             job.alerts += (self.kind,)
         self._alerting.update(workflow, problem, severity, job)
@@ -142,6 +150,18 @@ class Detector:
 
     def firing(self, workflow: Workflow, key: str = "") -> Problem | None:
         return sharing.open_problem(workflow, self.name, key)
+
+    def variant_key(self, workflow: Workflow, group: str, variant: str) -> str:
+        """The key for one of a group's unlike errors, of which only a few get their own."""
+        key, rest = f"{group}#{variant}", f"{group}#{OTHER_VARIANTS}"
+        if self.firing(workflow, key):
+            return key
+        prefix = f"{self.name}/{group}#"
+        variants = sum(
+            name.startswith(prefix) and problem.resolution is None
+            for name, problem in workflow.problems.items()
+        )
+        return key if variants < MOST_VARIANTS else rest
 
     def all_firing(self, workflow: Workflow) -> list[Problem]:
         return [
@@ -168,3 +188,38 @@ class NodeDetector(Detector):
     def on_recovered(self, workflow: Workflow, failures: NodeFailures) -> None:
         for job_key in failures.jobs:
             self.leave(workflow, job_key, "succeeded on a later attempt")
+
+
+class RerunDetector(NodeDetector):
+    """A detector whose alerts give the command that runs a DAG again, but only once it has ended."""
+
+    outlives_workflow = True
+    events = (Event.WORKFLOW_STARTED,)
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        if workflow.ended:
+            self._revise_family(workflow)
+
+    def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
+        if workflow.facts.dag and not workflow.facts.parent:
+            self._revise_family(workflow)
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        for problem in self.all_firing(workflow):
+            self._alerting.revise(workflow, problem)
+
+    def _revise_family(self, workflow: Workflow) -> None:
+        """Deadlines let the change of state come first, and have each workflow stored."""
+        for dag in family(self.workflows, workflow):
+            if self.all_firing(dag):
+                self.schedule(dag, workflow.now)
+
+    def with_rerun(self, workflow: Workflow, summary: str, advice: str) -> AlertText:
+        """Adds how to run the work again to advice that has no full stop."""
+        if not workflow.facts.dag:
+            return AlertText(summary, f"{advice}. Then submit those jobs again.")
+        if not (command := rerun_command(self.workflows, workflow)):
+            which = "outermost DAG" if workflow.facts.parent else "DAG"
+            return AlertText(summary, f"{advice}. Then submit the {which} again, once it has ended.")
+        how = "run the whole DAG again" if workflow.outcome == SUCCEEDED else "resume the DAG"
+        return AlertText(summary, f"{advice}. Then {how}", command)

@@ -4,20 +4,22 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
+from condorwatch.models.alerts import findings
+from condorwatch.models.alerts.causes import diagnosis_of, explain, finding_of
+from condorwatch.models.alerts.rerun import SUB_DAGS
 from condorwatch.models.alerts.wording import (
     AlertText,
     group_key,
     open_warning_ids,
     subject,
 )
-from condorwatch.models.detectors.base import NodeDetector
+from condorwatch.models.detectors.base import OTHER_VARIANTS, RerunDetector
 from condorwatch.models.detectors.host_failing.failures import open_alert_for
 from condorwatch.models.detectors.output_missing import producer_evidence
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import Job, Problem, Workflow
+from condorwatch.models.state.structs import Job, NodeFailures, Problem, Workflow
 from condorwatch.schema.alerts import Severity
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.schema.transitions import Diagnosis, Event, Transition
 
 WORKFLOW_FAILED: Final = "workflow_failed"  # that detector's name; its module imports this one
 STAGES: Final = {
@@ -31,7 +33,10 @@ VERBS: Final = {
     "submission": ("could not be submitted", "could not be submitted"),
     "policy": ("was removed by policy", "were removed by policy"),
     "Kickstart": ("failed, though HTCondor saw a success",) * 2,
+    "program": ("exited 0, but its program failed", "exited 0, but their programs failed"),
 }
+# However a program words one of these, the fix is the same, so its jobs share an alert.
+ONE_FIX: Final = ("out_of_memory", "out_of_space", "time_limit", "proxy_expired", "certificate")
 
 
 class FailedSubDags(Struct):
@@ -43,23 +48,22 @@ class FailedSubDags(Struct):
 FAILED_SUB_DAGS = Memory("FailedSubDags", FailedSubDags)
 
 
-class JobFailed(NodeDetector):
-    """Reports failed jobs, grouped by stage, cause and type."""
+class JobFailed(RerunDetector):
+    """Reports failed jobs, grouped by stage, cause, type and the shape of their error."""
 
     name = kind = "job_failed"
-    outlives_workflow = True
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         diagnosis = diagnosis_of(transition)
-        stage = STAGES.get(transition.event, "job")
-        key = group_key(job, stage, diagnosis.cause, diagnosis.permanent)
-        evidence = evidence_of(self.firing(workflow, key), job, transition)
+        stage = "program" if diagnosis.crashed else STAGES.get(transition.event, "job")
+        key = self._key(workflow, job, stage, diagnosis)
         failures = workflow.node_failures.get(job.node or "")
-        evidence["stage"] = stage
-        evidence["will_retry"] = (
-            bool(failures and 0 < failures.failures <= job.facts.retries) or None
-        )
-        evidence |= producer_evidence(workflow, diagnosis)
+        will_retry = bool(failures and 0 < failures.failures <= job.facts.retries)
+        will_retry &= transition.event != Event.SUCCEEDED
+        producer = producer_evidence(workflow, diagnosis)
+        evidence: dict[str, Any] = {"type": job.facts.type, "stage": stage}
+        if job.facts.subdag:
+            SUB_DAGS.of(workflow).ids[job.facts.subdag] = None
         severity: Severity = "warning"
         inner = self.workflows.get(job.facts.subdag) if job.facts.subdag else None
         if transition.event == Event.SUBMIT_FAILED and job.node:
@@ -72,6 +76,10 @@ class JobFailed(NodeDetector):
             severity = "info"
         elif job.facts.subdag:
             FAILED_SUB_DAGS.of(workflow).keys[job.facts.subdag] = key
+        elif diagnosis.overwritten and will_retry:
+            severity = "info"  # the next attempt has run already, and its outcome follows
+        if failures:
+            self._replace_earlier_attempts(workflow, job, failures, key)
         self.fire(
             workflow,
             key,
@@ -80,17 +88,42 @@ class JobFailed(NodeDetector):
             cause=diagnosis.cause,
             permanent=diagnosis.permanent,
             evidence=evidence,
+            finding=finding_of(job, transition, will_retry=will_retry, **producer),
         )
         parent = self.workflows.get(workflow.facts.parent) if workflow.facts.parent else None
         if parent and parent.failed:
             self.schedule(parent, parent.now, workflow.id)
+
+    def _key(self, workflow: Workflow, job: Job, stage: str, diagnosis: Diagnosis) -> str:
+        group = group_key(job, stage, diagnosis.cause, diagnosis.permanent)
+        if diagnosis.cause in ONE_FIX:
+            return group
+        if diagnosis.overwritten:
+            return f"overwritten/{group}"
+        return self.variant_key(workflow, group, diagnosis.shape) if diagnosis.shape else group
+
+    def _replace_earlier_attempts(
+        self, workflow: Workflow, job: Job, failures: NodeFailures, key: str
+    ) -> None:
+        """A node is in the alerts of its latest attempt only, and only that attempt is quoted."""
+        if len(failures.jobs) > 1 and failures.jobs[-2].startswith(f"{job.cluster}."):
+            return  # an earlier job of this attempt has done it
+        problem = self.firing(workflow, key)
+        for job_key in failures.jobs:
+            if problem and job_key in problem.jobs:
+                findings.supersede(problem, job_key)
+            else:
+                self.leave(workflow, job_key, "a later attempt failed in another way")
 
     def _link_to(self, inner: Workflow) -> dict[str, Any] | None:
         causes = open_warning_ids(inner, self.name, WORKFLOW_FAILED)
         return {"caused_by": causes, "sub_dag": inner.facts.name} if causes else None
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        """A job has failed in the sub-DAG with that id."""
+        """With a key, a job has failed in the sub-DAG with that id."""
+        if not key:
+            super().on_deadline(workflow, key)
+            return
         unexplained, inner = FAILED_SUB_DAGS.of(workflow).keys, self.workflows.get(key)
         if key in unexplained and inner and (link := self._link_to(inner)):
             group = unexplained.pop(key)
@@ -100,7 +133,7 @@ class JobFailed(NodeDetector):
     def on_periodic_check(self, workflow: Workflow) -> None:
         """Links failures to a failing host, which is only recognised after they happen."""
         for problem in self.all_firing(workflow):
-            hosts = problem.evidence.get("hosts") or []
+            hosts = findings.with_current_evidence(problem).evidence.get("hosts") or []
             host_alert = (
                 open_alert_for(self.site_at(workflow), hosts[0]) if len(hosts) == 1 else None
             )
@@ -112,12 +145,13 @@ class JobFailed(NodeDetector):
 
     def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
         self.on_periodic_check(workflow)
+        super().on_workflow_ended(workflow, transition)
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
         stage = evidence["stage"]
         meaning, advice = explain(problem)
-        if problem.cause == "script":
+        if problem.cause == "script" and not evidence.get("shape"):
             signal, exit_code = evidence.get("signal"), evidence.get("exit_code")
             ending = f"was killed by signal {signal}" if signal else f"exited {exit_code}"
             meaning = f"the {stage} {ending if signal or exit_code else 'failed'}"
@@ -126,18 +160,17 @@ class JobFailed(NodeDetector):
                 advice = "Check that it exists, is executable and has a correct #! line"
         elif problem.cause == "submit":
             meaning = evidence.get("line") or evidence.get("reason") or "DAGMan gave no reason"
-        elif problem.cause == "exit_code" and evidence.get("file"):
-            advice = f"Read {evidence['file']}"
-        if producer := evidence.get("producer"):
-            advice = f"Fix {producer} first: it exited 0 without writing that file"
-        again = "Then submit the failed jobs again"
-        if evidence.get("will_retry"):
-            again = "DAGMan is trying again by itself"
-        elif workflow.facts.dag:
-            again = "Then submit the DAG again, once it has ended"
-        who = subject(problem, *VERBS.get(stage, ("failed", "failed")))
+        elif problem.cause == "script":
+            advice = f"Read {evidence.get('file')}"
+        if problem.key.endswith(f"#{OTHER_VARIANTS}"):
+            meaning = f"various other errors, such as {meaning}"
         if host := evidence.get("failing_host"):
             advice = f"They ran on {host}, which fails jobs that succeed elsewhere: avoid it"
+        who = subject(problem, *VERBS.get(stage, ("failed", "failed")))
         if inner := evidence.get("sub_dag"):
             return AlertText(f"{who}: its sub-DAG {inner} failed", "See the sub-DAG's own alerts.")
-        return AlertText(f"{who}: {meaning}", f"{advice}. {again}.")
+        if stage == "program":
+            advice += ". Make the wrapper exit with its program's status (set -e)"
+        if evidence.get("will_retry") and not workflow.ended:
+            return AlertText(f"{who}: {meaning}", f"{advice}. DAGMan is trying again by itself.")
+        return self.with_rerun(workflow, f"{who}: {meaning}", advice)

@@ -1,12 +1,40 @@
 """A job is held."""
 
-from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
-from condorwatch.models.alerts.wording import AlertText, group_key, subject, targets
-from condorwatch.models.detectors.base import Detector
+import re
+from itertools import islice
+from typing import Any, Final
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from condorwatch.models.alerts import findings
+from condorwatch.models.alerts.causes import diagnosis_of, explain, finding_of
+from condorwatch.models.alerts.commands import at_schedd
+from condorwatch.models.alerts.release import held_jobs
+from condorwatch.models.alerts.requests import Limit, passed_limit, raised_value
+from condorwatch.models.alerts.wording import AlertText, group_key, subject, with_optional_command
+from condorwatch.models.detectors.base import OTHER_VARIANTS, Detector
 from condorwatch.models.detectors.output_missing import producer_evidence
-from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
-from condorwatch.schema.transitions import Transition
+from condorwatch.models.detectors.own_policy import patience, release_note
+from condorwatch.models.state.memory import Memory
+from condorwatch.models.state.structs import HELD, Finding, Job, Problem, Workflow
+from condorwatch.schema.ids import stable_id
+from condorwatch.schema.transitions import Detail, Diagnosis, Event, Transition
 from condorwatch.text import duration
+
+BY_POLICY: Final = "policy/"  # begins the key of holds that the jobs' own policy should release
+RECENT_EVICTIONS: Final = 20  # an eviction for passing a limit is logged just before its hold
+HOLD_CODES: Final = ("hold_code", "hold_subcode")
+_PARTICULAR = re.compile(r"[\d/@]")  # marks a word that names a host, a path or an amount
+
+
+class EvictedUsage(Struct):
+    """What the latest evicted jobs had used, which a hold's own event does not say."""
+
+    jobs: dict[str, Detail] = {}
+
+
+EVICTED_USAGE = Memory("EvictedUsage", EvictedUsage)
 
 
 class JobHeld(Detector):
@@ -15,28 +43,83 @@ class JobHeld(Detector):
     name = kind = "job_held"
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        diagnosis = diagnosis_of(transition)
-        if job.state != HELD or diagnosis.expected:
+        if job.state != HELD:
+            _remember_usage(workflow, job, transition)
             return
-        key = group_key(job, diagnosis.cause, diagnosis.permanent)
+        diagnosis = diagnosis_of(transition)
+        if diagnosis.expected:
+            return
+        key = self._key(workflow, job, diagnosis)
+        wait = patience(transition.policy, self.settings.min_delay)
+        if wait and diagnosis.cause != "user":
+            key = BY_POLICY + key
+            self.schedule(workflow, workflow.now + wait, _hold_id(job))
+        codes = {"hold_code": transition.code, "hold_subcode": transition.subcode}
+        finding = _finding(workflow, job, transition)
+        self._join(workflow, job, key, diagnosis, finding, codes, "held for another reason")
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        """The job's own policy has had its time to release it."""
+        job = workflow.jobs.get(key.partition(" ")[0])
+        if job is None or job.state != HELD or _hold_id(job) != key:
+            return
+        for waiting in self.all_firing(workflow):
+            if job.key in waiting.jobs and _is_left_to_policy(waiting):
+                diagnosis = job.hold or Diagnosis("other")
+                finding = waiting.findings.get(job.key) or _finding_of_hold(workflow, job)
+                note = {"policy": "Its periodic_release has not released it."}
+                finding = replace(finding, extra=(finding.extra or {}) | note)
+                codes = {name: waiting.evidence.get(name) for name in HOLD_CODES}
+                key = self._key(workflow, job, diagnosis)
+                self._join(workflow, job, key, diagnosis, finding, codes, "not released in time")
+                return
+
+    def _key(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> str:
+        group = group_key(job, diagnosis.cause, diagnosis.permanent)
+        if diagnosis.cause != "other" or not diagnosis.line:
+            return group
+        words = [word for word in diagnosis.line.split() if not _PARTICULAR.search(word)]
+        return self.variant_key(workflow, group, stable_id(diagnosis.advice or words))
+
+    def _join(
+        self,
+        workflow: Workflow,
+        job: Job,
+        key: str,
+        diagnosis: Diagnosis,
+        finding: Finding,
+        codes: dict[str, Any],
+        why_it_moves: str,
+    ) -> None:
         earlier = self.firing(workflow, key)
-        if self.kind in job.alerts and not (earlier and job.key in earlier.jobs):
-            self.leave(workflow, job.key, "held for another reason")
-        evidence = evidence_of(earlier, job, transition) | producer_evidence(workflow, diagnosis)
-        if earlier is None:
-            evidence |= {"hold_code": transition.code, "hold_subcode": transition.subcode}
-        elif earlier.evidence.get("hold_code") != transition.code:
-            evidence |= {"hold_code": None, "hold_subcode": None}
-        by_user = diagnosis.cause == "user"
+        if not (earlier and job.key in earlier.jobs):
+            self._leave(workflow, job, why_it_moves)
+        if earlier:  # the evidence has only the codes that all its jobs share
+            same = {name for name, code in codes.items() if earlier.evidence.get(name) == code}
+            codes = {name: codes[name] if {"hold_code", name} <= same else None for name in codes}
+        needs_nobody = diagnosis.cause == "user" or key.startswith(BY_POLICY)
         self.fire(
             workflow,
             key,
             job=job,
-            severity="info" if by_user else "warning",
+            severity="info" if needs_nobody else "warning",
             cause=diagnosis.cause,
             permanent=diagnosis.permanent,
-            evidence=evidence,
+            evidence={"type": job.facts.type, **codes},
+            finding=finding,
         )
+
+    def _leave(self, workflow: Workflow, job: Job, why: str) -> None:
+        if self.kind not in job.alerts:
+            return
+        for problem in self.all_firing(workflow):
+            if job.key in problem.jobs and len(problem.findings) <= 1 < len(problem.jobs):
+                # The last job with a finding may be leaving, so take those of the next ones.
+                for key in islice(problem.jobs, findings.MOST_FINDINGS):
+                    other = workflow.jobs.get(key)
+                    if other and other.hold and key not in problem.findings:
+                        findings.keep(problem, key, _finding_of_hold(workflow, other))
+        self.leave(workflow, job.key, why)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
         """Makes a user's own hold a warning once it has blocked the workflow for long."""
@@ -47,34 +130,96 @@ class JobHeld(Detector):
         if not (workflow.facts.dag or workflow.done):
             return  # a whole cluster that was put aside blocks nothing
         for problem in self.all_firing(workflow):
-            if problem.severity == "info":
+            if problem.severity == "info" and problem.cause == "user":
                 self.amend(workflow, problem, {"blocking_seconds": round(blocked)}, "warning")
 
     def on_released(self, workflow: Workflow, job: Job) -> None:
-        self.leave(workflow, job.key, "released")
+        self._leave(workflow, job, "released")
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.alerts:
-            self.leave(workflow, job.key, "left the queue")
+            self._leave(workflow, job, "left the queue")
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
+        evidence = problem.evidence
         meaning, advice = explain(problem)
         who = subject(problem, "is held", "are held")
         if workflow.facts.dag and list(problem.jobs) == [f"{workflow.facts.cluster}.0"]:
             who = "DAGMan itself is held"
-        release = f"condor_release {targets(workflow, problem)}"
+        if problem.key.endswith(f"#{OTHER_VARIANTS}"):
+            meaning = f"various other reasons, such as {meaning}"
+        summary, note = f"{who}: {meaning}", evidence.get("policy")
+        if _is_left_to_policy(problem):
+            return AlertText(summary, note or "Its own periodic_release should release it.")
+        jobs, selected = held_jobs(workflow, problem)
+        them = "it" if len(problem.jobs) == 1 else "them"
+        if selected < len(problem.jobs):
+            them = f"the first {selected}, after which this alert names the next"
+        release = jobs and at_schedd(workflow, f"condor_release {jobs}")
         if problem.cause == "user":
-            blocked = problem.evidence.get("blocking_seconds")
+            blocked = evidence.get("blocking_seconds")
             late = f", and the workflow has waited {duration(blocked)}" if blocked else ""
-            return AlertText(f"{who} {meaning}{late}", advice, release)
-        if producer := problem.evidence.get("producer"):
-            advice = f"Fix {producer} first: it exited 0 without writing that file"
+            advice = f"{advice}, release {them}"
+            return with_optional_command(f"{who} {meaning}{late}", advice, release)
         if problem.permanent is False:
-            advice = (
-                f"This is probably temporary, and periodic_release would retry it for you. {advice}"
-            )
+            note = note or "This is probably temporary, and periodic_release would retry it for you."
         elif problem.permanent:
             advice = f"A release alone will fail again. {advice}"
-        if problem.cause in ("out_of_memory", "out_of_space", "time_limit"):
-            advice += " (condor_qedit changes a held job)"
-        return AlertText(f"{who}: {meaning}", f"{advice}. Then", release)
+        advice = f"{note} {advice}" if note else advice
+        words = f"{evidence.get('line')} {evidence.get('rule_advice')}"
+        limit = passed_limit(problem.cause, evidence.get("hold_code"), words)
+        then = "Then"
+        if limit and jobs and (value := _value_for_all(problem)):
+            edit = at_schedd(workflow, f"condor_qedit {jobs} {limit.attribute} {value}")
+            then, release = f"To go on now, allow {value:,} {limit.unit} and", f"{edit} && {release}"
+        elif limit:
+            advice += _how_to_edit(limit)
+        return with_optional_command(summary, f"{advice}. {then} release {them}", release)
+
+
+def _hold_id(job: Job) -> str:
+    return f"{job.key} {job.since:.0f}"
+
+
+def _is_left_to_policy(problem: Problem) -> bool:
+    return problem.key.startswith(f"{JobHeld.name}/{BY_POLICY}")
+
+
+def _remember_usage(workflow: Workflow, job: Job, eviction: Transition) -> None:
+    if eviction.detail:
+        jobs = EVICTED_USAGE.of(workflow).jobs
+        jobs[job.key] = eviction.detail
+        if len(jobs) > RECENT_EVICTIONS:
+            del jobs[next(iter(jobs))]
+
+
+def _finding(workflow: Workflow, job: Job, hold: Transition) -> Finding:
+    diagnosis = diagnosis_of(hold)
+    limit = passed_limit(diagnosis.cause, hold.code, f"{diagnosis.line} {diagnosis.advice}")
+    value = None
+    if limit:
+        usage = EVICTED_USAGE.of(workflow).jobs.pop(job.key, {}) | (hold.detail or {})
+        value = raised_value(limit, hold, usage, job.facts.run_limit)
+    producer = producer_evidence(workflow, diagnosis)
+    return finding_of(job, hold, raise_to=value, policy=release_note(hold.policy), **producer)
+
+
+def _finding_of_hold(workflow: Workflow, job: Job) -> Finding:
+    """The finding of a job that is still held, from what the job itself remembers."""
+    reason = job.hold.line if job.hold and not job.hold.file else None
+    return _finding(
+        workflow, job, Transition(job.since, Event.HELD, reason=reason, diagnosis=job.hold)
+    )
+
+
+def _value_for_all(problem: Problem) -> int:
+    return max(
+        ((each.extra or {}).get("raise_to", 0) for each in problem.findings.values()), default=0
+    )
+
+
+def _how_to_edit(limit: Limit) -> str:
+    return (
+        f". For a job in the queue, set {limit.attribute} with condor_qedit, to a plain number"
+        f" of {limit.unit}"
+    )

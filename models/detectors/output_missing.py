@@ -6,14 +6,14 @@ from typing import Any, Final
 from msgspec import Struct
 
 from condorwatch.models.alerts.wording import (
+    MOST_EXAMPLES,
     AlertText,
-    add_example,
     group_key,
     subject,
 )
-from condorwatch.models.detectors.base import NodeDetector
+from condorwatch.models.detectors.base import RerunDetector
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import Job, Problem, Workflow
+from condorwatch.models.state.structs import SUCCEEDED, Finding, Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition
 
 MOST_FILES: Final = 10_000  # bounds the file names remembered for a workflow
@@ -37,21 +37,22 @@ def producer_evidence(workflow: Workflow, diagnosis: Diagnosis) -> dict[str, Any
     return {}
 
 
-class OutputMissing(NodeDetector):
+class OutputMissing(RerunDetector):
     """Reports jobs that succeeded without writing a declared output."""
 
     name = kind = "output_missing"
-    outlives_workflow = True
 
     def on_false_success(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
         if not diagnosis.missing_outputs:
             return
-        key = group_key(job)
-        earlier = self.firing(workflow, key)
-        evidence = {"type": job.facts.type, "subjects": earlier and earlier.evidence["subjects"]}
-        for name in diagnosis.missing_outputs:
-            evidence["subjects"] = add_example(evidence, "subjects", name)
-        problem = self.fire(workflow, key, job=job, cause="missing_output", evidence=evidence)
+        problem = self.fire(
+            workflow,
+            group_key(job),
+            job=job,
+            cause="missing_output",
+            evidence={"type": job.facts.type},
+            finding=Finding(subjects=diagnosis.missing_outputs[:MOST_EXAMPLES]),
+        )
         producers = MISSING_OUTPUTS.of(workflow).producers
         for name in diagnosis.missing_outputs[: MOST_FILES - len(producers)]:
             producers[basename(name)] = job.node or f"job {job.id}", problem.id
@@ -68,10 +69,13 @@ class OutputMissing(NodeDetector):
     on_interrupted = on_failed
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
-        files = problem.evidence["subjects"]
+        files = problem.evidence.get("subjects") or ["a declared output"]
         named = ", ".join(files[:3]) + (" and others" if len(files) > 3 else "")
-        return AlertText(
-            f"{subject(problem, 'exited 0', 'exited 0')} without writing {named}",
-            "Jobs that need the file will fail. Read the job's standard error, make it exit"
-            " non-zero when it fails (set -e), and run it again: a rescue DAG counts it as done.",
+        advice = (
+            "Jobs that need the file will fail. Read the job's standard error, and make it exit"
+            " non-zero when it fails (set -e)"
         )
+        if workflow.facts.dag and workflow.outcome != SUCCEEDED:
+            advice += ". The node runs again only if its DONE line is taken out of the rescue file"
+        summary = f"{subject(problem, 'exited 0', 'exited 0')} without writing {named}"
+        return self.with_rerun(workflow, summary, advice)
