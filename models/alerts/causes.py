@@ -4,7 +4,7 @@ import signal
 from typing import Any, Final, NamedTuple
 
 from condorwatch.models.alerts.wording import add_example
-from condorwatch.models.state.structs import Finding, Job, Problem
+from condorwatch.models.state.structs import AttemptEvidence, Job, Problem
 from condorwatch.schema.transitions import Diagnosis, Transition
 
 LONGEST_ERROR: Final = 120  # in a summary, which is also the subject of a mail
@@ -86,11 +86,11 @@ def diagnosis_of(event: Transition) -> Diagnosis:
     return Diagnosis("signal" if event.signal else "exit_code" if event.exit_code else "other")
 
 
-def finding_of(job: Job, event: Transition, **extra: object) -> Finding:
+def attempt_evidence(job: Job, event: Transition, **extra: object) -> AttemptEvidence:
     """What this attempt adds to an alert's evidence."""
     diagnosis = diagnosis_of(event)
     extra |= {"shape": diagnosis.shape, "overwritten": diagnosis.overwritten}
-    return Finding(
+    return AttemptEvidence(
         line=diagnosis.line,
         file=diagnosis.file,
         subjects=(diagnosis.subject,) if diagnosis.subject else (),
@@ -154,7 +154,9 @@ def explain(problem: Problem) -> tuple[str, str]:
             f"The evidence is gone, because a later job or attempt has overwritten {file}. Put"
             " $(Cluster).$(Process) in that file's name"
         )
-        advice = gone if problem.cause in ("exit_code", "other") else f"{advice.rstrip('.')}. {gone}"
+        advice = (
+            gone if problem.cause in ("exit_code", "other") else f"{advice.rstrip('.')}. {gone}"
+        )
     elif problem.cause == "exit_code" and evidence.get("file"):
         advice = f"Read {evidence['file']}"
     if producer := evidence.get("producer"):

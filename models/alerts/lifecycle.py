@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from condorwatch.models.alerts import sharing
+from condorwatch.models.alerts.attempts import with_current_evidence
 from condorwatch.models.alerts.commands import at_schedd
-from condorwatch.models.alerts.findings import with_current_evidence
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.structs import Job, Owner, Problem, Workflow
@@ -127,7 +127,7 @@ class AlertLifecycle:
             self.resolve(workflow, problem, why)
         else:
             del problem.jobs[job_key]
-            problem.findings.pop(job_key, None)
+            problem.attempts.pop(job_key, None)
             if shared := workflow.problems.get(problem.shared_in):
                 sharing.drop_job(shared, problem, job_key)
             self._changed(workflow, shared or problem)
@@ -173,7 +173,7 @@ class AlertLifecycle:
         elif problem.resolution is not None:
             sharing.drop_members(workflow, problem)
             problem.resolution = None
-            problem.jobs, problem.evidence, problem.findings = {}, {}, {}
+            problem.jobs, problem.evidence, problem.attempts = {}, {}, {}
             if not problem.firing:
                 problem.severity, problem.started = severity, now
         return problem

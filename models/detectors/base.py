@@ -2,12 +2,19 @@
 
 from typing import Any, ClassVar, Final
 
-from condorwatch.models.alerts import findings, sharing
+from condorwatch.models.alerts import attempts, sharing
 from condorwatch.models.alerts.lifecycle import Quota
 from condorwatch.models.alerts.rerun import family, rerun_command
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.context import EngineContext
-from condorwatch.models.state.structs import SUCCEEDED, Finding, Job, NodeFailures, Problem, Workflow
+from condorwatch.models.state.structs import (
+    SUCCEEDED,
+    AttemptEvidence,
+    Job,
+    NodeFailures,
+    Problem,
+    Workflow,
+)
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Diagnosis, Event, Transition
@@ -90,7 +97,16 @@ class Detector:
         """A time given to `schedule` has come. What it was about may be over."""
 
     def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
-        """`transition` is DAGMan's exit, if that is how we know. It may run again later."""
+        """Nothing is left to run, perhaps for a pause. `transition` is DAGMan's exit, if seen."""
+
+    def on_run_began(self, workflow: Workflow) -> None:
+        """A run begins: the workflow's first, a DAG submitted again, or jobs after a long pause."""
+
+    def on_run_ended(self, workflow: Workflow) -> None:
+        """The run is over, and its outcome and counts are final.
+
+        If the source closes during a pause, the run may go on later, and then this is called again.
+        """
 
     def on_limits_changed(self, workflow: Workflow) -> None:
         """Other `[[detection.limits]]` may apply now: the settings or the owner have changed."""
@@ -117,22 +133,22 @@ class Detector:
         permanent: bool | None = None,
         host: str | None = None,
         evidence: dict[str, Any] | None = None,
-        finding: Finding | None = None,
+        attempt: AttemptEvidence | None = None,
         owner: str | None = None,
         quota: Quota | None = None,
     ) -> Problem:
         """Raises the problem, or updates it. Jobs that go wrong alike share a key.
 
         With a job, the severity can only rise. Evidence must be made of JSON values. What is
-        true of this attempt alone belongs in `finding`, which leaves the alert with its job.
+        true of this attempt alone belongs in `attempt`, which leaves the alert with its job.
         A site's problem that one user can bring about needs a `quota` in that user's name.
         """
         problem = self._alerting.open(workflow, self.name, key, severity, quota or Quota())
         problem.cause, problem.permanent, problem.host = cause, permanent, host
         problem.owner = owner
         problem.evidence.update(evidence or ())
-        if job is not None and finding is not None:
-            findings.keep(problem, job.key, finding)
+        if job is not None and attempt is not None:
+            attempts.keep(problem, job.key, attempt)
         if job is not None and self.kind not in job.alerts:
             job.alerts += (self.kind,)
         self._alerting.update(workflow, problem, severity, job)
@@ -191,7 +207,7 @@ class NodeDetector(Detector):
 
 
 class RerunDetector(NodeDetector):
-    """A detector whose alerts give the command that runs a DAG again, but only once it has ended."""
+    """A detector whose alerts give the command that runs a DAG again, once it has ended."""
 
     outlives_workflow = True
     events = (Event.WORKFLOW_STARTED,)
@@ -220,6 +236,8 @@ class RerunDetector(NodeDetector):
             return AlertText(summary, f"{advice}. Then submit those jobs again.")
         if not (command := rerun_command(self.workflows, workflow)):
             which = "outermost DAG" if workflow.facts.parent else "DAG"
-            return AlertText(summary, f"{advice}. Then submit the {which} again, once it has ended.")
+            return AlertText(
+                summary, f"{advice}. Then submit the {which} again, once it has ended."
+            )
         how = "run the whole DAG again" if workflow.outcome == SUCCEEDED else "resume the DAG"
         return AlertText(summary, f"{advice}. Then {how}", command)

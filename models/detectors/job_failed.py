@@ -4,8 +4,8 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts import findings
-from condorwatch.models.alerts.causes import diagnosis_of, explain, finding_of
+from condorwatch.models.alerts import attempts
+from condorwatch.models.alerts.causes import attempt_evidence, diagnosis_of, explain
 from condorwatch.models.alerts.rerun import SUB_DAGS
 from condorwatch.models.alerts.wording import (
     AlertText,
@@ -59,7 +59,10 @@ class JobFailed(RerunDetector):
         key = self._key(workflow, job, stage, diagnosis)
         failures = workflow.node_failures.get(job.node or "")
         will_retry = bool(failures and 0 < failures.failures <= job.facts.retries)
-        will_retry &= transition.event != Event.SUCCEEDED
+        final_code = (
+            transition.exit_code is not None and transition.exit_code == job.facts.unless_exit
+        )
+        will_retry &= transition.event != Event.SUCCEEDED and not final_code
         producer = producer_evidence(workflow, diagnosis)
         evidence: dict[str, Any] = {"type": job.facts.type, "stage": stage}
         if job.facts.subdag:
@@ -88,7 +91,7 @@ class JobFailed(RerunDetector):
             cause=diagnosis.cause,
             permanent=diagnosis.permanent,
             evidence=evidence,
-            finding=finding_of(job, transition, will_retry=will_retry, **producer),
+            attempt=attempt_evidence(job, transition, will_retry=will_retry, **producer),
         )
         parent = self.workflows.get(workflow.facts.parent) if workflow.facts.parent else None
         if parent and parent.failed:
@@ -111,7 +114,7 @@ class JobFailed(RerunDetector):
         problem = self.firing(workflow, key)
         for job_key in failures.jobs:
             if problem and job_key in problem.jobs:
-                findings.supersede(problem, job_key)
+                attempts.supersede(problem, job_key)
             else:
                 self.leave(workflow, job_key, "a later attempt failed in another way")
 
@@ -133,7 +136,7 @@ class JobFailed(RerunDetector):
     def on_periodic_check(self, workflow: Workflow) -> None:
         """Links failures to a failing host, which is only recognised after they happen."""
         for problem in self.all_firing(workflow):
-            hosts = findings.with_current_evidence(problem).evidence.get("hosts") or []
+            hosts = attempts.with_current_evidence(problem).evidence.get("hosts") or []
             host_alert = (
                 open_alert_for(self.site_at(workflow), hosts[0]) if len(hosts) == 1 else None
             )

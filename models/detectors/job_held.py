@@ -7,8 +7,8 @@ from typing import Any, Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from condorwatch.models.alerts import findings
-from condorwatch.models.alerts.causes import diagnosis_of, explain, finding_of
+from condorwatch.models.alerts import attempts
+from condorwatch.models.alerts.causes import attempt_evidence, diagnosis_of, explain
 from condorwatch.models.alerts.commands import at_schedd
 from condorwatch.models.alerts.release import held_jobs
 from condorwatch.models.alerts.requests import Limit, passed_limit, raised_value
@@ -17,7 +17,7 @@ from condorwatch.models.detectors.base import OTHER_VARIANTS, Detector
 from condorwatch.models.detectors.output_missing import producer_evidence
 from condorwatch.models.detectors.own_policy import patience, release_note
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import HELD, Finding, Job, Problem, Workflow
+from condorwatch.models.state.structs import HELD, AttemptEvidence, Job, Problem, Workflow
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import Detail, Diagnosis, Event, Transition
 from condorwatch.text import duration
@@ -55,8 +55,8 @@ class JobHeld(Detector):
             key = BY_POLICY + key
             self.schedule(workflow, workflow.now + wait, _hold_id(job))
         codes = {"hold_code": transition.code, "hold_subcode": transition.subcode}
-        finding = _finding(workflow, job, transition)
-        self._join(workflow, job, key, diagnosis, finding, codes, "held for another reason")
+        attempt = _hold_evidence(workflow, job, transition)
+        self._join(workflow, job, key, diagnosis, attempt, codes, "held for another reason")
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         """The job's own policy has had its time to release it."""
@@ -66,12 +66,12 @@ class JobHeld(Detector):
         for waiting in self.all_firing(workflow):
             if job.key in waiting.jobs and _is_left_to_policy(waiting):
                 diagnosis = job.hold or Diagnosis("other")
-                finding = waiting.findings.get(job.key) or _finding_of_hold(workflow, job)
+                attempt = waiting.attempts.get(job.key) or _remembered_evidence(workflow, job)
                 note = {"policy": "Its periodic_release has not released it."}
-                finding = replace(finding, extra=(finding.extra or {}) | note)
+                attempt = replace(attempt, extra=(attempt.extra or {}) | note)
                 codes = {name: waiting.evidence.get(name) for name in HOLD_CODES}
                 key = self._key(workflow, job, diagnosis)
-                self._join(workflow, job, key, diagnosis, finding, codes, "not released in time")
+                self._join(workflow, job, key, diagnosis, attempt, codes, "not released in time")
                 return
 
     def _key(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> str:
@@ -87,7 +87,7 @@ class JobHeld(Detector):
         job: Job,
         key: str,
         diagnosis: Diagnosis,
-        finding: Finding,
+        attempt: AttemptEvidence,
         codes: dict[str, Any],
         why_it_moves: str,
     ) -> None:
@@ -106,19 +106,19 @@ class JobHeld(Detector):
             cause=diagnosis.cause,
             permanent=diagnosis.permanent,
             evidence={"type": job.facts.type, **codes},
-            finding=finding,
+            attempt=attempt,
         )
 
     def _leave(self, workflow: Workflow, job: Job, why: str) -> None:
         if self.kind not in job.alerts:
             return
         for problem in self.all_firing(workflow):
-            if job.key in problem.jobs and len(problem.findings) <= 1 < len(problem.jobs):
-                # The last job with a finding may be leaving, so take those of the next ones.
-                for key in islice(problem.jobs, findings.MOST_FINDINGS):
+            if job.key in problem.jobs and len(problem.attempts) <= 1 < len(problem.jobs):
+                # The last job with evidence may be leaving, so take those of the next ones.
+                for key in islice(problem.jobs, attempts.MOST_ATTEMPTS):
                     other = workflow.jobs.get(key)
-                    if other and other.hold and key not in problem.findings:
-                        findings.keep(problem, key, _finding_of_hold(workflow, other))
+                    if other and other.hold and key not in problem.attempts:
+                        attempts.keep(problem, key, _remembered_evidence(workflow, other))
         self.leave(workflow, job.key, why)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
@@ -162,7 +162,9 @@ class JobHeld(Detector):
             advice = f"{advice}, release {them}"
             return with_optional_command(f"{who} {meaning}{late}", advice, release)
         if problem.permanent is False:
-            note = note or "This is probably temporary, and periodic_release would retry it for you."
+            note = (
+                note or "This is probably temporary, and periodic_release would retry it for you."
+            )
         elif problem.permanent:
             advice = f"A release alone will fail again. {advice}"
         advice = f"{note} {advice}" if note else advice
@@ -171,7 +173,10 @@ class JobHeld(Detector):
         then = "Then"
         if limit and jobs and (value := _value_for_all(problem)):
             edit = at_schedd(workflow, f"condor_qedit {jobs} {limit.attribute} {value}")
-            then, release = f"To go on now, allow {value:,} {limit.unit} and", f"{edit} && {release}"
+            then, release = (
+                f"To go on now, allow {value:,} {limit.unit} and",
+                f"{edit} && {release}",
+            )
         elif limit:
             advice += _how_to_edit(limit)
         return with_optional_command(summary, f"{advice}. {then} release {them}", release)
@@ -193,7 +198,7 @@ def _remember_usage(workflow: Workflow, job: Job, eviction: Transition) -> None:
             del jobs[next(iter(jobs))]
 
 
-def _finding(workflow: Workflow, job: Job, hold: Transition) -> Finding:
+def _hold_evidence(workflow: Workflow, job: Job, hold: Transition) -> AttemptEvidence:
     diagnosis = diagnosis_of(hold)
     limit = passed_limit(diagnosis.cause, hold.code, f"{diagnosis.line} {diagnosis.advice}")
     value = None
@@ -201,20 +206,20 @@ def _finding(workflow: Workflow, job: Job, hold: Transition) -> Finding:
         usage = EVICTED_USAGE.of(workflow).jobs.pop(job.key, {}) | (hold.detail or {})
         value = raised_value(limit, hold, usage, job.facts.run_limit)
     producer = producer_evidence(workflow, diagnosis)
-    return finding_of(job, hold, raise_to=value, policy=release_note(hold.policy), **producer)
+    return attempt_evidence(job, hold, raise_to=value, policy=release_note(hold.policy), **producer)
 
 
-def _finding_of_hold(workflow: Workflow, job: Job) -> Finding:
-    """The finding of a job that is still held, from what the job itself remembers."""
+def _remembered_evidence(workflow: Workflow, job: Job) -> AttemptEvidence:
+    """The evidence of a job that is still held, from what the job itself remembers."""
     reason = job.hold.line if job.hold and not job.hold.file else None
-    return _finding(
+    return _hold_evidence(
         workflow, job, Transition(job.since, Event.HELD, reason=reason, diagnosis=job.hold)
     )
 
 
 def _value_for_all(problem: Problem) -> int:
     return max(
-        ((each.extra or {}).get("raise_to", 0) for each in problem.findings.values()), default=0
+        ((each.extra or {}).get("raise_to", 0) for each in problem.attempts.values()), default=0
     )
 
 

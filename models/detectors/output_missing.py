@@ -13,7 +13,7 @@ from condorwatch.models.alerts.wording import (
 )
 from condorwatch.models.detectors.base import RerunDetector
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import SUCCEEDED, Finding, Job, Problem, Workflow
+from condorwatch.models.state.structs import SUCCEEDED, AttemptEvidence, Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition
 
 MOST_FILES: Final = 10_000  # bounds the file names remembered for a workflow
@@ -51,7 +51,7 @@ class OutputMissing(RerunDetector):
             job=job,
             cause="missing_output",
             evidence={"type": job.facts.type},
-            finding=Finding(subjects=diagnosis.missing_outputs[:MOST_EXAMPLES]),
+            attempt=AttemptEvidence(subjects=diagnosis.missing_outputs[:MOST_EXAMPLES]),
         )
         producers = MISSING_OUTPUTS.of(workflow).producers
         for name in diagnosis.missing_outputs[: MOST_FILES - len(producers)]:

@@ -2,7 +2,7 @@
 
 from condorwatch.models.alerts.wording import AlertText, group_key, subject
 from condorwatch.models.detectors.base import RerunDetector
-from condorwatch.models.state.structs import Finding, Job, Problem, Workflow
+from condorwatch.models.state.structs import AttemptEvidence, Job, Problem, Workflow
 from condorwatch.schema.transitions import Diagnosis
 
 
@@ -13,9 +13,9 @@ class RecordMissing(RerunDetector):
 
     def on_false_success(self, workflow: Workflow, job: Job, diagnosis: Diagnosis) -> None:
         if diagnosis.record_missing:
-            finding = Finding(file=diagnosis.file, extra={"host": job.host})
+            attempt = AttemptEvidence(file=diagnosis.file, extra={"host": job.host})
             evidence = {"type": job.facts.type}
-            self.fire(workflow, group_key(job), job=job, evidence=evidence, finding=finding)
+            self.fire(workflow, group_key(job), job=job, evidence=evidence, attempt=attempt)
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         return self.with_rerun(

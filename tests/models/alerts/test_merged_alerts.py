@@ -48,7 +48,7 @@ def test_they_resolve_under_their_ids():
     assert {"host_failing", "job_duplicated", "source_fault"} <= set(kinds.values())
     assert {last[alert_id].status for alert_id in kinds} == {"resolved"}
     for each in records:
-        if each.kind == "job_duplicated":
+        if each.kind == "job_duplicated" and each.status == "firing":
             assert each.evidence["command"] == f"condor_rm {jobs[each.summary.split()[1]][0]}"
     ends = {each.evidence["resolution"] for each in last.values() if each.kind == "job_duplicated"}
     assert ends == {"both have left the queue"}

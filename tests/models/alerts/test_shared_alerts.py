@@ -68,7 +68,8 @@ def test_a_shared_alert_names_a_job_of_its_own_node_and_resolves(run):
     jobs = duplicate(run, 105)
     for record in run.records("job_duplicated"):
         node = record.summary.split()[1]
-        assert record.evidence["command"] == f"condor_rm {jobs[node][0]}"
+        command = f"condor_rm {jobs[node][0]}" if record.status == "firing" else None
+        assert record.evidence.get("command") == command
         assert node in {job.node for job in record.jobs}
     alerts = run.alerts("job_duplicated")
     assert [each.status for each in alerts] == ["resolved"] * 101
@@ -84,15 +85,15 @@ def test_a_shared_alert_follows_its_jobs_and_keeps_its_id_when_it_returns(run):
     run.add(300, "held", job=jobs[102], diagnosis="user")
     shared = run.alerts("job_held")[-1].id
     reported = [
-        (each.status, each.severity, each.count, each.cause, each.evidence["command"].split()[1])
+        (each.status, each.severity, each.count, each.cause, each.evidence.get("command"))
         for each in run.records("job_held")
         if each.id == shared and at(each) >= 100
     ]
     assert reported == [
-        ("firing", "warning", 2, "out_of_memory", jobs[101]),
-        ("firing", "warning", 1, "out_of_memory", jobs[102]),
-        ("resolved", "warning", 1, "out_of_memory", jobs[102]),
-        ("firing", "info", 1, "user", jobs[102]),
+        ("firing", "warning", 2, "out_of_memory", f"condor_release {jobs[101]}"),
+        ("firing", "warning", 1, "out_of_memory", f"condor_release {jobs[102]}"),
+        ("resolved", "warning", 1, "out_of_memory", None),
+        ("firing", "info", 1, "user", f"condor_release {jobs[102]}"),
     ]
 
 

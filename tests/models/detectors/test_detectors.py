@@ -16,7 +16,7 @@ def test_mass_holds_name_the_file_and_the_command_and_explain_the_stall(run):
     (held,) = run.alerts("job_held", until=3600)
     assert held.summary == "412 jobs of type align are held: ref.fa does not exist"
     assert shlex.split(held.evidence["command"]) == [
-        *("condor_release", "-constraint", "DAGManJobId == 7 && HoldReasonCode == 13")
+        *("condor_release", "-constraint", "ClusterId >= 101 && ClusterId <= 512 && ProcId == 0")
     ]
     assert run.alarms(until=3600) == {"job_held"}
     assert run.alerts("workflow_stalled", until=3600)[0].evidence["caused_by"] == [held.id]

@@ -7,33 +7,33 @@ from typing import Any, Final
 from msgspec.structs import replace
 
 from condorwatch.models.alerts.wording import MOST_EXAMPLES
-from condorwatch.models.state.structs import Finding, Problem
+from condorwatch.models.state.structs import AttemptEvidence, Problem
 
 # Bounds the stored size of an alert and the work for each record. A job that leaves makes room.
-MOST_FINDINGS: Final = 200
+MOST_ATTEMPTS: Final = 200
 
 
-def keep(problem: Problem, job_key: str, finding: Finding) -> None:
-    if len(problem.findings) < MOST_FINDINGS or job_key in problem.findings:
-        problem.findings[job_key] = finding
+def keep(problem: Problem, job_key: str, attempt: AttemptEvidence) -> None:
+    if len(problem.attempts) < MOST_ATTEMPTS or job_key in problem.attempts:
+        problem.attempts[job_key] = attempt
 
 
 def supersede(problem: Problem, job_key: str) -> None:
     """Stops quoting an attempt, because its node's next one has failed too."""
-    if (earlier := problem.findings.pop(job_key, None)) and len(problem.findings) < MOST_EXAMPLES:
-        problem.findings[job_key] = Finding(exit_code=earlier.exit_code, host=earlier.host)
+    if (earlier := problem.attempts.pop(job_key, None)) and len(problem.attempts) < MOST_EXAMPLES:
+        problem.attempts[job_key] = AttemptEvidence(exit_code=earlier.exit_code, host=earlier.host)
 
 
 def with_current_evidence(problem: Problem) -> Problem:
     """A copy of the problem in which one attempt is quoted, and all add to the lists."""
-    if not problem.findings:
+    if not problem.attempts:
         return problem
-    findings = problem.findings.values()
-    quoted = max(findings, key=lambda each: (bool(each.line), each.extra is not None))
+    attempts = problem.attempts.values()
+    quoted = max(attempts, key=lambda each: (bool(each.line), each.extra is not None))
     evidence = {
-        "subjects": _examples(name for each in findings for name in each.subjects),
-        "exit_codes": _examples(each.exit_code for each in findings),
-        "hosts": _examples(each.host for each in findings),
+        "subjects": _examples(name for each in attempts for name in each.subjects),
+        "exit_codes": _examples(each.exit_code for each in attempts),
+        "hosts": _examples(each.host for each in attempts),
         "exit_code": quoted.exit_code,
         "signal": quoted.signal,
         "reason": quoted.reason,
