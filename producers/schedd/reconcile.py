@@ -285,8 +285,8 @@ def _in_batches(ads: list[Ad], action: Callable[[_AdTask], None], run: Runner) -
 
 def _observe(ad: Ad, tracked: TrackedJob, now: float) -> Transition | None:
     since = timestamp_in(ad, "EnteredCurrentStatus", now) or now
-    if ad["JobStatus"] == RUNNING and ad.get("JobUniverse") == _VANILLA:
-        if now >= max(since, tracked.observed) + CPU_EVERY_S:
-            tracked.observed = now
-            return replace(job_ad_state.event(ad, Event.OBSERVED, now), cpu=job_ad_state.cpu_of(ad))
+    has_cpu = ad["JobStatus"] == RUNNING and ad.get("JobUniverse") == _VANILLA
+    if has_cpu and now >= max(since, tracked.observed) + CPU_EVERY_S:
+        tracked.observed = now
+        return replace(job_ad_state.event(ad, Event.OBSERVED, now), cpu=job_ad_state.cpu_of(ad))
     return None
