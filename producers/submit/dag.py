@@ -15,6 +15,7 @@ from condorwatch.producers.submit.dagman_options import read_submission
 from condorwatch.producers.submit.description import Description, NodeOptions, Template, Variables
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.macros import APPENDED, canonical
+from condorwatch.producers.submit.own_logs import OwnLogs
 from condorwatch.producers.submit.run_folder import RunFolder, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
 from condorwatch.text import as_path, as_text
@@ -44,6 +45,7 @@ class Dag:
         self._path = os.path.join(self._run_folder.folder, dag_file.name)
         self.command = read_submission(self._path, self._run_folder)
         self._file = DagFile(self.command.dag_files, self._run_folder, self.command.start)
+        self._own_logs = OwnLogs(self._run_folder)
         self._uses = Counter(self._file.nodes.values())
         self._templates: dict[Node, tuple[float, Template]] = {}
         self.varying = None if self._file.vars else {"job", job_types.STEM}
@@ -144,7 +146,13 @@ class Dag:
 
     def _load(self, node: Node) -> tuple[float, Template]:
         submit, lost = self._submit(node)
-        template = Template(submit, self._name(node), lost=lost, is_shared_program=self._is_shared)
+        template = Template(
+            submit,
+            self._name(node),
+            lost=lost,
+            is_shared_program=self._is_shared,
+            own_logs=self._own_logs,
+        )
         drop_older_half(self._templates, MAX_TEMPLATES)
         expires = time.monotonic() + (LOST_TEMPLATE_KEPT_S if lost else TEMPLATE_KEPT_S)
         self._templates[node] = expires, template

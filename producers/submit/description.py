@@ -24,6 +24,7 @@ from condorwatch.producers.submit.job_files import (
 )
 from condorwatch.producers.submit.job_policy import POLICY_ATTRIBUTES, JobPolicy, policy_of
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
+from condorwatch.producers.submit.own_logs import OwnLogs
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import JobFacts
@@ -184,8 +185,10 @@ class Template:
         *,
         lost: bool = False,
         is_shared_program: Callable[[str], bool] | None = None,
+        own_logs: OwnLogs | None = None,
     ) -> None:
         self.submit = submit
+        self.own_logs = own_logs
         self.name = name
         self.lost = lost
         self._is_shared_program = is_shared_program
@@ -330,7 +333,10 @@ class Description:
         submit = self._template.submit
         if self._template.lost:
             guess = self.group.guess_output_files
-            return JobFiles(submit.readers, guess(self.name, "err"), guess(self.name, "out"))
+            error, output = guess(self.name, "err"), guess(self.name, "out")
+            if job and (logs := self._template.own_logs):
+                error, output = logs.beside(job, "err") + error, logs.beside(job, "out") + output
+            return JobFiles(submit.readers, error, output)
         files = job_files(submit, self._macros(job, retry))
         return files if self.shared.wants_record else files._replace(wrapped=False, computes=False)
 
