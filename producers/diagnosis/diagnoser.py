@@ -6,16 +6,29 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from condorwatch.caches import LruCache
+from condorwatch.producers.diagnosis.crash import find_crash
 from condorwatch.producers.diagnosis.declared_outputs import DeclaredOutputs
 from condorwatch.producers.diagnosis.error_line import OutputRules
 from condorwatch.producers.diagnosis.exit_status import (
     diagnose_failure,
     from_match,
+    from_output,
     or_out_of_memory,
 )
-from condorwatch.producers.diagnosis.hold_reason import ReasonRules, is_by_dagman, is_expected
+from condorwatch.producers.diagnosis.hold_reason import (
+    ROUTINE_VACATES,
+    USER_HOLD,
+    ReasonRules,
+    is_by_dagman,
+    is_by_owner,
+    is_expected,
+)
 from condorwatch.producers.diagnosis.job_output import JobOutput
+from condorwatch.producers.diagnosis.logged_jobs import cluster_of
+from condorwatch.producers.diagnosis.own_output import OwnOutput
+from condorwatch.producers.diagnosis.pegasus_wrappers import cluster_succeeded
 from condorwatch.producers.diagnosis.rules.table import Rule, Weight
+from condorwatch.producers.diagnosis.script_output import script_output
 from condorwatch.producers.masking import excerpt, masked, name_excerpt
 from condorwatch.producers.submit.description import Description
 from condorwatch.schema.transitions import Diagnosis, Event, Role, Transition
@@ -51,7 +64,7 @@ class _Attempt:
     def for_job(self, job: str | None) -> "_Attempt":
         """Moves on to a new job's attempt. A late event of an earlier one gets a blank record."""
         if job and job != self.job:
-            cluster, earlier = _cluster(job), _cluster(self.job)
+            cluster, earlier = cluster_of(job), cluster_of(self.job)
             if cluster < earlier:
                 return _Attempt(retry=max(self.retry - 1, 0))
             self.job, self.retry = job, self.retry + (cluster > earlier)
@@ -71,19 +84,18 @@ class Diagnoser:
         self._reasons = ReasonRules(site_rules(other="output"))
         self._output_rules = OutputRules(site_rules(other="reason"))
         self._declared = DeclaredOutputs(self._output_rules)
+        self._own = OwnOutput(self._output_rules)
         self._attempts: LruCache[_Attempt] = LruCache(MAX_NODES_REMEMBERED)
 
     def diagnose(
         self, transition: Transition, description: Description | None, *, live: bool
     ) -> None:
-        """Sets `diagnosis` and masks `reason`, in place. A `success_exit_code` becomes a success.
+        """Sets `diagnosis` and masks `reason`, in place. It applies `success_exit_code` too.
 
         `live` says that the event has only just happened, so the files on disk are this attempt's.
         """
-        if transition.event == Event.FAILED and _is_declared_success(transition, description):
-            transition.event, transition.exit_code = Event.SUCCEEDED, None
-        if transition.event == Event.SUCCEEDED and not (description and description.checked):
-            return
+        if description and description.success_code and not transition.node:
+            _apply_success_code(transition, description.success_code)  # DAGMan ignores it
         if diagnosis := transition.diagnosis or self._find_cause(transition, description, live):
             if diagnosis.cause == "missing_input" and diagnosis.subject and description:
                 producer = self._declared.producer_of(diagnosis.subject, description)
@@ -96,6 +108,8 @@ class Diagnoser:
         self, t: Transition, description: Description | None, live: bool
     ) -> Diagnosis | None:
         match t.event:
+            case Event.SUCCEEDED if description is None or description.facts.subdag is not None:
+                return None
             case Event.SUCCEEDED | Event.FAILED:
                 return self._ending(t, description, live)
             case Event.HELD:
@@ -105,7 +119,7 @@ class Diagnoser:
                 return self._removal(t)
             case Event.EVICTED if t.exit_code or t.signal:
                 return self._failure(t, description, live)
-            case Event.EVICTED if t.reason:
+            case Event.EVICTED if t.reason and t.code not in ROUTINE_VACATES:
                 found = self._by_reason(t)
                 return None if found.cause in ("other", "user") else found
             case Event.ERROR:
@@ -123,8 +137,7 @@ class Diagnoser:
         return self._attempts.get((t.workflow, t.node or t.job), _Attempt).for_job(t.job)
 
     def _output_of(self, t: Transition, description: Description, live: bool) -> JobOutput:
-        retry = max(self._attempt_of(t).retry, 0)
-        return JobOutput(description.files(t.job, retry), t.job, retry, live)
+        return self._own.of(t, description, max(self._attempt_of(t).retry, 0), live)
 
     def _failure(self, t: Transition, description: Description | None, live: bool) -> Diagnosis:
         output = self._output_of(t, description, live) if description else None
@@ -139,25 +152,29 @@ class Diagnoser:
         if attempt.ended != (ended := (t.event, t.exit_code, t.signal)) or not t.job:
             attempt.ended = ended
             if t.event == Event.SUCCEEDED and description:
-                attempt.ending = self._success(t, description, live)
+                crash = self._own.crash_of(t, description, max(attempt.retry, 0), live)
+                attempt.ending = crash or self._success(t, description, live)
             else:
                 attempt.ending = self._failure(t, description, live)
         return attempt.ending
 
     def _success(self, t: Transition, description: Description, live: bool) -> Diagnosis | None:
-        if not live and not self._declared.worth_checking(description):
+        if not description.checked or not (live or self._declared.worth_checking(description)):
             return None
         output = self._output_of(t, description, live)
         files = output.files
         missing: tuple[str, ...] = ()
         if files.pegasus or files.wrapped:
-            if any(record.failed for record in output.records):
+            if output.failed_record or cluster_succeeded(output.output or "") is False:
                 return diagnose_failure(self._output_rules, output, None, None)
             if not output.records and _should_have_record(output):
                 found = diagnose_failure(self._output_rules, output, None, None)
                 if found.cause in _ENDED_BY_BATCH_SYSTEM:
                     return found
                 return Diagnosis("other", file=output.output_path or None, record_missing=True)
+            for record in output.records:
+                if crash := find_crash(self._output_rules, record.stream("stderr")):
+                    return from_output(crash, output.output_path, crashed=True)
             missing = tuple(name for record in output.records for name in record.missing_outputs)
         elif files.declared:
             missing = self._declared.missing(description, files, t, live)
@@ -192,8 +209,8 @@ class Diagnoser:
             same_file = own.subject and os.path.basename(own.subject) == held_for
             if own.cause in _BEHIND_MISSING_OUTPUT and not same_file:
                 return own
-            if own.line and self._output_rules.is_error(own.line):
-                return replace(hold, line=own.line, file=own.file)
+            if own.shape:
+                return replace(hold, line=own.line, file=own.file, shape=own.shape)
         return hold
 
     def _removal(self, t: Transition) -> Diagnosis | None:
@@ -201,6 +218,8 @@ class Diagnoser:
             return None if t.role == Role.DAGMAN else Diagnosis("user")
         if is_by_dagman(t.reason):
             return None
+        if is_by_owner(t.reason):
+            return from_match(self._reasons.find_cause(t.reason, USER_HOLD))
         return self._by_reason(t)
 
     def _script(self, t: Transition, description: Description | None) -> Diagnosis:
@@ -210,9 +229,15 @@ class Diagnoser:
             own = attempt.ending or attempt.hold
             explains = own and (own.file or own.cause not in ("exit_code", "other"))
             if own and explains and not own.record_missing:
-                return replace(own, missing_outputs=())
+                return replace(own, missing_outputs=(), crashed=False)
         script = description and description.group.script(description.name, when)
-        return Diagnosis("script", subject=script or None)
+        found = Diagnosis("script", subject=script or None)
+        if description and (files := description.script_output(when)):
+            text, path = script_output(files, t.node or "", when, t.time)
+            if match := self._output_rules.find_cause(text):
+                shape = from_output(match, path).shape
+                return replace(found, line=match.line, file=path, shape=shape)
+        return found
 
     def _masked(self, diagnosis: Diagnosis) -> Diagnosis:
         line, subject = diagnosis.line, diagnosis.subject
@@ -239,19 +264,18 @@ def _or_missing_program(found: Diagnosis, executable: str) -> Diagnosis:
     return found
 
 
-def _is_declared_success(t: Transition, description: Description | None) -> bool:
-    """DAGMan ignores `success_exit_code`, so it counts only outside a DAG."""
-    return bool(description and not t.node and t.exit_code == description.success_code != 0)
-
-
-def _cluster(job: str | None) -> int:
-    number = (job or "").partition(".")[0][:12]
-    return int(number) if number.isascii() and number.isdigit() else -1
+def _apply_success_code(t: Transition, success_code: int) -> None:
+    if t.event == Event.FAILED and t.exit_code == success_code:
+        t.event, t.exit_code = Event.SUCCEEDED, None
+    elif t.event == Event.SUCCEEDED:
+        t.event, t.exit_code = Event.FAILED, 0
 
 
 def _should_have_record(output: JobOutput) -> bool:
     """Whether a Kickstart record should be there. An absent file may just not have been copied."""
     files = output.files
+    if output.overwritten:
+        return False
     if output.output is None and files.output != (os.devnull,):
         return False
     return files.wrapped or (files.computes and not output.output and not output.error)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from condorwatch.producers.access.open import open_as
 from condorwatch.producers.diagnosis.rules.files import SUBJECTS
@@ -11,7 +11,7 @@ from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, RuleTab
 from condorwatch.producers.submit.run_folder import Readers
 
 MAX_TAIL = 32 << 10  # bytes read from the end of a file, where the fatal error is
-MAX_LINES = 200  # lines searched, from the end
+MAX_LINES = 200  # lines searched, from the end, besides those that repeat a complaint
 _LEVEL_WIDTH = 80  # characters at the start of a line, where loggers put the level
 MAX_HEADING = 3  # lines of one indented message that are quoted together
 MAX_EPILOGUE = 4096  # characters at the end, where a batch system appends its accounting
@@ -21,6 +21,8 @@ LINES_TO_RECOVER = {Weight.LIKELY: 8, Weight.SURE: 40}
 UNKNOWN = Rule("exit_code", None, "")
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
+# A progress bar has no line end, so the next message follows it on the same line.
+_PROGRESS = re.compile(r"^.*[\d?] ?(?:[kKMG]?i?B/s|it/s|s/it)[^\]\n]{0,200}\] *", re.MULTILINE)
 _WARNING = re.compile(
     r"\b(?:WARN(?:ING)?|DEBUG)\b|[wW]arning(?::| in <| messages?:)|\[(?:[wW]arn|W[: ])"
     r"|level=(?:warn|debug)|^W\d{4} |\d: W "
@@ -61,23 +63,32 @@ def read_tail(path: str, readers: Readers, limit: int = MAX_TAIL) -> str | None:
     return (data.partition(b"\n")[2] if start else data).decode("utf-8-sig", "backslashreplace")
 
 
+def without_animation(text: str) -> str:
+    """The text without its colours and progress bars."""
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    return _PROGRESS.sub("", text) if "B/s" in text or "it/s" in text or "s/it" in text else text
+
+
 class OutputRules:
     """Matches the end of a job's output against the site's rules and the built-in ones."""
 
     def __init__(self, site_rules: Sequence[Rule]) -> None:
         self._table = RuleTable(site_rules, OUTPUT_RULES)
 
-    def find_cause(self, text: str) -> RuleMatch | None:
+    def find_cause(
+        self, text: str, is_usual: Callable[[str], bool] = lambda line: False
+    ) -> RuleMatch | None:
         """The last real error; or, failing that, the last line worth quoting."""
-        lines = _COLOUR.sub("", text).rsplit("\n", MAX_LINES)[-MAX_LINES:]
+        lines = without_animation(text).split("\n")
         if overrun := _wall_time_overrun(text):
             return overrun
         best: tuple[Rule, int] | None = None
-        for rule, number in self._errors(lines):
+        for rule, number in self._errors(lines, is_usual):
             if rule.weight in (Weight.SURE, Weight.LIKELY) and rule is not UNKNOWN:
                 best = rule, number
                 break
-            if best is None or _rank(rule) > _rank(best[0]):
+            if best is None or rule.weight is Weight.SYMPTOM or _rank(rule) > _rank(best[0]):
                 best = rule, number
         if best is None:
             return None
@@ -89,9 +100,10 @@ class OutputRules:
         line = lines[number] if rule is UNKNOWN else self._with_heading(lines, number)
         return RuleMatch(rule, line, next(filter(None, subjects), None))
 
-    def is_error(self, line: str) -> bool:
-        rule = self._table.first(line)
-        return rule is not None and rule.weight is not Weight.NOISE
+    def weight_of(self, line: str) -> Weight | None:
+        """None for an ordinary line."""
+        rule = self._table.first(line.rstrip())
+        return Weight.NOISE if _WARNING.search(line, 0, _LEVEL_WIDTH) else rule and rule.weight
 
     def _with_heading(self, lines: list[str], number: int) -> str:
         """An indented line may end a message that began a line or two earlier."""
@@ -103,9 +115,12 @@ class OutputRules:
                 return " ".join(lines[start : number + 1])
         return lines[number]
 
-    def _errors(self, lines: list[str]) -> Iterator[tuple[Rule, int]]:
+    def _errors(
+        self, lines: list[str], is_usual: Callable[[str], bool]
+    ) -> Iterator[tuple[Rule, int]]:
         """From the end backwards, the lines that nothing after them has overruled."""
-        ordinary = 0
+        ordinary = searched = 0
+        seen: set[str] = set()
         overruled = final = in_key = False
         for number in reversed(range(len(lines))):
             line = lines[number].rstrip()
@@ -114,12 +129,18 @@ class OutputRules:
                 continue
             rule = self._table.first(line) or UNKNOWN
             weight, indented = rule.weight, line[:1].isspace()
+            searched += rule is UNKNOWN or line not in seen
+            seen.add(line)
+            if searched > MAX_LINES:
+                return
             if _WARNING.search(line, 0, _LEVEL_WIDTH):
                 weight = Weight.LIKELY if weight is Weight.SURE else Weight.NOISE
             if line.startswith(_CHAINED):
                 final = False
             elif weight is Weight.NOISE or (indented and (final or _FRAME in lines[number - 1])):
                 continue
+            elif is_usual(line):
+                ordinary += rule is UNKNOWN and not indented
             elif final and weight is not Weight.SURE:
                 return
             elif rule is UNKNOWN:
@@ -136,12 +157,14 @@ class OutputRules:
 
 
 def _rank(rule: Rule) -> int:
-    """Among lines that are not decisive: any cause, then any error, then any echo of one."""
+    """Among lines that are not decisive: a cause, then an error, a symptom and an echo."""
     if rule is UNKNOWN:
         return 0
+    if rule.weight is Weight.SYMPTOM:
+        return 2
     if rule.cause != UNKNOWN.cause:
-        return 3
-    return 1 if rule.weight is Weight.ECHO else 2
+        return 4
+    return 1 if rule.weight is Weight.ECHO else 3
 
 
 def _wall_time_overrun(text: str) -> RuleMatch | None:

@@ -6,7 +6,10 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from condorwatch.producers.diagnosis import pegasus_wrappers
+from condorwatch.producers.diagnosis.crash import find_crash
 from condorwatch.producers.diagnosis.error_line import UNKNOWN, OutputRules
+from condorwatch.producers.diagnosis.error_shape import shape_of, without_numbers
 from condorwatch.producers.diagnosis.job_output import JobOutput
 from condorwatch.producers.diagnosis.kickstart import KickstartRecord
 from condorwatch.producers.diagnosis.rules.output import OWN_TIME_LIMIT
@@ -28,11 +31,21 @@ _ERRNO_CAUSES = {
     errno.EPERM: "permission",
     errno.ENOMEM: "out_of_memory",
 }
+_KICKSTART_LIMIT = (
+    "Kickstart ended the program at its time limit: raise the checkpoint.time or maxwalltime "
+    "profile (Kickstart's -k), or split the work."
+)
 
 
 def from_match(match: RuleMatch, file: str | None = None) -> Diagnosis:
     rule = match.rule
     return Diagnosis(rule.cause, rule.permanent, match.line, file, match.subject, rule.advice)
+
+
+def from_output(match: RuleMatch, file: str, *, crashed: bool = False) -> Diagnosis:
+    """A line of a job's own file. Only one that is recognised as an error has a shape."""
+    shape = None if match.rule is UNKNOWN else shape_of(match.line)
+    return replace(from_match(match, file), shape=shape, crashed=crashed)
 
 
 def diagnose_failure(
@@ -42,15 +55,21 @@ def diagnose_failure(
     if output is None:
         return _with_exit_status(None, exit_code, signal)
     texts = [(output.error, output.error_path)]
-    found = _printed(rules, *texts)
     under_kickstart = output.files.pegasus or output.files.wrapped
-    if found and found.cause != UNKNOWN.cause and not under_kickstart:
+    found = None if under_kickstart else _printed(rules, output, *texts)
+    if found and found.cause != UNKNOWN.cause:
         return _with_exit_status(found, exit_code, signal)
-    if record := next((record for record in output.records if record.failed), None):
-        return _diagnose_record(rules, record, output)
+    if found := _by_wrappers(rules, output):
+        return found
     if not output.records:
         texts.append((output.output, output.output_path))
-    return _with_exit_status(_printed(rules, *texts), exit_code, signal)
+    found = _printed(rules, output, *texts)
+    if output.overwritten and not (found and found.shape):
+        gone = _with_exit_status(None, exit_code, signal)
+        return replace(gone, file=output.overwritten, overwritten=True)
+    if status := pegasus_wrappers.real_status(output.error or ""):
+        return replace(_with_exit_status(found, status, signal), exit_code=status)
+    return _with_exit_status(found, exit_code, signal)
 
 
 def or_out_of_memory(found: Diagnosis, ending: Transition) -> Diagnosis:
@@ -66,28 +85,65 @@ def or_out_of_memory(found: Diagnosis, ending: Transition) -> Diagnosis:
     return found
 
 
+def _by_wrappers(rules: OutputRules, output: JobOutput) -> Diagnosis | None:
+    """What Kickstart and pegasus-cluster say of the program's end."""
+    if output.records and (line := pegasus_wrappers.timeout_line(output.error or "")):
+        rule = Rule("time_limit", True, "", advice=_KICKSTART_LIMIT)
+        return from_output(RuleMatch(rule, line), output.error_path)
+    if record := output.failed_record:
+        return _diagnose_record(rules, record, output)
+    text = output.output or ""
+    task = pegasus_wrappers.failed_task(text)
+    if task is None or pegasus_wrappers.cluster_succeeded(text):
+        return None
+    ending = f"was killed by signal {task.signal}" if task.signal else f"exited {task.exit_code}"
+    line = f"Task {task.number} of the clustered job {ending}"
+    found = None if task.signal else _printed(rules, output, (output.error, output.error_path))
+    if found is None or found.cause == UNKNOWN.cause:
+        found = Diagnosis(UNKNOWN.cause, None, line, output.output_path, shape=shape_of(line))
+    found = _with_exit_status(found, task.exit_code, task.signal)
+    return replace(found, exit_code=task.exit_code, signal=task.signal or found.signal)
+
+
 def _diagnose_record(rules: OutputRules, record: KickstartRecord, output: JobOutput) -> Diagnosis:
     path = output.output_path
     if record.errno is not None:
         cause = _ERRNO_CAUSES.get(record.errno, "missing_executable")
         line = f"Kickstart could not start {record.program}: {os.strerror(record.errno)}"
-        return Diagnosis(cause, True, line, path, record.program, exit_code=127)
+        return Diagnosis(
+            cause, True, line, path, record.program, exit_code=127, shape=shape_of(line)
+        )
     texts = [(record.stream("stderr"), path), (record.stream("stdout"), path)]
-    diagnosis = _with_exit_status(_printed(rules, *texts), record.exit_code, record.signal)
+    diagnosis = _with_exit_status(_printed(rules, output, *texts), record.exit_code, record.signal)
     return replace(diagnosis, exit_code=record.exit_code, signal=record.signal or diagnosis.signal)
 
 
-def _printed(rules: OutputRules, *texts: tuple[str | None, str]) -> Diagnosis | None:
+def _printed(
+    rules: OutputRules, output: JobOutput, *texts: tuple[str | None, str]
+) -> Diagnosis | None:
     """What standard error says; or standard output, if that alone names a cause."""
     (error, error_path), *rest = texts
-    found = rules.find_cause(error) if error else None
+    found = _first_cause(rules, output, error)
     if not found or (found.rule.cause == UNKNOWN.cause and _is_uninformative(found.rule)):
         for text, path in rest:
-            other = rules.find_cause(text) if text else None
+            other = _first_cause(rules, output, text)
             says_more = other and (other.rule.cause != UNKNOWN.cause or not found)
             if other and other.rule is not UNKNOWN and says_more:
-                return from_match(other, path)
-    return from_match(found, error_path) if found else None
+                return from_output(other, path)
+    return from_output(found, error_path) if found else None
+
+
+def _first_cause(rules: OutputRules, output: JobOutput, text: str | None) -> RuleMatch | None:
+    """A file that a later step misses is one that a crashed step did not write."""
+    if not text:
+        return None
+    found = rules.find_cause(text, lambda line: without_numbers(line) in output.usual_lines)
+    if found is None or found.rule is UNKNOWN or found.rule.cause == "missing_input":
+        before = text.rpartition(found.line)[0] if found else text
+        crash = find_crash(rules, before)
+        if crash and without_numbers(crash.line) not in output.usual_lines:
+            return crash
+    return found
 
 
 def _is_uninformative(rule: Rule) -> bool:

@@ -12,11 +12,14 @@ from condorwatch.producers.submit import expressions
 MAX_REMEMBERED = 1024  # cached results, since many jobs are held for the same reason
 USER_HOLD = 1  # the HoldReasonCode of condor_hold
 EXPECTED_HOLDS = (15, 16)  # submitted on hold; spooling
+# periodic_vacate, pre-emption and a checkpoint: no fault of the job
+ROUTINE_VACATES = (1000, 1004, *range(1009, 1020), 1025)
 
 _EXPECTED = re.compile(r"submitted on hold|spooling input data", re.IGNORECASE)
 _BY_DAGMAN = re.compile(
     r"OtherJobRemoveRequirements|^(?:DAG (?:Abort|Limit|Error)|Node Error)|by DAGMan", re.IGNORECASE
 )
+_BY_PERSON = re.compile(r"\(by user (?!(?:root|condor)[)@])[^)]++\)\s*$")
 _EXPRESSION = re.compile(r"(?: expression '|WANT_HOLD evaluated to true: )(.*)", re.DOTALL)
 _UNDEFINED = Rule(
     "other", True, "", advice="The policy uses an attribute that the job lacks: guard it with =!=."
@@ -42,6 +45,11 @@ _URL_FILE = r"URL file = (?P<subject>\S+://\S+)"
 
 def is_expected(reason: str, code: int | None) -> bool:
     return code in EXPECTED_HOLDS or bool(_EXPECTED.match(reason))
+
+
+def is_by_owner(reason: str) -> bool:
+    """The schedd ends the reason of condor_rm so. A site's scripts run as root or condor."""
+    return bool(_BY_PERSON.search(reason))
 
 
 def is_by_dagman(reason: str) -> bool:

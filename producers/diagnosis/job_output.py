@@ -1,12 +1,14 @@
 """Picks the standard output and error that belong to one attempt of a job."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
 from condorwatch.caches import lazy
 from condorwatch.producers.diagnosis import kickstart
 from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
+from condorwatch.producers.diagnosis.pegasus_wrappers import cluster_succeeded
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.run_folder import exists
 
@@ -25,16 +27,56 @@ class _AttemptOutput(NamedTuple):
         return self.records[0].job if self.records else None
 
 
-class JobOutput:
-    """The output of attempt number `retry`, from 0. Each file is read once, when first needed."""
+def error_if_any(files: JobFiles) -> tuple[str | None, str]:
+    """The end of standard error, and its path. An empty file, the usual case, costs one stat."""
+    for path in files.error:
+        try:
+            if not os.stat(path).st_size:
+                break
+        except (FileNotFoundError, ValueError):
+            continue
+        except OSError:
+            pass  # its owner may see what we cannot
+        if (text := read_tail(path, files.readers)) is not None:
+            return text, path
+    return None, ""
 
-    def __init__(self, files: JobFiles, job: str | None, retry: int, live: bool) -> None:
+
+class JobOutput:
+    """The output of attempt number `retry`, from 0. Each file is read once, when first needed.
+
+    A file for which `is_overwritten` holds counts as empty, and is named in `overwritten`.
+    """
+
+    def __init__(
+        self,
+        files: JobFiles,
+        job: str | None,
+        retry: int,
+        live: bool,
+        is_overwritten: Callable[[str], bool] = lambda path: False,
+        usual_lines: Callable[[], frozenset[str]] = frozenset,
+    ) -> None:
         self.files = files
         self._job = job
         self._retry = retry
         self._live = live
         self._under_kickstart = files.pegasus or files.wrapped
+        self._is_overwritten = is_overwritten
+        self._usual_lines = usual_lines
         self.error_path = ""
+        self.overwritten = ""
+
+    @lazy
+    def usual_lines(self) -> frozenset[str]:
+        """What successful jobs of its type print too, without its numbers."""
+        return self._usual_lines()
+
+    def _own(self, text: str, path: str) -> str:
+        if not self._is_overwritten(path):
+            return text
+        self.overwritten = self.overwritten or path
+        return ""
 
     @lazy
     def error(self) -> str | None:
@@ -44,7 +86,7 @@ class JobOutput:
         for path in (name + each for name in self.files.error for each in suffixes):
             if (text := read_tail(path, self.files.readers)) is not None:
                 self.error_path = path
-                return text
+                return self._own(text, path)
         return None
 
     @property
@@ -59,6 +101,12 @@ class JobOutput:
     def output_path(self) -> str:
         return self._attempt.path
 
+    @property
+    def failed_record(self) -> kickstart.KickstartRecord | None:
+        """The first one, unless pegasus-cluster counted its exit code as a success."""
+        failed = next((record for record in self.records if record.failed), None)
+        return None if failed and cluster_succeeded(self.output or "") else failed
+
     @lazy
     def _attempt(self) -> _AttemptOutput:
         limit = kickstart.MAX_BYTES if self._under_kickstart else MAX_TAIL
@@ -67,6 +115,7 @@ class JobOutput:
             for suffix in self._suffixes(name):
                 if (text := read_tail(name + suffix, self.files.readers, limit)) is None:
                     continue
+                text = self._own(text, name + suffix)
                 found = _AttemptOutput(suffix, name + suffix, text, list(kickstart.records(text)))
                 if found.job and found.job == self._job:
                     return found

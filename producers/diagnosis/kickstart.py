@@ -14,11 +14,16 @@ MAX_BYTES = 8 << 20  # read from a file's end; records include the program's out
 MAX_RECORDS = 10_000  # read from one clustered job, the last ones
 MAX_MISSING = 100  # outputs listed from one record
 ENOENT = "2"
+_CDATA = "<![CDATA["
 
 _START = re.compile(r"\n(?:- invocation:|[ \t]{0,8}<invocation\b)")
 _JOB_ID = re.compile(r'(?:\n    condor: |<jobids condor=")(\d{1,12}\.\d{1,12})')
 _STATUS = re.compile(
     r"(?:\n      |<)(regular|failure|signalled)[_ ](?:exitcode|error|signal)(?:: |=\")(-?\d{1,9})"
+)
+# Kickstart's own status ignores these two jobs.
+_SIDE_JOB = re.compile(
+    r"<(setup|cleanup) (?:(?!</\1>).){0,8192}+|\n  (?:setup|cleanup):(?:\n   [^\n]*+)*+", re.DOTALL
 )
 _YAML_PROGRAM = re.compile(r"\n      file_name: (.*)")
 _YAML_MISSING = re.compile(rf"\n    ([^\s].{{0,1024}}):\n      error: {ENOENT}\n")
@@ -68,7 +73,10 @@ class KickstartRecord(NamedTuple):
         """What Kickstart kept of `stderr` or `stdout`."""
         if self._is_xml:
             section = self.text.partition(f' id="{name}">')[2].partition("</statcall>")[0]
-            return unescape(section.partition("<data")[2].partition(">")[2].partition("</data>")[0])
+            data = section.partition("<data")[2].partition(">")[2].partition("</data>")[0]
+            if data.startswith(_CDATA):
+                return data.removeprefix(_CDATA).removesuffix("]]>")
+            return unescape(data)
         section = self.text.partition(f"\n    {name}:")[2]
         found = _YAML_DATA.search(_YAML_NEXT.split(section, maxsplit=1)[0])
         return ("\n" + found[1]).replace("\n        ", "\n") if found else ""
@@ -82,6 +90,9 @@ def records(text: str) -> Iterator[KickstartRecord]:
         record = text[start:end]
         # A record has a status for its main job, and one for each job that ran before or after it.
         statuses = [(kind, int(value)) for kind, value in _STATUS.findall(record)]
+        if len(statuses) > 1:
+            counted = _STATUS.findall(_SIDE_JOB.sub("", record))
+            statuses = [(kind, int(value)) for kind, value in counted]
         if statuses:
             bad = (status for status in statuses if status != ("regular", 0))
             outcome = dict([next(bad, statuses[0])])

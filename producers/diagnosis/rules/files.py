@@ -4,7 +4,13 @@ from condorwatch.producers.diagnosis.rules.phrases import ABSENT, CANNOT, NO_SUC
 from condorwatch.producers.diagnosis.rules.table import Rule, Weight
 
 FINAL, VAGUE, ECHO, NOISE = Weight.FINAL, Weight.VAGUE, Weight.ECHO, Weight.NOISE
+SYMPTOM = Weight.SYMPTOM
 
+# The commands with which a wrapper collects its program's results.
+_FILE_TOOL = (
+    r"^(?:/\S+/)?\s*(?:cp|mv|ls|du|cat|tar(?: \(child\))?|gzip|bzip2|xz|zip|chmod|stat|md5sum"
+    r"|sha\d+sum|rsync|scp|xrdcp|gfal-copy|hadd)(?: error| warning)?:"
+)
 _FILE = (
     r"(?:file(?: ?name)?|path|director(?:y|ies)|dir|folder|\bdataset|\bcheckpoint|\bdatabase"
     r"|\barchive|\bresource|\breplica|object store)(?:s|\(s\))?\b"
@@ -28,6 +34,10 @@ FILES = (
          r"file (?P<subject>\S+) can ?not be opened.*no such file|cannot change working directory"),
     Rule("exit_code", None,
          rf"^(?:/\S+/)?(?:rm|rmdir): |{CANNOT} (?:unlink|remove|delete) .*no such file", ECHO),
+    Rule("missing_input", True, rf"{_FILE_TOOL}.*(?:{NO_SUCH_FILE}|no match)", SYMPTOM),
+    Rule("exit_code", None,
+         rf"{_FILE_TOOL}.*(?:missing (?:\w+ ){{0,2}}operand|cowardly refusing|nothing to do"
+         r"|name not matched)", SYMPTOM),
     Rule("missing_input", True,
          rf"{NO_SUCH_FILE}|\w*FileNotFound|NoSuchFile|\bENOENT\b|errno 2\]|no such directory"
          r"|NotADirectoryError|^zsh:.* no matches found: "

@@ -47,6 +47,12 @@ OUTPUT_RULES = (
          r"|\W*, ignored|falling back|\b(?:0|no) (?:errors|failures)\b|dso_loader|ttyname failed"
          r"|no version information available|setlocale|^PegasusLite: exitcode|^tar: write error$",
          NOISE),
+    # The output of `time`, and PegasusLite's routine, which includes trying several directories.
+    Rule("exit_code", None,
+         r"^(?:real|user|sys)\s+[\dm.,]+s?$|^[\d.]+user [\d.]+system |^\d+inputs\+\d+outputs"
+         r"|^PegasusLite: runtime|^#+ ?\[Pegasus ?Lite\]|\d+: +Workdir:? |disabling chirping"
+         r"|for potential use as work space|\d+: /\S+ cleaned up$"
+         r"|unable to download a worker package for this platform", NOISE),
     # Settings and tallies, which name a fault that has not happened.
     Rule("exit_code", None,
          rf"(?:^|\W*[:\]-] )(?:setting|using|install(?:ed|ing)|register(?:ed|ing)){gap(3)}"
@@ -105,6 +111,7 @@ OUTPUT_RULES = (
          r"\d+:? killed\b|line \d+: +\d+ (?:terminated|hangup)|^(?:killed|terminated)(?:: \d+)?$"
          r"|task \d+: terminated|\bSIG(?:KILL|TERM)\b|(?:signal|with) 9\b|died with <Signals"
          r"|(?:killed|terminated) \(signal \d|kill(?:ed)? signal"
+         r"|caught (?:TERM|INT|HUP) signal|^terminated {2,}\S"
          r"|(?:JOB|STEP) \S+ ON \S+ CANCELLED AT", VAGUE,
          "Something killed the program: look for a limit on memory or time, or a batch system "
          "that took the slot back."),

@@ -71,6 +71,11 @@ REASON_RULES = (
          r"(?:writing to|write to) (?:file )?(?P<subject>[^:]+): .*(?:no space left"
          r"|quota exceeded)"),
 
+    Rule("out_of_space", True,
+         r"(?:writing to|write to) (?:file )?(?P<subject>/afs/[^:]+): .*(?:errno 27\)|too large)",
+         advice="AFS says this when a directory has too many entries (about 64,000, and fewer with "
+         "long names): move files out of it, or spread the output over subdirectories."),
+
     # Files. Old versions use code 13 both ways, so what counts is which side could not read.
     Rule("missing_output", True, rf"{_OUTPUT}.*(?P<subject>_condor_std(?:out|err)): \(errno 2\)",
          advice="HTCondor makes that file itself, so the program never started or emptied its "

@@ -18,6 +18,7 @@ class Weight(Enum):
 
     SURE = auto()  # rarely harmless, so it stands even if other errors follow
     LIKELY = auto()  # jobs also print it and carry on, so a later error overrules it
+    SYMPTOM = auto()  # a command found no file to copy, which any earlier error explains
     FINAL = auto()  # the program's last word, such as an exception: nothing earlier counts
     VAGUE = auto()  # an error of no known kind
     ECHO = auto()  # only repeats that something failed: the cause is earlier

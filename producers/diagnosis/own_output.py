@@ -1,0 +1,91 @@
+"""Keeps out of a job's evidence what other jobs wrote, and what successful jobs print too."""
+
+from collections import deque
+from functools import partial
+
+from condorwatch.caches import LruCache
+from condorwatch.producers.diagnosis.crash import find_crash
+from condorwatch.producers.diagnosis.error_line import OutputRules, without_animation
+from condorwatch.producers.diagnosis.error_shape import without_numbers
+from condorwatch.producers.diagnosis.exit_status import from_output
+from condorwatch.producers.diagnosis.job_output import JobOutput, error_if_any
+from condorwatch.producers.diagnosis.logged_jobs import (
+    MAX_SUCCESSES,
+    LoggedJobs,
+    Success,
+    log_family,
+)
+from condorwatch.producers.submit.description import Description
+from condorwatch.producers.submit.run_folder import Readers
+from condorwatch.schema.transitions import Diagnosis, Transition
+
+MAX_LOGS = 16  # kept as read; failures come in bursts from a few logs
+MAX_TYPES = 256  # whose last successes are remembered, to bound memory
+
+
+class OwnOutput:
+    """Gives out the output of an attempt, judged against the other jobs of its log and type."""
+
+    def __init__(self, rules: OutputRules) -> None:
+        self._rules = rules
+        self._logs: LruCache[LoggedJobs] = LruCache(MAX_LOGS)
+        self._successes: LruCache[deque[Success]] = LruCache(MAX_TYPES)
+        self._usual: LruCache[frozenset[str]] = LruCache(MAX_LOGS * MAX_SUCCESSES)
+
+    def of(self, t: Transition, description: Description, retry: int, live: bool) -> JobOutput:
+        files = description.files(t.job, retry)
+        if files.pegasus:  # each attempt keeps its own files
+            return JobOutput(files, t.job, retry, live)
+        overwritten = partial(self._is_overwritten, t, description, files.readers, live)
+        usual = partial(self._usual_lines, t, description, files.readers, live)
+        return JobOutput(files, t.job, retry, live, overwritten, usual)
+
+    def crash_of(
+        self, t: Transition, description: Description, retry: int, live: bool
+    ) -> Diagnosis | None:
+        """The crash in the standard error of a job that exited 0."""
+        files = description.error_files(t.job, retry)
+        text, path = error_if_any(files)
+        if not text:
+            return None
+        if crash := find_crash(self._rules, text):
+            if not self._is_overwritten(t, description, files.readers, live, path):
+                return from_output(crash, path, crashed=True)
+        else:
+            self._successes_like(t, description).append(Success(description, t, retry))
+        return None
+
+    def _logged(
+        self, t: Transition, description: Description, readers: Readers, live: bool
+    ) -> LoggedJobs:
+        log, family = description.group.log, None if live else log_family(description)
+        make = partial(LoggedJobs, log, family, readers, live, in_dag=description.name != t.job)
+        return self._logs.get((family or log, readers, live), make)
+
+    def _is_overwritten(
+        self, t: Transition, description: Description, readers: Readers, live: bool, path: str
+    ) -> bool:
+        return self._logged(t, description, readers, live).is_overwritten(path, t, description)
+
+    def _successes_like(self, t: Transition, description: Description) -> deque[Success]:
+        key = t.workflow, description.facts.type
+        return self._successes.get(key, lambda: deque(maxlen=MAX_SUCCESSES))
+
+    def _usual_lines(
+        self, t: Transition, description: Description, readers: Readers, live: bool
+    ) -> frozenset[str]:
+        """What the last successful jobs of this job's type printed."""
+        logged = self._logged(t, description, readers, live).successes(description)
+        peers = {each.end.job: each for each in (*logged, *self._successes_like(t, description))}
+        printed = (
+            self._usual.get((t.workflow, job, peer.end.time), partial(self._lines, peer, live))
+            for job, peer in peers.items()
+        )
+        return frozenset().union(*printed)
+
+    def _lines(self, peer: Success, live: bool) -> frozenset[str]:
+        output = self.of(peer.end, peer.description, peer.retry, live)
+        if find_crash(self._rules, output.error or ""):
+            return frozenset()
+        text = without_animation(f"{output.error or ''}\n{output.output or ''}")
+        return frozenset(map(without_numbers, text.split("\n")))
