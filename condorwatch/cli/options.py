@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.consumers.alerts.known_names import with_directories
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import SEVERITY_RANK
 from condorwatch.schema.transitions import LAST_TIMESTAMP
@@ -85,13 +86,13 @@ def filter_options(handler: Handler) -> Handler:
     @functools.wraps(handler)
     def run(min_severity: str, **arguments: Any) -> None:
         chosen = [arguments.pop(name) for name in ("owner", "workflow", "kind", "source")]
-        handler(wanted=Filter.given(min_severity, *chosen), **arguments)
+        handler(wanted=with_directories(Filter.given(min_severity, *chosen)), **arguments)
 
     command: Handler = run
     for name, text in (
         ("source", "Only this source's alerts."),
         ("kind", "Only alerts of this kind, such as job_held."),
-        ("workflow", "Only this workflow's alerts: its name, directory or id."),
+        ("workflow", "Only this workflow's alerts: its name, directory, id or a cluster number."),
         ("owner", "Only this user's alerts."),
     ):
         option = click.option(

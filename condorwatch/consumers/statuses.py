@@ -1,4 +1,4 @@
-"""Reads the state of the sources and the workers, which shows whether alerts are current."""
+"""Reads the state of the workflows, the sources and the workers."""
 
 from contextlib import suppress
 
@@ -8,7 +8,7 @@ from condorwatch.broker.reader import MissingTopicError, Record, read_topic
 from condorwatch.broker.topics import Topics
 from condorwatch.broker.workers import Workers
 from condorwatch.consumers.freshness import WorkersAre
-from condorwatch.schema.status import SourceStatus
+from condorwatch.schema.status import SourceStatus, WorkflowStatus
 from condorwatch.settings.kafka import KafkaSettings
 
 
@@ -22,13 +22,26 @@ def source_status(record: Record) -> SourceStatus | None:
     return None if status is None or status.retired else status
 
 
+def read_workflows(kafka: KafkaSettings) -> list[WorkflowStatus]:
+    """The newest status of each workflow."""
+    decoder, workflows = msgspec.json.Decoder(WorkflowStatus), []
+    for record in _newest_records(kafka, Topics(kafka.prefix).workflows):
+        with suppress(ValueError, RecursionError):
+            workflows.append(decoder.decode(record.value or b""))
+    return workflows
+
+
+def _newest_records(kafka: KafkaSettings, topic: str) -> list[Record]:
+    try:
+        return list({each.key: each for each in read_topic(kafka, topic)}.values())
+    except MissingTopicError:
+        return []
+
+
 def read_sources(kafka: KafkaSettings) -> tuple[list[SourceStatus], dict[str, float]]:
     """The newest status of each source, and when each was written."""
-    newest: dict[bytes | None, Record] = {}
-    with suppress(MissingTopicError):
-        newest = {each.key: each for each in read_topic(kafka, Topics(kafka.prefix).sources)}
     sources, written = [], {}
-    for record in newest.values():
+    for record in _newest_records(kafka, Topics(kafka.prefix).sources):
         with suppress(ValueError, RecursionError):
             if status := source_status(record):
                 sources.append(status)

@@ -12,10 +12,11 @@ import orjson
 from msgspec.structs import replace
 
 from condorwatch.broker.workers import find_workers
+from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
 from condorwatch.cli.main import EXIT_PIPE_CLOSED
 from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_moment, with_settings
 from condorwatch.cli.output.old_data import read_health, warn_of_sources, warn_of_workers
-from condorwatch.cli.output.report import print_alert, print_json, reader_has_gone
+from condorwatch.cli.output.report import print_alert, print_json, print_open, reader_has_gone
 from condorwatch.consumers.alerts.filters import Filter
 from condorwatch.consumers.alerts.open import OpenAlertsReader
 from condorwatch.consumers.alerts.subscribe import Subscription
@@ -48,10 +49,15 @@ def command(
         raise InputError("--open reads the whole topic, so it cannot resume with --group.")
     if follow:
         _stop_with_reader()
+    kafka, wanted = settings.kafka, resolve_clusters(settings.kafka, wanted)
     if only_open:
-        _print_open(settings.kafka, wanted, since, follow, as_json)
-    else:
-        _print(Subscription(settings.kafka, wanted, group, since, follow), as_json, "No alerts.")
+        _print_open(kafka, wanted, since, follow, as_json)
+        return
+    if follow:
+        warn_of_unknown_names(kafka, wanted)
+    printed = _print(Subscription(kafka, wanted, group, since, follow), as_json)
+    if not (printed or warn_of_unknown_names(kafka, wanted) or as_json):
+        click.echo("No alerts.")
 
 
 def _print_open(
@@ -61,7 +67,13 @@ def _print_open(
         workers = find_workers(kafka)
         health, shown = read_health(kafka, alerts.unfiltered(), workers), alerts.wanted()
         marked = [(_marked(alert, why_stale(alert, health)), value) for alert, value in shown]
-        _print(marked, as_json, "" if follow else "No open alerts.")
+        unknown = not shown and warn_of_unknown_names(kafka, wanted)
+        if as_json:
+            _print(marked, as_json)
+        elif shown:
+            print_open([alert for alert, _ in marked])
+        elif not (unknown or follow):
+            click.echo("No open alerts.")
         warn_of_sources(health, [alert for alert, _ in shown], wanted)
         warn_of_workers(kafka, workers, follow)
         if follow:
@@ -72,7 +84,8 @@ def _marked(alert: Alert, stale: str) -> Alert:
     return replace(alert, summary=f"{alert.summary} (stale: {stale})") if stale else alert
 
 
-def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool, if_none: str = "") -> None:
+def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool) -> bool:
+    """Whether there was anything to print."""
     printed = False
     for alert, value in records:
         printed = True
@@ -80,8 +93,7 @@ def _print(records: Iterable[tuple[Alert, bytes]], as_json: bool, if_none: str =
             print_json([orjson.loads(value)])
         else:
             print_alert(alert)
-    if if_none and not (printed or as_json):
-        click.echo(if_none)
+    return printed
 
 
 def _stop_with_reader() -> None:

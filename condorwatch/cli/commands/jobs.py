@@ -1,5 +1,6 @@
 """`condorwatch jobs` prints a row for each job, most anomalous first."""
 
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
@@ -28,7 +29,8 @@ class JobRow(Struct, gc=False):
     alerts: tuple[str, ...]
     causes: tuple[str, ...]
     score: float
-    workflow: str
+    workflow: str  # its name, with its id if another workflow has that name too
+    workflow_id: str
     host: str | None
     submitted: datetime | None
     run_seconds: float | None
@@ -55,6 +57,12 @@ class JobCollector(Observer):
                 row.merge(job)
             else:
                 rows[workflow.id, job.key] = _row(workflow, job)
+        namesakes = Counter(
+            name for name, _ in {(r.workflow, r.workflow_id) for r in rows.values()}
+        )
+        for row in rows.values():
+            if namesakes[row.workflow] > 1:
+                row.workflow += f" ({row.workflow_id})"
         return sorted(rows.values(), key=lambda row: -row.score)
 
 
@@ -68,6 +76,7 @@ def _row(workflow: Workflow, job: Job) -> JobRow:
         job.causes,
         round(job.score, 4),
         workflow.facts.name,
+        workflow.id,
         job.host,
         to_datetime(job.submitted) if job.submitted else None,
         round(job.ended - job.started, 3) if job.started and job.ended else None,

@@ -9,6 +9,7 @@ import click
 from msgspec.structs import replace
 
 from condorwatch.broker.reader import MissingTopicError
+from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
 from condorwatch.cli.main import warn
 from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_moment, with_settings
 from condorwatch.cli.output.progress import ProgressBar
@@ -73,6 +74,8 @@ def command(
         raise InputError("--from is later than --to.")
     period = Period.between(start, end)
     collect_rarely()
+    warn_of_unknown_names(settings.kafka, wanted)
+    wanted = resolve_clusters(settings.kafka, wanted)
     with ProgressBar("Replaying") as bar:
         replay = Replay(settings, wanted.sources, bar.update)
         selection = Selection(wanted, period)

@@ -33,8 +33,8 @@ def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
     """
     start_logging()
     collect_rarely()
-    if once and not settings.ship.name:
-        # Under the host's name it would close the source of the machine's own shipper.
+    if (once or os.geteuid()) and not settings.ship.name:
+        # Under the host's name it would close the machine's own source, or hide its silence.
         name = f"{user_name(os.geteuid())}@{settings.ship.source}"
         settings = replace(settings, ship=replace(settings.ship, name=name))
     shipper = Shipper(paths, settings, stop_event())

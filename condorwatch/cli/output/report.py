@@ -17,11 +17,13 @@ import orjson
 from condorwatch.consumers.alerts.grouping import (
     VAGUE_CAUSES,
     AlertGroup,
+    by_root,
     cause_in_words,
     split_advice,
 )
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, View
 from condorwatch.schema.alerts import Alert
+from condorwatch.schema.status import Counts
 from condorwatch.text import plural, printable
 
 COLOURS = {"critical": "red", "warning": "yellow", "info": "blue", "resolved": "green"}
@@ -58,6 +60,18 @@ def print_alert(alert: Alert, zone: tzinfo | None = None) -> None:
         _print([*_block(AlertGroup(alert, [], alert.severity), zone), ""])
 
 
+def print_open(firing: Sequence[Alert]) -> None:
+    """A block for each open problem, and then their number by severity, as on the Site page."""
+    problems = by_root(firing)
+    for problem in problems:
+        _print([*_block(problem, None), ""])
+    counts = Counter(problem.severity for problem in problems)
+    serious = counts["critical"] + counts["warning"]
+    verdict = plural(serious, "open problem") if serious else "No open problem"
+    levels = f"{counts['critical']:,} critical, {plural(counts['warning'], 'warning')}"
+    _print([f"{verdict} ({levels}, {counts['info']:,} for information)."])
+
+
 def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
     """A block for each open problem, a line for each resolved one, and then the verdict."""
     view = snapshot.view()
@@ -77,8 +91,23 @@ def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
     if view.serious or over:
         verdict = plural(len(view.serious), "open problem") if view.serious else "No open problem"
         verdict = click.style(verdict, bold=True) + (f", {len(over):,} resolved" if over else "")
+    elif not view.went_well:
+        verdict = click.style(_why_not_well(view), bold=True)
     gap = "\n" if view.serious else " "
     _print([f"{verdict}{_what_was_read(view)}.{gap}{info}".rstrip()])
+
+
+def _why_not_well(view: View) -> str:
+    """The verdict when nothing needs a person, and yet the work is not known to have succeeded."""
+    workflows = view.workflows.values()
+    counts = [each.counts for each in workflows]
+    if all(each == Counts(removed=each.removed) for each in counts) and any(
+        each.removed for each in counts
+    ):
+        return "Every job was removed"
+    if any(each.state == "unknown" for each in workflows):
+        return "No open problem, but logs stop before their jobs have ended"
+    return "No open problem"
 
 
 def _what_was_read(view: View) -> str:
@@ -89,7 +118,12 @@ def _what_was_read(view: View) -> str:
     jobs: Counter[str] = Counter()
     for workflow in workflows:
         jobs.update(msgspec.structs.asdict(workflow.counts))
+        if workflow.state == "running":
+            known = max(workflow.done, sum(msgspec.structs.astuple(workflow.counts)))
+            jobs["still to come"] += max(0, workflow.total - known)
     states = ", ".join(f"{count:,} {state}" for state, count in jobs.items() if count)
+    if earlier := sum(workflow.earlier_attempts for workflow in workflows):
+        states += f"; {plural(earlier, 'earlier attempt')}"
     name = printable(workflows[0].name) if len(workflows) == 1 else f"{len(workflows):,} workflows"
     return f" in {name} ({f'jobs: {states}' if states else 'no jobs'})"
 

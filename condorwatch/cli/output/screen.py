@@ -20,6 +20,7 @@ _STATES = {
     "failed": "red",
     "removed": "dim",
     "halted": "dim",
+    "unknown": "dim",
 }
 _LABEL_WIDTH = 10
 _WIDE = 110  # columns, from which there is room for the owner and a rate

@@ -1,6 +1,7 @@
 """Turns the alerts topic's records into the alerts that one reader should see."""
 
 import logging
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +12,7 @@ from typing import NamedTuple, Protocol, Self
 from condorwatch.caches import drop_older_half
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert, WorkflowRef, decode_alert
+from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import FUTURE_SLACK_S, WorkflowFacts
 
 REMEMBERED = 200_000  # at least this many recent alerts' repeats are recognised
@@ -19,8 +21,9 @@ _KINDS = (
     *("job_failed", "job_held", "job_slow", "job_waiting", "job_retrying", "job_bouncing"),
     *("job_lost", "job_duplicated", "output_missing", "record_missing", "rate_shift"),
     *("workflow_stalled", "workflow_failing", "workflow_failed", "host_failing", "resource_down"),
-    *("daemon_fault", "source_fault", "source_silent", "site_incident"),
+    *("daemon_fault", "source_fault", "source_silent", "site_incident", "factory_paused"),
 )
+_JOB_OR_CLUSTER = re.compile(r"(\d{1,12})(?:\.\d*)?", re.ASCII)
 
 Names = str | Iterable[str] | None
 
@@ -46,15 +49,29 @@ def _words(given: Names) -> tuple[str, ...]:
     return names(",".join(names(given)).split(","))
 
 
+def cluster_number(name: str) -> int | None:
+    """The cluster of "4131" or "4131.7"."""
+    found = _JOB_OR_CLUSTER.fullmatch(name)
+    return int(found[1]) if found else None
+
+
+def is_named(workflow: WorkflowRef | WorkflowFacts | WorkflowStatus, given: Iterable[str]) -> bool:
+    """Whether one of `given` is the workflow's id, name or directory."""
+    return any(
+        name in (workflow.id, workflow.name) or name.rstrip("/") == workflow.path for name in given
+    )
+
+
 @dataclass(frozen=True)
 class Filter:
     """Chooses alerts. An alert must match one value of every field that is set."""
 
     min_severity: str = "info"
     owners: Collection[str] = ()
-    workflows: Collection[str] = ()  # ids, names or directories
+    workflows: Collection[str] = ()  # ids, names, directories or cluster numbers
     kinds: Collection[str] = ()
     sources: Collection[str] = ()
+    directories: Collection[str] = ()  # the absolute paths of those in `workflows`
 
     @classmethod
     def given(
@@ -75,18 +92,23 @@ class Filter:
             SEVERITY_RANK[alert.severity] >= SEVERITY_RANK[self.min_severity]
             and (not self.kinds or alert.kind in self.kinds)
             and (not self.sources or alert.source in self.sources)
-            and self.fits_work(alert.owner, alert.workflow)
+            and self.fits_work(alert.owner, alert.workflow, (each.job for each in alert.jobs))
         )
 
-    def fits_work(self, owner: str | None, workflow: WorkflowRef | WorkflowFacts | None) -> bool:
-        if self.owners and owner not in self.owners:
+    def fits_work(
+        self,
+        owner: str | None,
+        workflow: WorkflowRef | WorkflowFacts | WorkflowStatus | None,
+        jobs: Iterable[str | None] = (),
+    ) -> bool:
+        if self.owners and (owner or "").casefold() not in map(str.casefold, self.owners):
             return False
         if not self.workflows or workflow is None:
             return not self.workflows
-        return any(
-            name in (workflow.id, workflow.name) or name.rstrip("/") == workflow.path
-            for name in self.workflows
-        )
+        if is_named(workflow, (*self.workflows, *self.directories)):
+            return True
+        clusters = {cluster_number(name) for name in self.workflows} - {None}
+        return bool(clusters) and any(cluster_number(job or "") in clusters for job in jobs)
 
 
 @dataclass(frozen=True)

@@ -139,9 +139,8 @@ class Pages:
             return f"{plural(count, 'source')} {'is' if count == 1 else 'are'} {state}"
         if not view.workflows and not view.sources:
             return "Nothing to show yet"
-        failed = any(workflow.state == "failed" for workflow in view.ranked)
         doubtful = view.notices or health["unknown"] or (view.may_miss_problems and not self.saved)
-        return "No open problem is known" if failed or doubtful else "All is well"
+        return "All is well" if view.went_well and not doubtful else "No open problem is known"
 
     def why_stale(self, alert: Alert) -> str:
         return "" if self.saved else why_stale(alert, self.view.health)

@@ -46,6 +46,11 @@ class View:
         )
 
     @cached_property
+    def went_well(self) -> bool:
+        """Whether each workflow has succeeded or is still running, as "All is well" claims."""
+        return all(each.state in ("running", "succeeded") for each in self.workflows.values())
+
+    @cached_property
     def firing(self) -> list[Alert]:
         """Worst first."""
         firing = (alert for alert in self.alerts.values() if alert.status == "firing")
