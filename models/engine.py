@@ -93,7 +93,7 @@ class Engine:
             self._store.seen_offsets,
         )
         offsets, timers, handlers = seen.current, self._timers, self._handlers
-        touch = self._touched.add
+        touch, find_holder = self._touched.add, self._tracker.plain_jobs.holder
         for event in transitions:
             if log := event.log:
                 applied = offsets.get(log)
@@ -110,6 +110,8 @@ class Engine:
                 if timers.first < time:
                     timers.fire_all(time)
             workflow = workflows.get(event.workflow)
+            if workflow is not None and event.job not in workflow.jobs:
+                workflow = find_holder(workflow, event)
             if workflow is None or workflow.due < time or not workflow.started:
                 workflow = self._catch_up(workflow, event)
                 if workflow is None:
@@ -177,7 +179,7 @@ class Engine:
         now = workflow.now if workflow.behind else max(workflow.now, self._store.source.clock)
         status = summarise(workflow, self.source, now, self._alerting)
         if self._store.source.ending == Event.RETIRED and status.state == "running":
-            status.state = "removed"
+            status.state = "unknown"
         if not brief:
             status.rates, status.series = workflow.windows.rates(now), workflow.windows.series()
             for hook in self._hooks.report:
@@ -202,7 +204,7 @@ class Engine:
             return None
         workflow = self._tracker.declare(facts, event.time, self._store.source.clock)
         if workflow is not None and not workflow.started:
-            self._tracker.begin(workflow, max(event.time, 1.0))
+            self._tracker.runs.begin(workflow, max(event.time, 1.0))
         return workflow
 
     def _handle_source_event(self, event: Transition) -> None:

@@ -2,6 +2,7 @@
 
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.daemon_fault import DaemonFault
+from condorwatch.models.detectors.factory_paused import FactoryPaused
 from condorwatch.models.detectors.host_failing.failures import BlackHole
 from condorwatch.models.detectors.host_failing.slowness import JobScoring
 from condorwatch.models.detectors.job_bouncing.dagman import DagmanBouncing
@@ -29,6 +30,7 @@ DETECTORS: tuple[type[Detector], ...] = (
     RecordMissing,
     JobFailed,  # before the detectors that list its alerts in `caused_by`
     JobHeld,
+    FactoryPaused,
     JobRetrying,
     JobBouncing,
     DagmanBouncing,

@@ -29,5 +29,7 @@ class Hooks:
         self.recovered = _overridden(each.on_recovered for each in detectors)
         self.periodic_check = _overridden(each.on_periodic_check for each in detectors)
         self.workflow_ended = _overridden(each.on_workflow_ended for each in detectors)
+        self.run_began = _overridden(each.on_run_began for each in detectors)
+        self.run_ended = _overridden(each.on_run_ended for each in detectors)
         self.limits_changed = _overridden(each.on_limits_changed for each in detectors)
         self.report = _overridden(each.report for each in detectors)

@@ -31,6 +31,13 @@ class Memory(Generic[Content]):
             found = holder.memory[self.key] = self._struct() if found is None else self._load(found)
         return found
 
+    def get(self, holder: Workflow | Owner) -> Content | None:
+        """Returns the holder's state without creating it, for state that few holders have."""
+        return self.of(holder) if self.key in holder.memory else None
+
+    def forget(self, holder: Workflow | Owner) -> None:
+        holder.memory.pop(self.key, None)
+
     def _load(self, text: msgspec.Raw) -> Content:
         return msgspec.json.decode(text, type=self._struct, dec_hook=_load_learner)
 

@@ -18,7 +18,10 @@ from condorwatch.models.state.structs import (
     shared,
 )
 from condorwatch.models.state.windows import FAILURES, HOLDS, STARTS, SUBMITS, SUCCESSES
+from condorwatch.models.tracking.clusters import PlainJobIndex, note_cluster
+from condorwatch.models.tracking.factories import note_materialized
 from condorwatch.models.tracking.node_outcomes import NodeOutcomes
+from condorwatch.models.tracking.runs import RunTracker
 from condorwatch.schema.duplicates import SECOND_HAND
 from condorwatch.schema.transitions import Event, JobFacts, Role, Transition
 
@@ -41,14 +44,14 @@ class JobTracker:
         hooks: Hooks,
         outcomes: NodeOutcomes,
         observer: Observer,
-        on_active: Callable[[Workflow], None],
-        on_drained: Callable[[Workflow], None],
+        runs: RunTracker,
+        plain_jobs: PlainJobIndex,
     ) -> None:
         self._hooks = hooks
         self._outcomes = outcomes
         self._observer = observer
-        self._on_active = on_active
-        self._on_drained = on_drained
+        self._runs = runs
+        self._plain_jobs = plain_jobs
         self.handlers: dict[str, Handler] = {
             Event.SUBMITTED: self._submitted,
             Event.STAGING_IN: self._staging_in,
@@ -107,13 +110,21 @@ class JobTracker:
         if event.time <= workflow.forgotten_until and event.role != Role.NODES:
             return None
         if workflow.ended or workflow.next_check > workflow.now + LONG_CHECK_GAP_S:
-            self._on_active(workflow)
+            self._runs.resume(workflow, event)
         node, facts = event.node, shared(event.facts or NO_FACTS)
         job = workflow.jobs[job_id] = Job(
             job_id, node, facts, event.time, intern(event.log), intern(event.role)
         )
         workflow.counts.idle += 1
         workflow.last_progress = workflow.now
+        cluster = job_id.partition(".")[0]
+        note_cluster(workflow, cluster)
+        if node is None:
+            self._plain_jobs.add(workflow, cluster)
+            if facts.cluster_size:
+                note_materialized(workflow, job, facts.cluster_size)
+        if workflow.node_failures or facts.work:
+            self._outcomes.record_new_attempt(workflow, job)
         if node is not None and (first_id := workflow.nodes.setdefault(node, job_id)) != job_id:
             workflow.siblings[node] = workflow.siblings.get(node, 0) + 1
             first = workflow.jobs.get(first_id)
@@ -317,7 +328,7 @@ class JobTracker:
         self._outcomes.record_end(workflow, job, event, last_of_node)
         self._observer.job_left(workflow, job)
         if not workflow.jobs:
-            self._on_drained(workflow)
+            self._runs.drained(workflow)
 
 
 def _is_over(job: Job, staging_in: Transition) -> bool:

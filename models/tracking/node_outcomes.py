@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Final
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.observer import Observer
+from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import (
     FAILED,
     LOST,
@@ -18,11 +20,23 @@ from condorwatch.models.state.structs import (
     Workflow,
 )
 from condorwatch.models.state.timers import Timers
+from condorwatch.models.tracking import resubmissions
+from condorwatch.models.tracking.counts import count_as_earlier
+from condorwatch.models.tracking.tolerance import forget_tolerated, past_tolerance
 from condorwatch.schema.transitions import Diagnosis, Event, JobFacts, Role, Transition
 
 POST_SCRIPT_WAIT_S: Final = 120  # then the failure is reported; a late success resolves it
 MOST_FAILED_JOBS: Final = 100_000  # bounds the job ids remembered for one node
 VAGUE_CAUSES: Final = ("exit_code", "other", "script")  # any more specific diagnosis replaces these
+
+
+class LostJobs(Struct):
+    """The jobs of this run that left the queue without an end in any log."""
+
+    count: int = 0
+
+
+LOST_JOBS = Memory("LostJobs", LostJobs)
 
 
 class NodeOutcomes:
@@ -47,17 +61,60 @@ class NodeOutcomes:
             Event.SUBMIT_FAILED: self._failed_without_job,
         }
 
+    def record_new_attempt(self, workflow: Workflow, job: Job) -> None:
+        """A job that does the work of one that went wrong replaces it in the counts."""
+        if job.node is None:
+            if job.facts.work:
+                resubmissions.take_over(workflow, job, job.facts.work)
+        elif (failures := workflow.node_failures.get(job.node)) and job.cluster != failures.cluster:
+            count_as_earlier(workflow, failures.counted)
+            failures.counted = []
+
     def record_end(
         self, workflow: Workflow, job: Job, event: Transition, last_of_node: bool
     ) -> None:
+        facts = job.facts
         if job.state == SUCCEEDED and event.diagnosis is None:
-            if job.facts.post and job.node:
-                workflow.awaiting_post.setdefault(job.node, []).append(job)
-            elif last_of_node:
-                self._succeed(workflow, job.node, job)
-            return
-        if job.state == LOST or job.facts.service:
-            return
+            self._record_success(workflow, job, last_of_node)
+        elif job.state == LOST:
+            LOST_JOBS.of(workflow).count += 1
+        elif job.state == FAILED and not facts.post and _ends_dag_well(facts, event):
+            self._record_success(workflow, job, last_of_node)
+        elif job.state != SUCCEEDED and facts.tolerance and job.node:
+            job.note_cause(event.diagnosis)
+            untolerated = past_tolerance(workflow, job.node, job, event)
+            for each, end in untolerated:
+                self._record_bad_end(workflow, each, end, last_of_node)
+            if not untolerated:
+                self._record_success(workflow, job, last_of_node)
+        elif not facts.service:
+            self._record_bad_end(workflow, job, event, last_of_node)
+        if facts.tolerance and job.node and last_of_node:
+            forget_tolerated(workflow, job.node)
+        if facts.work and job.state != SUCCEEDED:
+            resubmissions.give_back(workflow, job)
+
+    def accept_failures(self, workflow: Workflow) -> None:
+        """The DAG has succeeded by its own rules. What DAGMan could not see stays a problem."""
+        for jobs in workflow.awaiting_post.values():
+            for job in jobs:
+                job.failure = None
+        for node, failures in list(workflow.node_failures.items()):
+            if not failures.hidden:
+                self._recover(workflow, node, failures)
+
+    def _record_success(self, workflow: Workflow, job: Job, last_of_node: bool) -> None:
+        if job.facts.post and job.node:
+            workflow.awaiting_post.setdefault(job.node, []).append(job)
+        elif last_of_node:
+            self._succeed(workflow, job.node, job)
+        if job.facts.work and (answered := resubmissions.take_answered(workflow, job)):
+            for hook in self._hooks.recovered:
+                hook(workflow, NodeFailures(jobs=answered))
+
+    def _record_bad_end(
+        self, workflow: Workflow, job: Job, event: Transition, last_of_node: bool
+    ) -> None:
         diagnosis = event.diagnosis
         if job.state == REMOVED and diagnosis and diagnosis.cause in VAGUE_CAUSES and job.hold:
             event = replace(event, diagnosis=job.hold)  # the hold is the real cause
@@ -70,8 +127,10 @@ class NodeOutcomes:
             self._timers.add(workflow, job.post_due, "post", job.node)
         elif job.state == FAILED:
             self._fail(workflow, job, event)
-        elif diagnosis is None:
-            return
+        elif diagnosis is None:  # DAGMan removed it, perhaps because another job of its node failed
+            failures = workflow.node_failures.get(job.node or "")
+            if failures and failures.cluster == job.cluster:
+                failures.counted.append(job.state)
         elif job.state == REMOVED:
             if diagnosis.cause != "user":
                 self._fail(workflow, job, event)
@@ -106,11 +165,14 @@ class NodeOutcomes:
     ) -> None:
         """HTCondor saw exit 0, but the job's files say otherwise."""
         if diagnosis.missing_outputs or diagnosis.record_missing:
-            self._note_failure(workflow, job)
+            self._note_failure(workflow, job, SUCCEEDED, failed=False)
             for hook in self._hooks.false_success:
                 hook(workflow, job, diagnosis)
         else:
+            workflow.counts.succeeded -= 1
+            workflow.counts.failed += 1
             self._fail(workflow, job, event)
+            last = last and job.node is not None  # only DAGMan counts such a job as done
         if failures := workflow.node_failures.get(job.node or ""):
             failures.hidden = True
         if last and not job.facts.post:
@@ -123,7 +185,8 @@ class NodeOutcomes:
         workflow.last_progress = workflow.now
         jobs = workflow.awaiting_post.pop(node, [])
         failures = workflow.node_failures.get(node)
-        if event.event == Event.POST_FAILED:
+        facts = jobs[-1].facts if jobs else event.facts
+        if event.event == Event.POST_FAILED and not _ends_dag_well(facts, event):
             self._post_failed(workflow, event, jobs, failures)
         elif failures and failures.hidden and (not jobs or jobs[-1].cluster == failures.cluster):
             workflow.done += bool(jobs)
@@ -157,7 +220,7 @@ class NodeOutcomes:
         self._fail(workflow, job, event)
 
     def _failed_without_job(self, workflow: Workflow, event: Transition) -> None:
-        if event.node is not None:
+        if event.node is not None and not _ends_dag_well(event.facts, event):
             workflow.last_progress = workflow.now
             self._fail(workflow, self._placeholder_job(workflow, replace(event, job=None)), event)
 
@@ -167,12 +230,14 @@ class NodeOutcomes:
         self._observer.job_left(workflow, job)
         return job
 
-    def _note_failure(self, workflow: Workflow, job: Job) -> NodeFailures:
-        failures = (
-            workflow.node_failures.setdefault(job.node, NodeFailures())
-            if job.node
-            else NodeFailures()
-        )
+    def _note_failure(self, workflow: Workflow, job: Job, state: str, failed: bool) -> NodeFailures:
+        """`state` is the one in which the job is counted."""
+        if job.node is None:
+            resubmissions.note_failure(workflow, job, state, failed)
+            return NodeFailures()
+        failures = workflow.node_failures.setdefault(job.node, NodeFailures())
+        if job.ended and job.key not in failures.jobs[-1:]:  # a placeholder is not counted
+            failures.counted.append(state)
         if job.key not in failures.jobs[-1:] and len(failures.jobs) < MOST_FAILED_JOBS:
             failures.jobs.append(job.key)
         failures.cluster, failures.hidden = job.cluster, False
@@ -181,7 +246,8 @@ class NodeOutcomes:
     def _fail(self, workflow: Workflow, job: Job, event: Transition) -> None:
         earlier = workflow.node_failures.get(job.node or "")
         same_attempt = earlier and earlier.failed and job.id and earlier.cluster == job.cluster
-        failures = self._note_failure(workflow, job)
+        state = FAILED if event.event == Event.SUCCEEDED else job.state
+        failures = self._note_failure(workflow, job, state, failed=True)
         if event.event == Event.SUBMIT_FAILED:
             failures.submit_failures += 1
         elif not same_attempt:
@@ -196,8 +262,16 @@ class NodeOutcomes:
         if node is not None and (failures := workflow.node_failures.get(node)):
             if job is not None and job.cluster == failures.cluster:
                 return  # another job of this attempt has failed
-            del workflow.node_failures[node]
-            workflow.failed -= failures.failed
-            for hook in self._hooks.recovered:
-                hook(workflow, failures)
+            self._recover(workflow, node, failures)
         workflow.done += 1
+
+    def _recover(self, workflow: Workflow, node: str, failures: NodeFailures) -> None:
+        del workflow.node_failures[node]
+        workflow.failed -= failures.failed
+        for hook in self._hooks.recovered:
+            hook(workflow, failures)
+
+
+def _ends_dag_well(facts: JobFacts | None, end: Transition) -> bool:
+    """Whether ABORT-DAG-ON ... RETURN 0 makes this exit code the DAG's successful end."""
+    return facts is not None and end.exit_code is not None and end.exit_code == facts.success_abort

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from condorwatch.models.alerts.lifecycle import AlertLifecycle
 from condorwatch.models.state.structs import Workflow
+from condorwatch.models.tracking.factories import jobs_to_come
 from condorwatch.schema.alerts import to_datetime
 from condorwatch.schema.status import OpenAlert, Series, WorkflowStatus
 
@@ -16,7 +17,8 @@ def summarise(
     """Returns the workflow's status, without its rates and what the detectors add."""
     facts, counts = workflow.facts, workflow.counts
     seen = workflow.done + workflow.failed + len(workflow.nodes or workflow.jobs)
-    total = workflow.total or facts.nodes or seen + (0 if facts.dag else counts.removed)
+    seen += 0 if facts.dag else counts.removed + jobs_to_come(workflow)
+    total = workflow.total or facts.nodes or seen
     state: Any = workflow.outcome
     return WorkflowStatus(
         id=workflow.id,
@@ -31,6 +33,8 @@ def summarise(
         done=min(workflow.done, total),
         total=total,
         counts=replace(counts),
+        earlier_attempts=workflow.earlier_attempts,
+        clusters=workflow.clusters.copy(),
         rates={},
         series=Series(0, []),
         types=[],

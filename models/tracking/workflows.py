@@ -1,4 +1,4 @@
-"""A workflow's life: declared, running, ended, run again, and forgotten."""
+"""A workflow's life: declared, checked from time to time, and forgotten."""
 
 from collections.abc import Callable
 from typing import Final
@@ -10,27 +10,20 @@ from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import (
-    FAILED,
-    HALTED,
-    NEVER,
-    REMOVED,
-    RUNNING,
-    SUCCEEDED,
-    Owner,
-    Workflow,
-)
+from condorwatch.models.state.structs import NEVER, REMOVED, UNKNOWN, Owner, Workflow
+from condorwatch.models.tracking.clusters import PlainJobIndex
+from condorwatch.models.tracking.dagman import DagmanTracker, keep_own_cluster
+from condorwatch.models.tracking.factories import FactoryTracker, has_paused_factory
 from condorwatch.models.tracking.jobs import JobTracker
 from condorwatch.models.tracking.node_outcomes import NodeOutcomes
+from condorwatch.models.tracking.runs import RunTracker, over_at
 from condorwatch.schema.ids import stable_id
-from condorwatch.schema.transitions import Event, Transition, WorkflowFacts
+from condorwatch.schema.transitions import WorkflowFacts
 from condorwatch.settings.detection import Limit
 
 MOST_WORKFLOWS: Final = 100_000  # for each owner, so that one user cannot fill the memory
-SETTLE_S: Final = 60  # after DAGMan's exit, for the jobs that it removed to leave
 LINGER_S: Final = 3600  # a workflow that ended without a problem is kept this long
 ABANDONED_S: Final = 30 * 86400  # a workflow in no log or queue for this long is forgotten
-SAME_EXIT_S: Final = 30  # dagman.out and DAGMan's own job log both report a start or an exit
 REMEMBER_S: Final = 1800  # ended jobs' ids are kept at least this long, to recognise copies
 REMEMBERED_JOBS: Final = 1000  # fewer ids than this cost too little to be worth forgetting
 # Periodic checks are frequent in a young workflow, whose owner is probably watching, and rare in
@@ -71,11 +64,12 @@ class WorkflowTracker:
         self._longest_limit = max(context.settings.stall_limit, context.settings.user_hold_limit)
         self._hooks = hooks
         self._observer = observer
-        self._kept_after_end = kept_after_end
         self._touched = touched
         self._on_limit, self._on_left = on_limit, on_left
-        self._outcomes = NodeOutcomes(hooks, context.timers, observer, self._drained)
-        self._jobs = JobTracker(hooks, self._outcomes, observer, self._reactivate, self._drained)
+        self.plain_jobs = PlainJobIndex(context.workflows)
+        self.runs = runs = RunTracker(context, hooks, kept_after_end, self._run_changed)
+        self._outcomes = NodeOutcomes(hooks, context.timers, observer, runs.drained)
+        self._jobs = JobTracker(hooks, self._outcomes, observer, runs, self.plain_jobs)
         context.timers.register("pulse", self._check)
         context.timers.register("changed_limits", self._apply_limits)
         context.timers.register("merged", self._expire_merged)
@@ -83,9 +77,8 @@ class WorkflowTracker:
         self.handlers = {
             **self._jobs.handlers,
             **self._outcomes.handlers,
-            Event.WORKFLOW_STARTED: self._dagman_started,
-            Event.WORKFLOW_ENDED: self._dagman_ended,
-            Event.PROGRESS: self._progress,
+            **DagmanTracker(runs, self._jobs, self._outcomes).handlers,
+            **FactoryTracker(runs.resume, runs.drained).handlers,
         }
 
     def declare(self, facts: WorkflowFacts, time: float, clock: float) -> Workflow | None:
@@ -93,6 +86,7 @@ class WorkflowTracker:
         if workflow := self._workflows.get(facts.id):
             known = workflow.facts.owner
             workflow.facts = replace(facts, owner=known) if known and not facts.owner else facts
+            keep_own_cluster(workflow)
             if facts.owner and facts.owner != workflow.owner:
                 self._change_owner(workflow, facts.owner)
         else:
@@ -108,15 +102,13 @@ class WorkflowTracker:
         self._touched.add(facts.id)
         return workflow
 
-    def begin(self, workflow: Workflow, time: float) -> None:
-        workflow.started = workflow.last_progress = workflow.finished_since = time
-        self._plan_check(workflow, time + YOUNG_CHECK_GAP_S)
-
     def close(self, workflow: Workflow) -> None:
         """Reports all that is pending, because the source has no more events for now."""
         if workflow.outcome == REMOVED:  # its jobs went with it, though no log may say so yet
             self._jobs.abandon(workflow)
         self._outcomes.stop_waiting(workflow)
+        if workflow.ended:
+            self.runs.finish(workflow)
         self._alerting.flush(workflow)
         for job in workflow.jobs.values():
             self._observer.job_left(workflow, job)
@@ -155,62 +147,12 @@ class WorkflowTracker:
         self._apply_limits(workflow)
         self._alerting.revise_open(workflow)
 
-    def _dagman_started(self, workflow: Workflow, event: Transition) -> None:
-        if workflow.managed and not workflow.ended:
-            return
+    def _run_changed(self, workflow: Workflow) -> None:
         if workflow.ended:
-            self._jobs.abandon(workflow)
-            self._reactivate(workflow)
-            workflow.done = workflow.scripts = 0
-            workflow.has_node_log, workflow.removed_node = False, None
-            for failures in workflow.node_failures.values():
-                failures.failures = failures.submit_failures = 0
-                failures.listed = False
-        workflow.managed = True
-        workflow.last_progress = workflow.now
-
-    def _progress(self, workflow: Workflow, event: Transition) -> None:
-        counts = {name: n for name, n in (event.detail or {}).items() if isinstance(n, int)}
-        workflow.total = counts.get("total", workflow.total)
-        workflow.done = max(workflow.done, counts.get("done", 0))
-        workflow.scripts = counts.get("pre", 0) + counts.get("post", 0)
-        workflow.last_progress = workflow.now
-
-    def _dagman_ended(self, workflow: Workflow, event: Transition) -> None:
-        if workflow.ended and not workflow.managed and workflow.now - workflow.ended < SAME_EXIT_S:
-            return
-        workflow.managed = False
-        if event.exit_code != 0:  # else a POST script's success may still follow, in another log
-            self._outcomes.stop_waiting(workflow)
-        if event.detail and event.detail.get("halted"):
-            self._end(workflow, HALTED, event)
-        elif event.diagnosis and event.diagnosis.cause == "user":
-            self._outcomes.dagman_removed(workflow, event)
-            self._end(workflow, REMOVED, event)
+            self._tell_parent(workflow)
+            self._plan_check(workflow, max(over_at(workflow), workflow.now))
         else:
-            self._end(workflow, SUCCEEDED if event.exit_code == 0 else FAILED, event)
-
-    def _drained(self, workflow: Workflow) -> None:
-        if workflow.ended or workflow.awaiting_post or workflow.managed:
-            return
-        if not workflow.facts.dag or workflow.done >= (workflow.facts.nodes or NEVER):
-            self._end_by_count(workflow)
-
-    def _end_by_count(self, workflow: Workflow) -> None:
-        outcome = FAILED if workflow.failed else SUCCEEDED if workflow.done else REMOVED
-        self._end(workflow, outcome, None)
-
-    def _end(self, workflow: Workflow, outcome: str, event: Transition | None) -> None:
-        workflow.ended, workflow.outcome = workflow.now, outcome
-        self._tell_parent(workflow)
-        for hook in self._hooks.workflow_ended:
-            hook(workflow, event)
-        self._resolve(workflow, "the workflow ended", spare=self._kept_after_end)
-        self._plan_check(workflow, workflow.now + (SETTLE_S if workflow.jobs else LINGER_S))
-
-    def _reactivate(self, workflow: Workflow) -> None:
-        workflow.ended, workflow.outcome = 0.0, RUNNING
-        self._plan_check(workflow, workflow.now + YOUNG_CHECK_GAP_S)
+            self._plan_check(workflow, workflow.last_progress + YOUNG_CHECK_GAP_S)
 
     def _plan_check(self, workflow: Workflow, time: float) -> None:
         """Adds no deadline if an earlier check is planned, so that the heap stays small."""
@@ -230,8 +172,10 @@ class WorkflowTracker:
             self.retire(workflow)
         elif workflow.ended:
             self._check_ended(workflow)
-        elif silence > LINGER_S and not workflow.managed and not workflow.jobs:
-            self._end_by_count(workflow)
+        elif silence > LINGER_S and not (
+            workflow.managed or workflow.jobs or has_paused_factory(workflow)
+        ):
+            self.runs.end_by_count(workflow)
         else:
             self._tell_parent(workflow)
             self._forget_old_jobs(workflow)
@@ -250,11 +194,12 @@ class WorkflowTracker:
         return min(max(step, silence // 3), longest)
 
     def _check_ended(self, workflow: Workflow) -> None:
-        if workflow.jobs and workflow.now < workflow.ended + SETTLE_S:
-            self._plan_check(workflow, workflow.ended + SETTLE_S)
+        if workflow.now < over_at(workflow):
+            self._plan_check(workflow, over_at(workflow))
             return
         self._jobs.abandon(workflow)
-        self._resolve(workflow, "the workflow ended", spare=self._kept_after_end)
+        self.runs.resolve_ended(workflow)
+        self.runs.finish(workflow)
         has_open_problem = any(problem.resolution is None for problem in workflow.problems.values())
         until = workflow.ended + (self._expire_after if has_open_problem else LINGER_S)
         if workflow.now < until:
@@ -281,16 +226,12 @@ class WorkflowTracker:
             workflow.finished_earlier, workflow.finished = workflow.finished, set()
             workflow.finished_since = workflow.now
 
-    def _resolve(self, workflow: Workflow, why: str, spare: set[str]) -> None:
-        for problem in workflow.problems.values():
-            if problem.detector not in spare:
-                self._alerting.resolve(workflow, problem, why)
-
     def retire(self, workflow: Workflow) -> None:
-        self._resolve(workflow, "expired", spare=set())
-        self.close(workflow)
         if not workflow.ended:
-            workflow.ended, workflow.outcome = workflow.last_progress, REMOVED
+            workflow.ended, workflow.outcome = workflow.last_progress, UNKNOWN
+        for problem in workflow.problems.values():
+            self._alerting.resolve(workflow, problem, "expired")
+        self.close(workflow)
         for held in (workflow.deadlines, workflow.finished, workflow.finished_earlier):
             held.clear()
         workflow.due = NEVER

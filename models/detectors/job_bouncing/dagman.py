@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from condorwatch.models.alerts.wording import AlertText
+from condorwatch.models.alerts.wording import AlertText, with_optional_command
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
@@ -33,7 +33,13 @@ class DagmanBouncing(Detector):
     events = (Event.WORKFLOW_INTERRUPTED,)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
-        if transition.exit_code == ORDERLY_STOP:
+        if node := (transition.detail or {}).get("aborted_by"):
+            # Every restart runs the node again, so the first is enough to know what will follow.
+            abort = {"aborted_by": node, "exit_code": transition.exit_code, "line": None}
+            self.fire(workflow, evidence=abort)
+            return
+        known = self.firing(workflow)
+        if transition.exit_code == ORDERLY_STOP or (known and "aborted_by" in known.evidence):
             return
         crashes = CRASHES.of(workflow)
         if workflow.now - crashes.last > CALM_S:
@@ -48,10 +54,24 @@ class DagmanBouncing(Detector):
 
     def on_periodic_check(self, workflow: Workflow) -> None:
         problem = workflow.problems and self.firing(workflow)
-        if problem and workflow.now - problem.changed > CALM_S:
+        if not problem:
+            return
+        if node := problem.evidence.get("aborted_by"):
+            if node not in workflow.node_failures and workflow.now - problem.changed > CALM_S:
+                self.resolve(workflow, "the node has succeeded")
+        elif workflow.now - problem.changed > CALM_S:
             self.resolve(workflow, "it has kept running")
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
+        if node := problem.evidence.get("aborted_by"):
+            cluster = workflow.facts.cluster
+            return with_optional_command(
+                f"ABORT-DAG-ON for node {node} makes DAGMan exit {problem.evidence['exit_code']},"
+                " so the schedd starts it again and again",
+                "DAGMan leaves the queue only with exit code 0, 1 or 2. Add RETURN 1 to that"
+                " ABORT-DAG-ON line, and fix the node. Stop the loop first",
+                f"condor_rm {cluster}" if cluster else None,
+            )
         full = (
             " (44: it cannot write its log)" if problem.evidence["exit_code"] == CANNOT_LOG else ""
         )
