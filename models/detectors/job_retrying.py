@@ -1,6 +1,6 @@
 """A node has failed again and again."""
 
-from condorwatch.models.alerts.causes import diagnosis_of, evidence_of, explain
+from condorwatch.models.alerts.causes import attempt_evidence, diagnosis_of, explain
 from condorwatch.models.alerts.wording import (
     AlertText,
     group_key,
@@ -24,7 +24,8 @@ class JobRetrying(NodeDetector):
             return
         diagnosis = diagnosis_of(transition)
         key = group_key(job)
-        evidence = evidence_of(None, job, transition) | {
+        evidence = {
+            "type": job.facts.type,
             "tries": failures.failures,
             "retries_allowed": job.facts.retries or None,
             "caused_by": open_warning_ids(workflow, JobFailed.name) or None,
@@ -32,11 +33,16 @@ class JobRetrying(NodeDetector):
         self.fire(
             workflow,
             key,
-            job=None if failures.listed else job,  # one attempt stands for its node
+            job=job,
             cause=diagnosis.cause,
             permanent=diagnosis.permanent,
             evidence=evidence,
+            attempt=attempt_evidence(job, transition),
         )
+        # The latest attempt stands for its node.
+        for earlier in failures.jobs[-2:] if failures.listed else failures.jobs:
+            if earlier != job.key:
+                self.leave(workflow, earlier, "it was tried again")
         failures.listed = True
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import Final
 
-from condorwatch.models.alerts.resubmit import resubmit_command
+from condorwatch.models.alerts.rerun import rerun_command
 from condorwatch.models.alerts.wording import (
     MOST_EXAMPLES,
     AlertText,
@@ -67,7 +67,7 @@ class WorkflowFailed(Detector):
         evidence, facts = problem.evidence, workflow.facts
         done = f"; {evidence['done']:,} of {evidence['total']:,} done" if evidence["total"] else ""
         resume = "it skips the nodes that are done"
-        command = resubmit_command(workflow)
+        command = rerun_command(self.workflows, workflow)
         if problem.cause == "user":
             summary = f"A user stopped {facts.name}"
             if evidence.get("halted"):

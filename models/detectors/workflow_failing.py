@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from condorwatch.models.alerts.commands import queue_command
 from condorwatch.models.alerts.wording import AlertText, open_warning_ids, with_optional_command
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_failed import JobFailed
@@ -19,6 +20,7 @@ class WorkflowFailing(Detector):
     """Reports a running workflow in which many jobs fail."""
 
     name = kind = "workflow_failing"
+    outlives_workflow = True  # it stays through a pause, or it would flap with each submission
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         self._check(workflow)
@@ -26,15 +28,28 @@ class WorkflowFailing(Detector):
     def on_recovered(self, workflow: Workflow, failures: NodeFailures) -> None:
         self.on_periodic_check(workflow)
 
+    def on_workflow_ended(self, workflow: Workflow, transition: Transition | None) -> None:
+        ranges = workflow.clusters
+        if workflow.facts.dag or (len(ranges) == 1 and ranges[0][0] == ranges[0][1]):
+            self.on_run_ended(workflow)
+        elif problem := self.firing(workflow):
+            self.amend(workflow, problem, {})  # its command no longer applies
+
+    def on_run_ended(self, workflow: Workflow) -> None:
+        self.resolve(workflow, "the workflow ended")
+
     def on_periodic_check(self, workflow: Workflow) -> None:
         if workflow.failed or workflow.problems:
             self._check(workflow)
 
     def _check(self, workflow: Workflow) -> None:
+        if workflow.run_over:
+            return
         failed, counts = workflow.failed, workflow.counts
         # Jobs fail sooner than they succeed, so those still running count in their favour.
         tried = failed + workflow.done + counts.running
-        total = max(workflow.total or workflow.facts.nodes or 0, tried + counts.idle + counts.held)
+        waiting = counts.idle + counts.held + sum(filter(None, workflow.factories.values()))
+        total = max(workflow.total or workflow.facts.nodes or 0, tried + waiting)
         share = failed / max(tried, 1)
         problem = self.firing(workflow)
         # Otherwise a large workflow's early successes would hide that all of it fails now.
@@ -63,7 +78,6 @@ class WorkflowFailing(Detector):
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         failed, tried, total = (problem.evidence[name] for name in ("failed", "tried", "total"))
         rest = f"; {total - tried:,} still to run" if total > tried else ""
-        cluster = workflow.facts.cluster
         summary = (
             f"{failed:,} of the {tried:,} jobs tried have failed ({failed / max(tried, 1):.0%})"
         )
@@ -74,5 +88,12 @@ class WorkflowFailing(Detector):
         return with_optional_command(
             summary + rest,
             "If the rest will fail in the same way, stop it now and fix the cause",
-            f"condor_rm {cluster}" if cluster else None,
+            None if workflow.ended else queue_command(workflow, "condor_rm", _clusters(workflow)),
         )
+
+
+def _clusters(workflow: Workflow) -> list[str]:
+    """Those to remove in order to stop the workflow."""
+    if workflow.facts.dag:
+        return [str(workflow.facts.cluster)] if workflow.facts.cluster else []
+    return list(dict.fromkeys(job.cluster for job in workflow.jobs.values()))

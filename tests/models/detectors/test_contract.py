@@ -35,6 +35,7 @@ def stuck_jobs(run, name):
     run.add(5, "succeeded", role="job", job=run.job(f"{name}-lost", 0, facts=facts))
     idle = run.job(name, 0, wait=None, facts=JobFacts(name, unmatchable=True))
     run.job(name, 1, wait=None, facts=facts)
+    run.add(5, "factory_paused", job=idle, reason="Parse error in expression")
     run.add(5, "resource_down", job=idle, detail={"resource": name})
 
 
@@ -71,7 +72,7 @@ def site_faults(run, name):
 SCENARIOS = {
     failures: "job_failed job_retrying black_hole failure_shift workflow_failing workflow_failed",
     false_successes: "output_missing record_missing",
-    stuck_jobs: "job_held job_lost job_waiting job_duplicated resource_down",
+    stuck_jobs: "job_held job_lost job_waiting job_duplicated resource_down factory_paused",
     restarts: "job_bouncing dagman_bouncing",
     slow_jobs: "job_slow rate_shift workflow_stalled",
     slow_host: "host_slow",
