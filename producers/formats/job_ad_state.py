@@ -1,5 +1,6 @@
 """Works out a job's events from its ads, for a job that is in no log that we read."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
@@ -23,7 +24,9 @@ ATTRIBUTES: Final = (
     *("QDate", "EnteredCurrentStatus", "JobCurrentStartDate", "NumJobStarts", "DAGNodeName"),
     *("RemoteHost", "LastRemoteHost", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
     *("RemoveReason", "ExitCode", "ExitBySignal", "ExitSignal", "RemoteUserCpu", "RemoteSysCpu"),
+    *("RequestMemory", "RequestDisk", "RequestCpus", "RequestGPUs", "ResidentSetSize", "DiskUsage"),
 )
+REFUSED_FOR_S: Final = 60  # a shorter wait needs no explanation
 
 
 @dataclass(slots=True)
@@ -80,7 +83,23 @@ def hold_of(ad: Ad, time: float) -> Transition:
     hold = event(ad, Event.HELD, time)
     hold.reason = text(ad, "HoldReason")
     hold.code, hold.subcode = integer(ad, "HoldReasonCode"), integer(ad, "HoldReasonSubCode")
+    resident = integer(ad, "ResidentSetSize")  # in KiB; MemoryUsage is an expression of it
+    amounts = {
+        "used_mb": resident and math.ceil(resident / 1024),
+        "requested_mb": integer(ad, "RequestMemory"),
+        "used_disk_kb": integer(ad, "DiskUsage"),
+        "requested_disk_kb": integer(ad, "RequestDisk"),
+    }
+    hold.detail = {name: amount for name, amount in amounts.items() if amount} or None
     return hold
+
+
+def refusal_of(ad: Ad) -> str | None:
+    """The negotiator's reason, if it has refused an idle job for a while."""
+    due = seconds_in(ad, "EnteredCurrentStatus") + REFUSED_FOR_S
+    if ad["JobStatus"] == IDLE and due <= seconds_in(ad, "LastRejMatchTime"):
+        return (text(ad, "LastRejMatchReason") or "").strip() or None
+    return None
 
 
 def end_of(ad: Ad, time: float) -> Transition:

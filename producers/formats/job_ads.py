@@ -1,4 +1,4 @@
-"""The job queue at one moment, and the `condor_q -json` files that hold one."""
+"""The queue and the slots at one moment, and the `-json` listings that hold them."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,11 @@ Ad = dict[str, Any]  # as in `condor_q -json`: an expression is the string "/Exp
 _LONGEST_TEXT: Final = 4096  # characters kept of an attribute, which a user can make any length
 _OPENING: Final = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\[\s*+\{\s*+"')
 # Attributes are sorted, and `Environment` can fill the bytes that we see, so we try several.
-_ATTRIBUTE: Final = re.compile(rb'"(?:ClusterId|AutoClusterId|AutoClusterAttrs|JobStatus)"\s*+:')
+_ATTRIBUTE: Final = re.compile(
+    rb'"(?:ClusterId|AutoClusterId|AutoClusterAttrs|JobStatus'
+    rb'|AddressV1|CondorLoadAvg|PartitionableSlot|TotalSlotMemory)"\s*+:'
+    rb'|"MyType"\s*+:\s*+"Machine"|"Name"\s*+:\s*+"slot\d'
+)
 
 
 @dataclass(slots=True)
@@ -27,14 +31,26 @@ class Snapshot:
     complete: bool = False  # it is the whole queue, for the owners that we can see
 
 
+@dataclass(slots=True)
+class SlotListing:
+    """The slot ads that the collector or a saved `condor_status -json` gave."""
+
+    ads: list[Ad]
+    flocks: bool = False  # the schedd may send jobs to other pools too
+    asked: list[str] | None = None  # the attributes that were asked for, if not all
+
+
 def recognises(head: bytes) -> bool:
     return bool(_OPENING.match(head) and _ATTRIBUTE.search(head))
 
 
-def read_snapshot(data: bytes | bytearray, fallback_time: float) -> Snapshot:
+def read_listing(data: bytes | bytearray, fallback_time: float) -> Snapshot | SlotListing:
     """Raises `ValueError` if the data is not a list of ads, as when the file is cut short."""
     listed = orjson.loads(escaped_source(data))
-    ads = [ad for ad in listed if is_job(ad)] if isinstance(listed, list) else []
+    listed = listed if isinstance(listed, list) else []
+    ads = [ad for ad in listed if is_job(ad)]
+    if not ads and (slots := [ad for ad in listed if _is_slot(ad)]):
+        return SlotListing(slots)
     if not ads:
         raise ValueError("it is not a list of job ads")
     time = max([seconds_in(ad, "ServerTime") for ad in ads], default=0)
@@ -45,6 +61,10 @@ def is_job(ad: object) -> bool:
     return isinstance(ad, dict) and all(
         type(ad.get(name)) is int and ad[name] >= 0 for name in ("ClusterId", "ProcId", "JobStatus")
     )
+
+
+def _is_slot(ad: object) -> bool:
+    return isinstance(ad, dict) and ad.get("MyType", "Machine") == "Machine" and "Memory" in ad
 
 
 def job_id(ad: Ad) -> str:
@@ -58,6 +78,13 @@ def text(ad: Ad, name: str) -> str | None:
     value = ad.get(name)
     if isinstance(value, str) and value and not value.startswith("/Expr("):
         return value[:_LONGEST_TEXT]
+    return None
+
+
+def expression(ad: Ad, name: str) -> str | None:
+    value = ad.get(name)
+    if isinstance(value, str) and value.startswith("/Expr(") and len(value) <= _LONGEST_TEXT:
+        return value.removeprefix("/Expr(").removesuffix(")/")
     return None
 
 

@@ -19,7 +19,9 @@ import classad2
 import htcondor2
 import msgspec
 
-from condorwatch.producers.formats.job_ads import Ad, Snapshot, is_job, text
+from condorwatch.producers.classads.slots import slot_attributes
+from condorwatch.producers.formats.job_ad_state import refusal_of
+from condorwatch.producers.formats.job_ads import Ad, SlotListing, Snapshot, is_job, text
 from condorwatch.producers.schedd.history import HistoryReader, plain
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
 
@@ -27,6 +29,8 @@ _DAEMONS: Final = ("MASTER", "SCHEDD", "JOB_ROUTER", "SHARED_PORT", "NEGOTIATOR"
 _NOT_CURRENT: Final = re.compile(r"\.(?:old|lock|\d{8}T\d{6})$")
 _FULL_QUERY_SHARE: Final = 0.01  # the share of one core that queries for all jobs may use
 _MANY_ADS: Final = 1000  # after so many, it is worth returning their memory to the system
+_SLOTS_EVERY_S: Final = 600  # a large pool's collector is busy, and machines seldom change
+_COLLECTOR_TIMEOUT_S: Final = 5  # the queue's ads wait for it
 _OVERLAP_S: Final = 30  # a job gets its timestamp before its submission has finished
 
 
@@ -51,6 +55,30 @@ class QueueQuery:
         if complete:
             self._next_full = uptime + (time.process_time() - cpu) / _FULL_QUERY_SHARE
         return Snapshot(now, ads, complete)
+
+
+class SlotQuery:
+    """Asks the collector only while the negotiator refuses some job, and rarely even then."""
+
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    def query(self, snapshot: Snapshot) -> SlotListing | None:
+        if not snapshot.complete or time.monotonic() < self._next:
+            return None
+        if not (refused := [ad for ad in snapshot.ads if refusal_of(ad)]):
+            return None
+        self._next = time.monotonic() + _SLOTS_EVERY_S
+        htcondor2.param["QUERY_TIMEOUT"] = str(_COLLECTOR_TIMEOUT_S)
+        asked = slot_attributes(refused)
+        try:
+            found = htcondor2.Collector().query(
+                htcondor2.AdType.Startd, "DynamicSlot =!= true", asked
+            )
+        except (htcondor2.HTCondorException, OSError):
+            return None  # the reason stays unknown, and the daemons' logs report the collector
+        flocks = bool(htcondor2.param.get("FLOCK_TO"))
+        return SlotListing([ad for ad in map(_plain_or_empty, found) if ad], flocks, asked)
 
 
 def _plain_or_empty(ad: classad2.ClassAd) -> Ad:
@@ -122,7 +150,7 @@ def serve(request: Request) -> None:
         # A CE in front of another batch system has no ordinary schedd.
         has_schedd = not patterns or "SCHEDD" in htcondor2.param.get("DAEMON_LIST", "").upper()
         patterns += daemon_log_patterns()
-    queue, history = QueueQuery(request), None
+    queue, slots, history = QueueQuery(request), SlotQuery(), None
     if request.history_since is not None and (path := htcondor2.param.get("HISTORY")):
         history = HistoryReader(Path(path), request.attributes, request.history_since)
     while True:
@@ -130,6 +158,10 @@ def serve(request: Request) -> None:
             _send(_site_logs(patterns))
         no_jobs = QueueResult(time.time(), faults=faults)
         result = _query(queue, history, request, faults) if has_schedd else no_jobs
+        if result.snapshot:
+            signal.alarm(request.timeout)
+            result.slots = slots.query(result.snapshot)
+            signal.alarm(0)
         _send(result)
         large = len(result.ads) > _MANY_ADS
         del result

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from condorwatch.producers.formats.job_ads import Ad, Snapshot
+from condorwatch.producers.formats.job_ads import Ad, SlotListing, Snapshot
 
 
 class Request(Struct):
@@ -32,6 +32,7 @@ class QueueResult(Struct, tag=True):
     snapshot: Snapshot | None = None
     departures: list[Ad] = []  # the last ads of the jobs that have left since the last query
     faults: dict[str, str] = {}  # by what failed: "schedd", "history" or "ce_config"
+    slots: SlotListing | None = None  # now and then, while the negotiator refuses some job
 
     @property
     def ads(self) -> list[Ad]:

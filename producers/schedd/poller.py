@@ -13,6 +13,7 @@ from condorwatch.producers.schedd.client import ScheddClient
 from condorwatch.producers.schedd.log_discovery import LATE_S, LogDiscovery
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
 from condorwatch.producers.schedd.reconcile import ATTRIBUTES, QueueReconciler
+from condorwatch.producers.schedd.refusals import Refusals
 from condorwatch.producers.schedd.workflow_of_ad import AnyWorkflow, KnownWorkflowsOnly
 from condorwatch.producers.tail.follower import Follower
 from condorwatch.producers.tail.open_logs import OpenLogs
@@ -42,6 +43,7 @@ class ScheddPoller:
         resolver = AnyWorkflow(shared) if discovery else KnownWorkflowsOnly(shared, copied=False)
         on_new_job = discovery.on_new_job if discovery else None
         self._reconciler = QueueReconciler(shared, logs, resolver, on_new_job)
+        self._refusals = Refusals(shared.policies.evaluator)
         self._settings = settings
         self._discovery = discovery
         self._client: ScheddClient | None = None
@@ -63,7 +65,8 @@ class ScheddPoller:
             result = self._receive(2 * self._settings.timeout + LATE_S)  # the queue and the history
             result = result or QueueResult(clock.now(), faults={"schedd": "it does not answer"})
         elif result := self._receive(_SCAN_WAIT_S):
-            result = QueueResult(result.snapshot.time, result.snapshot) if result.snapshot else None
+            snapshot, slots = result.snapshot, result.slots
+            result = QueueResult(snapshot.time, snapshot, slots=slots) if snapshot else None
         self.close()
         self._result = result
         return result is not None
@@ -82,6 +85,8 @@ class ScheddPoller:
         if any(time.monotonic() > deadline for _ in self._learning):
             return None
         self._learning = None
+        if result.slots:
+            self._refusals.use_slots(result.slots)
         if self._discovery:
             self._discovery.on_learned(result)
         return result
@@ -111,6 +116,7 @@ class ScheddPoller:
         yield from self._reconciler.reconcile(
             result.time, result.snapshot, state, scanner.timeout.run
         )
+        yield from self._refused(result)
         if discovery := self._discovery:
             yield discovery.outages.update(result, 0) + discovery.history_offset(result)
 
@@ -125,11 +131,16 @@ class ScheddPoller:
         whole = result.snapshot if result.snapshot and result.snapshot.complete else None
         run, behind = follower.timeout.run, set(follower.behind())
         yield from self._reconciler.reconcile(result.time, whole, state, run, grace, behind)
+        yield from self._refused(result)
         if whole:
             gone = self._reconciler.forget(result.time - _KEPT_GRACES * grace)
             if discovery:
                 follower.stop_following(discovery.on_jobs_left(gone))
                 yield discovery.history_offset(result, only_if_due=True)
+
+    def _refused(self, result: QueueResult) -> Iterator[list[Transition]]:
+        if result.snapshot:
+            yield from self._refusals.report(result.snapshot, self._reconciler.tracked)
 
     def _receive(self, wait: float = 0) -> QueueResult | None:
         self._client = self._client or ScheddClient(self._request())

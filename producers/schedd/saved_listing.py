@@ -1,15 +1,17 @@
-"""Puts what saved `condor_q -json` files show into the stream of a run's logs."""
+"""Puts what saved listings of the queue and the slots show into the stream of a run's logs."""
 
 from collections import deque
 from contextlib import suppress
 from heapq import merge
+from itertools import chain
 from typing import Final
 
 from condorwatch.producers.access.open import open_as
 from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.faults import fault
-from condorwatch.producers.formats.job_ads import Snapshot, read_snapshot
+from condorwatch.producers.formats.job_ads import SlotListing, Snapshot, read_listing
 from condorwatch.producers.schedd.reconcile import QueueReconciler
+from condorwatch.producers.schedd.refusals import Refusals
 from condorwatch.producers.schedd.workflow_of_ad import AnyWorkflow, KnownWorkflowsOnly
 from condorwatch.producers.tail.archives import read_up_to, unpacked
 from condorwatch.producers.tail.hang_timeout import run_directly
@@ -29,6 +31,7 @@ class SavedListings:
         self._logs = logs
         self._waiting: deque[tuple[float, LogFile]] = deque()
         self._reconciler: QueueReconciler | None = None
+        self._refusals = Refusals(shared.policies.evaluator)
 
     def merge_into(self, transitions: list[Transition], state: PollState) -> list[Transition]:
         """Adds the listings that were saved before the last second of these transitions."""
@@ -40,7 +43,8 @@ class SavedListings:
         while self._waiting and self._waiting[0][0] <= time:
             file = self._waiting.popleft()[1]
             with suppress(ValueError, OSError):
-                found += self._compare(file, _read(file), state)
+                if isinstance(snapshot := _read(file), Snapshot):
+                    found += self._compare(file, snapshot, state)
         return found
 
     def _admit(self, until: float) -> list[Transition]:
@@ -48,10 +52,14 @@ class SavedListings:
         files, faults = self._logs.take_listings(), []
         for file in files:
             try:
-                self._waiting.append((_read(file).time, file))
+                if isinstance(listing := _read(file), Snapshot):
+                    self._waiting.append((listing.time, file))
+                else:
+                    self._refusals.use_slots(listing)
             except (ValueError, OSError):
                 reason = (
-                    "It is not whole JSON from condor_q -json, or over 1 GB, so it was left out"
+                    "It is not whole JSON from condor_q -json or condor_status -json, or over 1 GB,"
+                    " so it was left out"
                 )
                 faults.append(
                     fault(min(until, file.mtime), "damaged", file.path, reason, file.uid, count=1)
@@ -73,14 +81,15 @@ class SavedListings:
         self.newest = max(self.newest, snapshot.time)
         deque(self._reconciler.learn(snapshot.ads, snapshot.time, run_directly), 0)
         parts = self._reconciler.reconcile(snapshot.time, snapshot, state, run_directly)
-        return [each for part in parts for each in part]
+        refused = self._refusals.report(snapshot, self._reconciler.tracked)
+        return [each for part in chain(parts, refused) for each in part]
 
 
-def _read(file: LogFile) -> Snapshot:
+def _read(file: LogFile) -> Snapshot | SlotListing:
     with open_as(file.path, file.uid) as stored, unpacked(stored) as source:
         data = bytearray()
         while more := read_up_to(source, 2**20):
             data += more
             if b"\0" in more or len(data) > min(MAX_SNAPSHOT, MAX_RATIO * stored.tell()):
                 raise ValueError("it is sparse, or past the limit")
-    return read_snapshot(data, file.mtime)
+    return read_listing(data, file.mtime)

@@ -1,30 +1,35 @@
 """A job is started again and again and never finishes, so that it looks merely idle."""
 
-from typing import Final
+from typing import Any, Final
 
 from msgspec import Struct, field
 
-from condorwatch.models.alerts.wording import (
-    AlertText,
-    add_example,
-    fetch_log_command,
-    group_key,
-    subject,
-    with_optional_command,
-)
+from condorwatch.models.alerts.wording import AlertText, add_example, fetch_log_command, group_key
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.job_bouncing import wording
+from condorwatch.models.detectors.job_bouncing.interruptions import (
+    FAULT,
+    IDLING,
+    PREEMPTED,
+    PROGRESS,
+    RETRIED,
+    SHORT_ATTEMPT_S,
+    kind_of,
+)
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
+from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Event, Transition
 
-SHORT_ATTEMPT_S: Final = 600  # a longer attempt was probably preempted, not broken
 HOLD_FOLLOWS_S: Final = 3  # most holds come just after an eviction
 # What an interruption counts for. Opportunistic pools pre-empt healthy jobs.
 FAULT_WEIGHT, SHORT_WEIGHT, LONG_WEIGHT = 1.0, 0.75, 0.3
+POLICY_ATTEMPTS: Final = 10  # a job's own policy is left alone for so many fruitless attempts
+WORSE_FACTOR: Final = 4  # pre-emption warns again only of a job that is hit this much harder
 
 
 class Bounces(Struct, omit_defaults=True):
-    """One job's interruptions."""
+    """One job's interruptions, since it last made progress."""
 
     times: int = 0
     weight: float = 0.0
@@ -36,19 +41,27 @@ class Bounces(Struct, omit_defaults=True):
     error_at: float = 0.0
     cause: str | None = None
     exit_code: int | None = None
+    kind: str = FAULT  # of the last one
+    first: float = 0.0  # when the first interrupted attempt began
+    preemptions: int = 0
+    uncounted: float | None = None  # the run time lost to a pre-emption, until no hold has followed
 
 
 class BouncingJobs(Struct):
-    """A workflow's live jobs that have been interrupted."""
+    """A workflow's live jobs that have been interrupted, and what pre-emption has cost it."""
 
     jobs: dict[str, Bounces] = {}
+    preemptions: int = 0
+    lost: float = 0.0  # seconds of run time
+    reported: bool = False
+    warnings: int = 0
 
 
 BOUNCES = Memory("BouncingJobs", BouncingJobs)
 
 
 class JobBouncing(Detector):
-    """Reports jobs that keep going back to the queue."""
+    """Reports jobs that keep going back to the queue. All pre-emption is one alert."""
 
     name = kind = "job_bouncing"
     events = (Event.ERROR,)
@@ -62,80 +75,146 @@ class JobBouncing(Detector):
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         job.bounced = True
-        bounces = BOUNCES.of(workflow).jobs.setdefault(job.id, Bounces())
+        memory = BOUNCES.of(workflow)
+        bounces = memory.jobs.setdefault(job.id, Bounces())
         if job.state == HELD:
             if workflow.now - bounces.last <= HOLD_FOLLOWS_S and bounces.last_weight:
                 bounces.times -= 1
                 bounces.weight -= bounces.last_weight
-                bounces.last_weight = 0.0
-            self.leave(workflow, job.key, "held")
+                bounces.last_weight, bounces.uncounted = 0.0, None
+            self._leave(workflow, job, "held")
             return
+        _count_preemption(memory, bounces)
         ran = max(transition.time - job.started, 0.0) if job.started else 0.0
-        ended_itself = transition.exit_code is not None or transition.signal is not None
-        starter_failed = bounces.error and workflow.now - bounces.error_at <= HOLD_FOLLOWS_S
-        if ran > SHORT_ATTEMPT_S and not (transition.exit_code or transition.signal):
-            bounces.last_weight = LONG_WEIGHT
-        elif ended_itself or starter_failed or not job.started:
-            bounces.last_weight = FAULT_WEIGHT
+        starter_failed = bool(bounces.error) and workflow.now - bounces.error_at <= HOLD_FOLLOWS_S
+        kind = kind_of(job, transition, ran, starter_failed)
+        if kind == PROGRESS:
+            del memory.jobs[job.id]
+            self._leave(workflow, job, "it is making progress")
+            return
+        if kind == PREEMPTED:
+            bounces.last_weight = LONG_WEIGHT if ran > SHORT_ATTEMPT_S else SHORT_WEIGHT
+            bounces.uncounted = ran
         else:
-            bounces.last_weight = SHORT_WEIGHT
+            bounces.last_weight = FAULT_WEIGHT
+        bounces.kind, bounces.first = kind, bounces.first or workflow.now - ran
         bounces.times += 1
         bounces.weight += bounces.last_weight
         bounces.last, bounces.longest_attempt = workflow.now, max(bounces.longest_attempt, ran)
         bounces.slots = add_example({"slots": bounces.slots}, "slots", job.slot or job.host)
         bounces.exit_code = transition.exit_code
+        diagnosis = transition.diagnosis if kind in (FAULT, RETRIED) else None
+        bounces.cause = diagnosis.cause if diagnosis else None
         if not starter_failed:
-            bounces.error = transition.reason or bounces.error
-        if transition.diagnosis:
-            bounces.cause = transition.diagnosis.cause
-            bounces.error = transition.diagnosis.line or bounces.error
-        if bounces.weight >= self.settings.bounce_limit:
+            bounces.error = transition.reason
+        if diagnosis:
+            bounces.error = diagnosis.line or bounces.error
+        if kind == PREEMPTED or bounces.weight >= self.settings.bounce_limit:
             self.schedule(workflow, workflow.now + HOLD_FOLLOWS_S, job.id)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
-        if job and bounces and job.state != HELD and bounces.weight >= self.settings.bounce_limit:
-            self._fire(workflow, job, bounces)
+        memory = BOUNCES.of(workflow)
+        job, bounces = workflow.jobs.get(key), memory.jobs.get(key)
+        if not (job and bounces) or job.state == HELD:
+            return
+        _count_preemption(memory, bounces)
+        late = workflow.now - bounces.first >= self.settings.min_delay
+        repeated = bounces.weight >= self.settings.bounce_limit
+        if bounces.kind == PREEMPTED:
+            self._report_preemption(workflow, job, bounces, repeated, late)
+            return
+        # A few faults among many pre-emptions are ordinary on a shared pool.
+        faults = bounces.times - bounces.preemptions
+        if faults < self.settings.bounce_limit:
+            return
+        if bounces.kind == FAULT or (late and faults > POLICY_ATTEMPTS):
+            self._fire(workflow, job, bounces, "warning")
+        elif bounces.kind != IDLING:
+            self._fire(workflow, job, bounces, "info")
 
     def on_periodic_check(self, workflow: Workflow) -> None:
         for problem in self.all_firing(workflow):
             for key in list(problem.jobs):
                 self._check_calm(workflow, key)
 
-    def _check_calm(self, workflow: Workflow, key: str) -> None:
-        job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
-        ran = workflow.now - job.started if job and job.started else 0
-        if bounces and ran > max(SHORT_ATTEMPT_S, 2 * bounces.longest_attempt):
-            self.leave(workflow, key, "it has kept running")
-
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.bounced:
             BOUNCES.of(workflow).jobs.pop(job.id, None)
-            self.leave(workflow, job.key, "left the queue")
-
-    def _fire(self, workflow: Workflow, job: Job, bounces: Bounces) -> None:
-        evidence = {
-            "type": job.facts.type,
-            "times": bounces.times,
-            "slots": bounces.slots,
-            "line": bounces.error,
-            "exit_code": bounces.exit_code,
-            "commands": [command for slot in bounces.slots if (command := fetch_log_command(slot))],
-        }
-        self.fire(workflow, group_key(job), job=job, cause=bounces.cause, evidence=evidence)
+            self._leave(workflow, job, "left the queue")
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
-        evidence = problem.evidence
-        slots = f" on {', '.join(evidence['slots'][:3])}" if evidence["slots"] else ""
-        summary = (
-            f"{subject(problem, 'was', 'were')} started {evidence['times']} times{slots}"
-            " and put back in the queue each time"
-        )
-        if evidence["exit_code"] is not None:
-            return AlertText(
-                f"{summary}, after exit code {evidence['exit_code']}",
-                "on_exit_remove or max_retries runs it again whenever it fails. Read its standard"
-                " error and fix the job, or limit its attempts.",
-            )
-        advice = "Read the end of the slot's StarterLog, which may need an administrator's rights"
-        return with_optional_command(summary, advice, next(iter(evidence["commands"]), None))
+        return wording.describe(problem)
+
+    def _check_calm(self, workflow: Workflow, key: str) -> None:
+        job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
+        ran = workflow.now - job.started if job and job.started else 0
+        if job and bounces and ran > max(SHORT_ATTEMPT_S, 2 * bounces.longest_attempt):
+            self._leave(workflow, job, "it has kept running")
+
+    def _leave(self, workflow: Workflow, job: Job, why: str) -> None:
+        """An alert that quoted this job goes on with the evidence of one that is still in it."""
+        if self.kind not in job.alerts:
+            return
+        self.leave(workflow, job.key, why)
+        jobs = BOUNCES.of(workflow).jobs
+        for problem in self.all_firing(workflow):
+            other = next(iter(problem.jobs), "")
+            if problem.evidence.get("example") == job.id and other in jobs:
+                self.amend(workflow, problem, _evidence(other, jobs[other]))
+
+    def _fire(self, workflow: Workflow, job: Job, bounces: Bounces, severity: Severity) -> None:
+        key = group_key(job, bounces.kind) if bounces.kind else group_key(job)
+        evidence = _evidence(job.id, bounces) | {
+            "type": job.facts.type,
+            "basis": bounces.kind or None,
+        }
+        self.fire(workflow, key, job=job, severity=severity, cause=bounces.cause, evidence=evidence)
+
+    def _report_preemption(
+        self, workflow: Workflow, job: Job, bounces: Bounces, repeated: bool, late: bool
+    ) -> None:
+        """The alert lists the jobs that keep restarting. Without any, it only gives the cost."""
+        memory, problem = BOUNCES.of(workflow), self.firing(workflow, PREEMPTED)
+        cost = {
+            "basis": PREEMPTED,
+            "preemptions": memory.preemptions,
+            "lost_seconds": round(memory.lost),
+        }
+        warns = problem is not None and problem.severity != "info"
+        limit = self.settings.bounce_limit * WORSE_FACTOR**memory.warnings
+        if late and not warns and bounces.weight >= limit:
+            warns, memory.warnings = True, memory.warnings + 1
+        costly = not memory.reported and memory.lost >= self.settings.min_delay > 0
+        if repeated and (warns or problem or not memory.reported):
+            evidence = _evidence(job.id, bounces) | cost
+            severity: Severity = "warning" if warns else "info"
+            self.fire(workflow, PREEMPTED, job=job, severity=severity, evidence=evidence)
+        elif problem:
+            self.amend(workflow, problem, cost)
+        elif costly:
+            self.fire(workflow, PREEMPTED, severity="info", evidence=cost)
+        else:
+            return
+        memory.reported = True
+
+
+def _count_preemption(memory: BouncingJobs, bounces: Bounces) -> None:
+    if bounces.uncounted is not None:
+        memory.preemptions += 1
+        memory.lost += bounces.uncounted
+        bounces.preemptions += 1
+        bounces.uncounted = None
+
+
+def _evidence(job_id: str, bounces: Bounces) -> dict[str, Any]:
+    on_the_slot = bounces.kind == FAULT and bounces.exit_code is None
+    commands = map(fetch_log_command, bounces.slots if on_the_slot else ())
+    return {
+        "example": job_id,
+        "times": bounces.times,
+        "seconds": round(bounces.last - bounces.first) if bounces.first else None,
+        "slots": bounces.slots,
+        "line": bounces.error,
+        "exit_code": bounces.exit_code,
+        "commands": list(filter(None, commands)),
+    }

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from condorwatch.producers.formats.job_ads import read_snapshot
+from condorwatch.producers.formats.job_ads import read_listing
 from condorwatch.producers.schedd.workflow_of_ad import path_in
 
 classad2 = pytest.importorskip("classad2")
@@ -21,7 +21,7 @@ def from_history(folder):
 
 def from_listing(folder):
     ad = b'[{"ClusterId": 1, "ProcId": 0, "JobStatus": 4, "Iwd": "%s", "Err": "\xe8.err"}]'
-    return read_snapshot(ad % os.fsencode(folder), 0).ads[0]
+    return read_listing(ad % os.fsencode(folder), 0).ads[0]
 
 
 @pytest.mark.parametrize("read", [from_history, from_listing])

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.formats.job_ads import read_snapshot, recognises
+from condorwatch.producers.formats.job_ads import read_listing, recognises
 from condorwatch.settings import Settings
 from condorwatch.settings.logs import LogSettings
 from tests.support.lines import NOON
@@ -151,6 +151,6 @@ def test_a_listing_as_an_editor_saves_it():
     data = b"\xef\xbb\xbf" + json.dumps([ad(), {"ProcId": 1}], indent=1).encode()
     data = data.replace(b"\n", b"\r\n").replace(b"fold", b"f\xf6ld")
     assert recognises(data)
-    snapshot = read_snapshot(data, 0)
+    snapshot = read_listing(data, 0)
     assert (snapshot.time, len(snapshot.ads)) == (NOON, 1)
     assert not recognises(b'[{"name": "sample"}]')
