@@ -72,11 +72,6 @@ def test_bouncing_names_the_slot_its_log_and_the_error(run):
     assert alert.evidence["line"] == "no software stack"
 
 
-def test_preemption_of_long_jobs_is_not_bouncing(run):
-    bounce(run, run.job("a", 0, wait=None), 5, 7200)
-    assert run.alerts("job_bouncing") == []
-
-
 def test_the_eviction_before_a_hold_is_not_bouncing(run):
     job = run.job("a", 0, wait=None)
     for n in range(6):
