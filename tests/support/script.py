@@ -28,9 +28,13 @@ class Script:
         if managed:
             self.add(at, "workflow_started", workflow, "dagman")
 
+    def plain(self, workflow="w", at=0, owner="alice"):
+        about = WorkflowFacts(workflow, "fit", "/runs", owner)
+        self.events.append(Transition(EPOCH + at, "workflow", about=about))
+
     def job(self, node, at, run=None, end="succeeded", *, wait=1, host="wn1", **more):
         """Submitted at `at`; started after `wait`, unless that is None; ended after `run`."""
-        job = f"{next(self.clusters)}.0"
+        job = more.pop("job", None) or f"{next(self.clusters)}.0"
         shared = {"workflow": more.pop("workflow", "w"), "job": job, "node": node}
         facts = more.pop("facts", JobFacts("align"))
         self.add(at, "submitted", facts=facts, **shared)
@@ -56,6 +60,12 @@ class Script:
     def alerts(self, kind=None, until=None, **settings):
         """The last record of each alert."""
         return list({each.id: each for each in self.records(kind, until, **settings)}.values())
+
+    def status(self, until=None, workflow="w"):
+        """The workflow's last status."""
+        engine = Engine("ap1", DetectionSettings())
+        engine.process(self.transitions(until))
+        return [status for status in engine.take_statuses() if status.id == workflow][-1]
 
     def alarms(self, until=None):
         return {each.kind for each in self.records(until=until) if each.severity != "info"}
