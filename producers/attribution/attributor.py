@@ -1,7 +1,10 @@
 """Attributes the transitions of one log, through its rotations and replacements."""
 
+import socket
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import inf
+from sys import intern
 from typing import Final, NamedTuple
 
 from condorwatch.producers.attribution.known_jobs import KnownJob, QueuedJob, RecentJobs
@@ -64,14 +67,22 @@ class PollState(NamedTuple):
     ads_known_until: float = inf  # the jobs of earlier events are in `AttributionState.queued`
 
 
+@lru_cache(256)
+def _remote_schedd(host: str) -> str | None:
+    """A schedd is named after its host. This machine's own may not be, and needs no name."""
+    is_here = host.partition(".")[0] == socket.gethostname().partition(".")[0]
+    return intern(name_excerpt(host)) if host and not is_here else None
+
+
 class Attributor:
     """Gives one log's transitions their workflow. This base gives none, as for a daemon's log."""
 
-    __slots__ = ("__weakref__", "_declared", "_shared", "jobs")
+    __slots__ = ("__weakref__", "_declared", "_schedd", "_shared", "jobs")
 
     def __init__(self, shared: AttributionState) -> None:
         self._shared = shared
         self._declared: dict[str, tuple[WorkflowFacts, float]] = {}  # and until when that holds
+        self._schedd: str | None = None  # a reader gives it with the first submission
         self.jobs: dict[str | None, KnownJob] = {}  # those that this log shows no end of
 
     def _identify(self, transition: Transition) -> KnownJob | None:
@@ -82,9 +93,12 @@ class Attributor:
         """The workflows that are not up to date while this log is not."""
         return {known.workflow.id for known in list(self.jobs.values())}
 
-    def known_until(self, state: PollState) -> float:
+    def known_until(self, transitions: list[Transition], state: PollState) -> float:
         """Events from this time on cannot be attributed yet."""
         return inf
+
+    def find_sub_dags(self) -> None:
+        """Learns which DAGs this log's workflow runs, before any of them is declared."""
 
     def relearn(self, transitions: list[Transition], state: PollState) -> None:
         """Learns from transitions that were sent before a restart."""
@@ -139,6 +153,11 @@ class Attributor:
         if transition.event == Event.FAULT or (known := self._identify(transition)) is None:
             return None
         job = transition.job
+        if transition.event == Event.SUBMITTED and transition.detail:
+            self._schedd = _remote_schedd(str(transition.detail.pop("schedd", "")))
+            transition.detail = transition.detail or None
+        if self._schedd and not known.workflow.facts.schedd:
+            known.workflow.learn(schedd=self._schedd)
         if transition.event in _OF_FACTORY:
             return known
         if known.description and (transition.event == Event.SUBMITTED or not known.submitted):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from math import inf
 from sys import intern
 from typing import Final
 
@@ -67,6 +68,9 @@ class DagAttributor(Attributor):
     def workflow_ids(self) -> set[str]:
         return {self.workflow.id}
 
+    def find_sub_dags(self) -> None:
+        self._shared.workflows.find_sub_dags(self.workflow)
+
     def attribute(
         self, transitions: list[Transition], state: PollState, diagnose: bool = True
     ) -> list[Transition]:
@@ -125,6 +129,12 @@ class JobLogAttributor(Attributor):
         self._uid = uid
         self._dag: DagWorkflow | None = None  # of the last node
 
+    def known_until(self, transitions: list[Transition], state: PollState) -> float:
+        """A new plain job in a shared log waits for its ad, which says more than a submit file."""
+        queued, until = self._shared.queued, state.ads_known_until
+        new = (each for each in transitions if each.event == Event.SUBMITTED and not each.node)
+        return next((t.time for t in new if t.time >= until and t.job not in queued), inf)
+
     def _identify(self, transition: Transition) -> KnownJob | None:
         shared, job, node = self._shared, transition.job, transition.node
         if shared.queued and (known := _from_ad(shared, transition, self._uid)):
@@ -144,7 +154,7 @@ class JobLogAttributor(Attributor):
         workflow = shared.workflows.plain(
             cluster.submission, owner, job, transition.time, self._log
         )
-        return KnownJob(workflow, None, cluster.describe(job))
+        return KnownJob(workflow, None, cluster.describe(job, transition.time))
 
     def _describe(self, known: KnownJob, job: str | None) -> Description | None:
         if job and not isinstance(known.workflow, DagWorkflow):
@@ -204,7 +214,7 @@ class GlobalLogAttributor(Attributor):
 
     __slots__ = ()
 
-    def known_until(self, state: PollState) -> float:
+    def known_until(self, transitions: list[Transition], state: PollState) -> float:
         return state.ads_known_until
 
     def _as_workflow_event(self, transition: Transition, known: KnownJob) -> bool:

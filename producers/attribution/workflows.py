@@ -142,6 +142,10 @@ class KnownWorkflows:
     def read_ancestry(self) -> None:
         """Learns which of the known DAGs runs which, before any is declared."""
         for workflow in self.dags():
+            self.find_sub_dags(workflow)
+
+    def find_sub_dags(self, workflow: DagWorkflow) -> None:
+        if workflow.parsed is None and workflow.facts.nodes is None:
             self.read(workflow)
             workflow.forget_file()
 

@@ -13,6 +13,7 @@ from condorwatch.producers.attribution.known_jobs import KnownJob
 from condorwatch.producers.attribution.workflows import DagWorkflow
 from condorwatch.producers.formats.file_names import DAG_SUFFIXES
 from condorwatch.producers.formats.job_ads import Ad, integer, job_id, seconds_in, text
+from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.schedd.ad_description import LazyAdDescription
 from condorwatch.producers.submit.catalog import dag_workflow_id
 from condorwatch.producers.submit.description import DAGMAN_PROGRAMS, dag_in_arguments
@@ -21,7 +22,7 @@ from condorwatch.text import as_path
 ATTRIBUTES: Final = (
     *("ClusterId", "ProcId", "JobStatus", "Owner", "Iwd", "UserLog", "JobUniverse"),
     *("DAGManJobId", "DAGManNodesLog", "DAGNodeName", "Cmd", "Args", "Arguments"),
-    "JobBatchName",
+    *("JobBatchName", "GlobalJobId"),
 )
 
 NOBODY: Final = 65534  # stands in for an owner who has no account here
@@ -108,6 +109,9 @@ class WorkflowResolver(ABC):
                 self._shared.workflows.adopt(parent, runs.id)
         else:
             known = KnownJob(runs, dagman=True) if runs else self._plain(ad, uid, owner)
+        schedd = name_excerpt((text(ad, "GlobalJobId") or "").partition("#")[0])
+        if known and schedd and schedd != known.workflow.facts.schedd:
+            known.workflow.learn(schedd=schedd)
         return ResolvedAd(known, uid, runs) if known else None
 
     def _uid(self, ad: Ad) -> int | None:

@@ -123,7 +123,7 @@ class Catalog:
             ]
             if len(files) == 1:
                 found = submission.of_submit_file(log, home, files[0])
-                return [Cluster(log, files[0].template, found)]
+                return [Cluster.of_file(log, files[0], found)]
             if files:
                 found = submission.of_log(log, home)._replace(directory=folder.path)
                 templates = [*(each.template for each in files), home.lost]
@@ -164,9 +164,10 @@ def _like(log: str, home: SubmitFolder, files: list[PlainSubmitFile]) -> Cluster
     found = submission.of_submit_file(named, home, file)
     variables = file.pattern.variables(log) if file.pattern and len(files) == 1 else None
     if variables is not None:
-        return Cluster(log, file.template, found, variables=variables)
+        return Cluster.of_file(log, file, found, variables)
     job_type = Cluster(named, file.template, found).describe("1.0").facts.type
-    return Cluster.lost(log, home, found._replace(type=job_type))
+    per_job = bool(file.pattern and file.pattern.is_named_by_item)
+    return Cluster.lost(log, home, found._replace(type=job_type), per_job)
 
 
 def _choose(clusters: list[Cluster], job: str) -> Cluster:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from math import inf
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from condorwatch.producers.submit.run_folder import RunFolder
 from condorwatch.producers.submit.same_work import work_of
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_file import SubmitFile
-from condorwatch.producers.submit.submit_folder import SubmitFolder
+from condorwatch.producers.submit.submit_folder import PlainSubmitFile, SubmitFolder
 from condorwatch.schema.ids import stable_id
 from condorwatch.text import as_path
 
@@ -50,6 +51,7 @@ AD_ATTRIBUTES = (
     *(name[1:] for name in COMMANDS_READ if name.startswith("+")),
 )
 _GRID_UNIVERSE = 9
+_TIMESTAMP_GRAIN_S = 2  # an event is dated in whole seconds, and a file is not
 _NO_TEMPLATE = Template(SubmitFile([], RunFolder("/", None), "", ()), "", lost=True)
 
 
@@ -65,32 +67,49 @@ class Cluster:
         variables: Variables | None = None,
         tool: ToolJob | None = None,
         work: str = "",
+        edited: float = 0,
     ) -> None:
-        """`variables` were given on the command line. `work` names what its jobs do, if known."""
+        """`variables` were given on the command line, and `work` names what its jobs do.
+
+        `edited` is when the submit file was last written.
+        """
         self.log = log
         self.template = template
         self.submission = submission
         self._variables = variables or {}
         self._tool = tool
         self._work = work
+        self._edited = edited
         self._itemised = template.submit.itemised
         self.varying = None if self._itemised or variables else {"cluster", "process"}
 
     @classmethod
-    def lost(cls, log: str, home: SubmitFolder, submission: Submission) -> Self:
+    def of_file(
+        cls, log: str, file: PlainSubmitFile, submission: Submission, given: Variables | None = None
+    ) -> Self:
+        work = log if file.pattern and file.pattern.is_named_by_item else ""
+        return cls(log, file.template, submission, variables=given, work=work, edited=file.edited)
+
+    @classmethod
+    def lost(
+        cls, log: str, home: SubmitFolder, submission: Submission, per_job: bool = False
+    ) -> Self:
         """Without a submit file, a log for each job is the only sign of what the job does."""
-        return cls(log, home.lost, submission, work=log if home.has_log_for_each_job(log) else "")
+        per_job = per_job or home.has_log_for_each_job(log)
+        return cls(log, home.lost, submission, work=log if per_job else "")
 
     @classmethod
     def of_tool(cls, log: str, lost: Template, tool: ToolJob) -> Self:
         return cls(log, lost, tool.submission, tool=tool, work=tool.work)
 
-    def describe(self, job: str) -> Description:
+    def describe(self, job: str, submitted: float = inf) -> Description:
         template, variables = self.template, self.variables(job)
         first = template.submit.item(variables)[0].first if self._itemised else 0
         options = NodeOptions(variant=(variables[job_types.STEM], first))
         found = template.describe(self, job, options)
         work = stable_id(self._work) if self._work else work_of(template.submit, variables)
+        if work and not self._work and submitted + _TIMESTAMP_GRAIN_S < self._edited:
+            work = stable_id(work, "before the edit")  # which may have changed the arguments
         job_type = name_excerpt(self.submission.type)[: job_types.MAX_TYPE] or found.facts.type
         facts = replace(found.facts, type=job_type, work=work)
         return Description(facts, job, self, template, found.shared)

@@ -21,11 +21,15 @@ _PATH_COMMANDS: Final = ("log", "initialdir", "initial_dir", "iwd")
 class LogPattern:
     """The path of a submit file's log, with a wildcard for each macro."""
 
-    def __init__(self, path: str, names: list[str], defined: set[str]) -> None:
+    def __init__(
+        self, path: str, names: list[str], constants: set[str], items: tuple[str, ...]
+    ) -> None:
         self._path = path
         start, *rest = _MARK.split(path)
         self._names = [names[ord(mark) - _FIRST_MARK] for mark in rest[::2]]
-        self._bindable = not defined.intersection(self._names)
+        self._bindable = not constants.union(items).intersection(self._names)
+        # Then a log stays with its work when the list of items is edited.
+        self.is_named_by_item = bool(items) and items[0] in self._names
         parts = [
             (r"(\d+?)" if name in _NUMBERS else "([^/]+?)") + re.escape(text)
             for name, text in zip(self._names, rest[1::2], strict=True)
@@ -37,7 +41,7 @@ class LogPattern:
     @classmethod
     def of(cls, submit: SubmitFile) -> Self | None:
         """None if all of its jobs have one log, or if the path cannot be worked out."""
-        batch, item = submit.item({})
+        batch, _ = submit.item({})
         if not any("$" in batch.table.get(command, "") for command in _PATH_COMMANDS):
             return None
         in_name = _REFERENCE.findall(os.path.basename(batch.table.get("log", "")))
@@ -53,7 +57,7 @@ class LogPattern:
         marks = _MARK.findall(paths[0]) if paths else []
         if not marks or ord(max(marks)) - _FIRST_MARK >= len(names):
             return None
-        return cls(paths[0], names, constants | item.keys())
+        return cls(paths[0], names, constants, batch.names)
 
     @property
     def varies_by_directory(self) -> bool:

@@ -37,6 +37,11 @@ class PlainSubmitFile:
         self.template = Template(submit, job_types.stem(self.stem))
 
     @lazy
+    def edited(self) -> float:
+        version = version_of(os.path.join(self.folder.path, self.name))
+        return version[0] / 1e9 if version else 0
+
+    @lazy
     def pattern(self) -> LogPattern | None:
         return LogPattern.of(self.template.submit)
 

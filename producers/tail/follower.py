@@ -52,6 +52,7 @@ class Follower:
         """Reads the logs that have changed, then new logs, and then some of the backlog."""
         if not self._caught_up:
             self._backlog = dict.fromkeys(self._logs.streams.values())
+            self._find_sub_dags(list(self._backlog))
         freed = self.timeout.release()
         streams = self._changed([each for each in freed if isinstance(each, LogStream)])
         # Logs that repeat events are read first, so that the event logs are never behind them.
@@ -116,6 +117,7 @@ class Follower:
     def _admit(self, paths: list[WatchedPath]) -> list[LogStream]:
         """Takes in new logs, and returns those that can be read at once."""
         streams = self._logs.open(paths) if paths else []
+        self._find_sub_dags(streams)
         many = not self._caught_up or sum(stream.file.backlog for stream in streams) > _BACKLOG_SIZE
         for stream in streams:
             if many or any(each in self._backlog for each in self._logs.of_same_dag(stream)):
@@ -124,6 +126,11 @@ class Follower:
                 self._schedule.add(stream)
                 self._schedule.mark_active(stream, time.monotonic())
         return [stream for stream in streams if stream in self._schedule]
+
+    def _find_sub_dags(self, streams: list[LogStream]) -> None:
+        """A sub-DAG's events may be attributed before its parent's, and must name that parent."""
+        if of_dags := [stream for stream in streams if stream.file.dag]:
+            self.timeout.run(of_dags, lambda stream: stream.attributor.find_sub_dags())
 
     def _defer(self, stream: LogStream) -> None:
         for each in self._logs.of_same_dag(stream):

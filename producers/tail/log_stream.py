@@ -119,6 +119,11 @@ class LogStream:
             self.reached = self.keys[-1]
         self._filled = len(self.keys)
 
+    def come_after(self, time: float) -> None:
+        """Has the rest of it sorted no earlier than this."""
+        self.keys = [max(key, time) for key in self.keys]
+        self.reached = max(self.reached, time)
+
     def take(self, count: int) -> None:
         self._taken += self._pending[:count]
         del self._pending[:count], self.keys[:count]
@@ -209,10 +214,10 @@ class LogStream:
         return transitions
 
     def _hold_back(self, transitions: list[Transition], state: PollState) -> list[Transition]:
-        until = inf if self.gone else self.attributor.known_until(state)
-        if until == inf and not self._held:
+        if state.ads_known_until == inf and not self._held:
             return transitions
         transitions = [*self._held, *transitions]
+        until = inf if self.gone else self.attributor.known_until(transitions, state)
         new = (n for n, each in enumerate(transitions) if until <= each.time < until + _HELD_S)
         cut = next(new, len(transitions))
         self._held = transitions[cut:]

@@ -3,12 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from heapq import heapify, heappop, heappush
+from itertools import pairwise
 from math import inf
 from operator import attrgetter
 from typing import Final
 
 from condorwatch.producers.attribution.attributor import PollState
 from condorwatch.producers.tail.hang_timeout import Runner
+from condorwatch.producers.tail.log_file import LogFile
 from condorwatch.producers.tail.log_stream import LogStream, sort_keys
 from condorwatch.schema.transitions import Transition
 
@@ -32,8 +34,20 @@ def merge(
     """
     streams = sorted(unordered, key=attrgetter("order"))
     size = read_size(len(streams))
-    heap = [(stream.next_time, place) for place, stream in enumerate(streams) if stream.has_more]
+    successors = _successors(streams)
+    waiting = set(successors.values())
+    heap = [
+        (stream.next_time, place)
+        for place, stream in enumerate(streams)
+        if stream.has_more and place not in waiting
+    ]
     heapify(heap)
+
+    def start_successor(place: int) -> None:
+        if (successor := successors.pop(place, None)) is not None:
+            streams[successor].come_after(streams[place].reached)
+            heappush(heap, (streams[successor].next_time, successor))
+
     while heap:
         horizon, taking, read = (inf, 0), [], 0
         while heap and heap[0] <= horizon:
@@ -44,9 +58,11 @@ def merge(
             stream = streams[place]
             before = len(stream.keys)
             if stream.is_low and not run([stream], lambda each: each.fill(size, state)):
+                start_successor(place)
                 continue
             read += len(stream.keys) - before
-            horizon = min(horizon, (stream.known_until, place))
+            known_until = stream.reached if place in successors else stream.known_until
+            horizon = min(horizon, (known_until, place))
             taking.append(place)
         taking.sort()
         for place in taking:
@@ -56,11 +72,36 @@ def merge(
             [streams[place] for place in taking], key=attrgetter("file.kind.attribution_rank")
         )
         done = set(run(ranked, lambda each: each.prepare(state)))
-        taking = [place for place in taking if streams[place] in done]
         for place in taking:
-            if streams[place].has_more:
+            if streams[place] in done and streams[place].has_more:
                 heappush(heap, (streams[place].next_time, place))
+            else:
+                start_successor(place)
+        taking = [place for place in taking if streams[place] in done]
         yield _interleave([part for place in taking if (part := streams[place].collect())])
+
+
+def _successors(streams: list[LogStream]) -> dict[int, int]:
+    """By place, the file that follows a rotated one. It is sent later, whatever its timestamps.
+
+    Without a file at the base path, `job.log.1` and `job.log.2` may be the logs of two jobs.
+    """
+    rotated: dict[str, list[int]] = {}
+    for place, stream in enumerate(streams):
+        if stream.path != stream.file.base_path and stream.has_more:
+            rotated.setdefault(stream.file.base_path, []).append(place)
+    successors: dict[int, int] = {}
+    for place, stream in enumerate(streams) if rotated else ():
+        if stream.has_more and (earlier := rotated.pop(stream.path, None)):
+            earlier.sort(key=lambda each: _age_order(streams[each].file))
+            successors.update(pairwise([*earlier, place]))
+    return successors
+
+
+def _age_order(file: LogFile) -> tuple[int, int, str]:
+    """Oldest first: a higher number is older, and a later date is newer."""
+    suffix = file.path.removeprefix(file.base_path)[1:].partition(".")[0]
+    return file.sequence, -int(suffix) if suffix.isdecimal() and len(suffix) < 4 else 0, file.path
 
 
 def sliced(transitions: list[Transition]) -> Iterator[list[Transition]]:

@@ -12,6 +12,7 @@ from condorwatch.producers.attribution.by_log import attributor_for
 from condorwatch.producers.formats.file_names import base_path_of
 from condorwatch.producers.formats.table import DAGMAN_OUT, FORMATS, GLOBAL_LOG, QUEUE_LISTING
 from condorwatch.producers.formats.timestamps import TimestampParser
+from condorwatch.producers.tail.copies import Copies
 from condorwatch.producers.tail.finder import Finder, WatchedPath
 from condorwatch.producers.tail.infer_year import date_logs
 from condorwatch.producers.tail.log_file import LogFile
@@ -48,6 +49,7 @@ class OpenLogs:
         self._offsets = offsets
         self._trusted = trusted
         self._rotations = Rotations(offsets)
+        self._copies = Copies()
         self._listings: list[LogFile] = []  # saved output of `condor_q -json`
         self._damaged = 0  # in the logs that have been removed
         self._site_paths: set[str] = set()
@@ -85,7 +87,7 @@ class OpenLogs:
         """Makes streams of the logs that are not being read already, under any name."""
         found = {each.log: each for each in paths if each.log and self._is_allowed(each.log)}
         self._listings += [file for file in found if file.kind is QUEUE_LISTING]
-        files = [file for file in found if file.kind is not QUEUE_LISTING]
+        files = self._copies.originals([each for each in found if each.kind is not QUEUE_LISTING])
         for file in files:
             if file.kind is DAGMAN_OUT and (dag := self._moved.get((file.base_path, file.uid))):
                 file.assign_to(dag)
@@ -100,6 +102,7 @@ class OpenLogs:
             stream = self._stream_for(file, found[file], parser)
             self.streams[stream.id] = self._inodes[stream.inode] = stream
             self._origins.add(file.origin)
+            self._copies.note_opened(stream.file)
             if file.dag:
                 self._dags.setdefault(file.dag, []).append(stream)
             if file.kind is GLOBAL_LOG:
@@ -127,6 +130,7 @@ class OpenLogs:
         self._damaged += stream.reader.damaged
         del self.streams[stream.id]
         self._origins.remove(file.origin)
+        self._copies.note_closed(file)
         if self._inodes.get(stream.inode) is stream:
             del self._inodes[stream.inode]
         if file.dag:
