@@ -19,7 +19,8 @@ _RECOVERY = re.compile(
     r"|^During handling of the above|^The above exception",
     re.IGNORECASE,
 )
-_COPYING = re.compile(r"cop(?:y|ie)|cp\b|stag(?:e|ing)|transfer|upload", re.IGNORECASE)
+# A wrapper that retries the copy of a result has not retried its program.
+_COPYING = re.compile(r"copy(?:ing|\S* fail)|cp\b|stage[ -]?out|upload", re.IGNORECASE)
 _LOG_LEVEL = re.compile(r"^.{0,60}\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR)\b(?!: {3})")
 # Python prints these before a traceback that does not end the program.
 _NOT_FATAL = re.compile(

@@ -19,6 +19,7 @@ MAX_EPILOGUE = 4096  # characters at the end, where a batch system appends its a
 LINES_TO_RECOVER = {Weight.LIKELY: 8, Weight.SURE: 40}
 
 UNKNOWN = Rule("exit_code", None, "")
+_ERROR = UNKNOWN._replace(weight=Weight.VAGUE)
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
 # A progress bar has no line end, so the next message follows it on the same line.
@@ -29,6 +30,7 @@ _WARNING = re.compile(
 )
 _FRAME = '  File "'  # Python prints a line of source after each
 _CHAINED = ("During handling of the above", "The above exception was the direct cause")
+_MESSAGE_FOLLOWS = "Exception Message:"  # in the report of a CMSSW exception
 _WRAPPED = "Caused by: "  # Java prints the exception that wraps this one before it
 # Python words a missing program as a missing file.
 _STARTING_PROGRAM = re.compile(r"raise child_exception|in _execvpe$|\bexec_func\(")
@@ -128,6 +130,8 @@ class OutputRules:
                 in_key = "-----BEGIN " not in line
                 continue
             rule = self._table.first(line) or UNKNOWN
+            if number and lines[number - 1].startswith(_MESSAGE_FOLLOWS) and _rank(rule) <= 1:
+                rule = _ERROR
             weight, indented = rule.weight, line[:1].isspace()
             searched += rule is UNKNOWN or line not in seen
             seen.add(line)

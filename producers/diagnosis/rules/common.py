@@ -39,7 +39,8 @@ CREDENTIALS = (
     Rule("proxy_expired", True,
          rf"credentials? (?:has |have |is |are )?{_LAPSED}|expired credential"
          r"|valid credentials could not be found|(?:locate|(?:no|find) valid) credentials"
-         rf"|{CANNOT} (?:receive|obtain|retrieve|renew) credentials", SURE),
+         rf"|{CANNOT} (?:receive|obtain|retrieve|renew) credentials"
+         r"|no credentials (?:were )?(?:supplied|provided|found|available)", SURE),
     Rule("proxy_expired", True,
          rf"(?:token|ticket|jwt|signature|\bkey) (?:has |is |was )?{_LAPSED}|expired ?token"
          rf"|token_?expired|{_LACKING}(?:valid |usable )?{_TOKEN}|{_TOKEN} (?:is |was )?{ABSENT}"
@@ -87,7 +88,7 @@ EXHAUSTION = (
          r"|disk usage (?:has )?exceed"
          rf"|{_SHORT_OF} space (?:on|in /|left|available)|insufficient storage|storage exhausted"
          r"|disk.limit exc?eeded|\W*\[30(?:09|21)\]|kein speicherplatz|aucun espace disponible"
-         r"|^tar: .*wrote only \d+ of",
+         rf"|^tar: .*wrote only \d+ of|{http('507')}",
          SURE),
     Rule("out_of_space", True, r"file size limit exceeded|\W*[:\])] file too large", SURE,
          "A file outgrew the limit on its size (ulimit -f) or its file system's: write smaller "

@@ -20,7 +20,7 @@ _NAME = r"(?:[^\s,'\"]*/[^\s,'\":]*|[^\s,'\"]+\.[a-z]\w{0,4}\b)"
 _PART = (
     r"\b(?:key|column|attribute|field|branch|tree|histogram|variable|table|group|label|class"
     r"|function|method|symbol|option|parameter|contig|chromosome|sample|tag|section|layer|node"
-    r"|relation|role|user|environment|element|item|name|value|sheet|channel)s?"
+    r"|relation|role|user|environment|element|item|name|value|sheet|channel|job)s?"
 )
 
 # fmt: off

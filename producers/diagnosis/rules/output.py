@@ -70,6 +70,7 @@ OUTPUT_RULES = (
          r"|job killed: (?:walltime|cput)|TERM_(?:RUN|CPU)LIMIT"
          r"|wall ?(?:clock )?time.{0,30}exceeded"
          r"|exceeded.{0,30}(?:wall ?(?:clock|time)|time limit)|\bSIGXCPU\b"
+         r"|(?:due to|because of|hit) (?:the |its )?(?:wall ?clock|wall ?time|run ?time) limit"
          r"|^state *: timeout\b|max\w* execution time .*exceeded|job ran (?:for )?longer than"
          rf"|(?:job|run ?time) (?:has )?(?:exceeded|reached){gap(3)}(?:run ?time|time limit)"
          r"|(?:time limit|wall ?time(?: limit)?|max\w* run ?time) (?:was |has been )?"
@@ -216,6 +217,11 @@ OUTPUT_RULES = (
          r"|\bno (?:output|result)s? \w+ed\b", ECHO),
     Rule("exit_code", None,
          r"\b(?:error|fatal|critical|fail(?:ed|ure)?|invalid|cannot|unable|exception|assert\w*"
-         r"|abort\w*|illegal|corrupt\w*|malformed|unexpected|did not)\b", VAGUE),
+         r"|abort\w*|illegal|corrupt\w*|malformed|unexpected|did not)\b|^\[E::\w", VAGUE),
+    # Words that are as common in a harmless line, so any other error comes before them.
+    Rule("exit_code", None,
+         r"\b(?:truncated|mismatch|unsupported|unrecogni[sz]ed|inconsistent|diverged|died|refused"
+         r"|not (?:found|supported|valid|defined|set)|must (?:be|have)|out of (?:range|bounds)"
+         r"|too (?:many|few|large|small|long|short))\b|^usage: ", ECHO),
 )
 # fmt: on

@@ -74,6 +74,7 @@ PROGRAMS = (
          r"|(?:sure|check|install|add)\w* .*\b(?:in|on|to) (?:the|your) \$?(?-i:PATH)\b"
          rf"|{CANNOT} (?:find|locate|access){gap(3)}(?:executable|interpreter|command\b"
          r"|(?:binary|program)(?:$|\W+[/'\"]|[.:]))|\bno \S+ (?:executable|binary) (?:was )?found"
+         rf"|{CANNOT} (?:find|locate){gap(3)}(?:python[\d.]*|java|perl|R|conda) installation"
          r"|ExecutableNotFound|unable to launch the specified application"
          r"|^\s*error in running command$|(?:error\W+\S+ (?:is )?|^\w+: )not installed"
          r"|IOException: error=2, |not (?:be )?found (?:in|on) (?:the |your )?path(?:$|[.,!])"),

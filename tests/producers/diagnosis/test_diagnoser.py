@@ -320,3 +320,46 @@ def test_a_site_adds_rules(run, write):
         assert (found.cause, found.subject, found.advice) == ("licence", "ansys", "Wait.")
     with pytest.raises(InputError, match="not valid RE2"):
         load_settings(folder / "bad.toml", environ={})
+
+
+@pytest.mark.parametrize(
+    "side_job",
+    [
+        (
+            "<mainjob>",
+            '<setup start="1"><status raw="256"><regular exitcode="1"/></status></setup>',
+        ),
+        ("  mainjob:", "  cleanup:\n    status:\n      raw: 256\n      regular_exitcode: 1\n"),
+    ],
+)
+def test_a_failed_setup_or_cleanup_job_does_not_fail_the_record(run, side_job):
+    main, side = side_job
+    record = (xml_record() if "<" in main else yaml_record()).replace(main, side + main)
+    assert run({"a.out": record}, KICKSTART)("succeeded") is None
+
+
+def test_kickstart_may_keep_standard_error_as_cdata(run):
+    record = xml_record('regular exitcode="1"', "<![CDATA[ValueError: a &lt; b]]>")
+    assert run({"a.out": record}, KICKSTART)("failed", exit_code=1).line == "ValueError: a &lt; b"
+
+
+def test_a_crash_in_a_record_that_exited_0_is_found(run):
+    record = yaml_record(stderr="Segmentation fault (core dumped)")
+    assert run({"a.out": record}, KICKSTART)("succeeded").crashed
+
+
+def test_a_script_is_quoted_from_its_own_part_of_the_debug_file(run):
+    now = int(time.time())
+    runs = [("a", now - 900, "KeyError: 1"), ("a", now, "KeyError: 2"), ("b", now, "KeyError: 3")]
+    text = "".join(
+        f"*** Node={node} Type=PRE ExitCode=1 Completion={ended} Cmd='p.sh secret'\n{line}\n"
+        for node, ended, line in runs
+    )
+    started = run({"pre.txt": text}, text="JOB a s.sub\nSCRIPT DEBUG pre.txt ALL PRE a p.sh")
+    found = started("pre_failed", job=None, exit_code=1)
+    assert (found.cause, found.line) == ("script", "KeyError: 2")
+
+
+@pytest.mark.parametrize(("user", "cause"), [("alice", "user"), ("condor", "out_of_memory")])
+def test_the_words_of_a_removal_count_only_if_the_site_wrote_them(run, user, cause):
+    assert run()("removed", reason=f"used too much memory (by user {user})").cause == cause
