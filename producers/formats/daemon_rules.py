@@ -75,8 +75,8 @@ RULES: Final = (
     ),
     # The job queue
     DaemonRule(
-        r'ERROR "(?:Error: )?(?:corrupt log record|bad record with op|Failed to (?:load|init)'
-        r"[^\n]{0,100}job_queue)",
+        r'ERROR "(?:Error: )?(?:(?:failed recovering from )?corrupt log record|bad record with op)'
+        r"|Log \S{0,1000}job_queue\.log is corrupt",
         "queue_corrupt", "cannot start: its job queue is corrupt",
         "Stop the schedd, copy job_queue.log aside, and delete from it the record that the log "
         "quotes. A full disk is the usual reason: free space, or move JOB_QUEUE_LOG.",
@@ -88,6 +88,13 @@ RULES: Final = (
         "If the schedd came up, only the last change was lost. Check that the disk which holds "
         "job_queue.log has room.",
         rank=4,
+    ),
+    DaemonRule(
+        r'ERROR "Failed to (?:load|init)[^\n]{0,100}job[ _]queue',
+        "daemon_exit", "cannot open its job queue",
+        "The line before this one says why. Check that JOB_QUEUE_LOG can be written by the condor "
+        "account, and that its disk has room.",
+        rank=3,
     ),
     DaemonRule("Reloading job factories", "queue_corrupt", recovery=True),
     # Daemons that die or do not start. Status 0 and 99, SIGQUIT and SIGTERM are orderly ends.
@@ -113,7 +120,8 @@ RULES: Final = (
         "Check that its program is installed and executable, and its path in the configuration.",
     ),
     DaemonRule(
-        r"(?:dprintf\(\) had a fatal error|ERROR \"[^\n]{0,500}(?:No space left|errno ?= ?28\b))",
+        r"(?:dprintf\(\) had a fatal error|ERROR \"[^\n]{0,500}(?:No space left|errno ?= ?28\b))"
+        r'|ERROR "Failed to write the modified job queue log',
         "daemon_exit", "stopped because it cannot write its files",
         "Free space on the disks that hold LOG and SPOOL, and check their permissions.",
         rank=3,
@@ -147,7 +155,8 @@ RULES: Final = (
     ),
     DaemonRule(
         rf"JobRouter failure \({_ROUTE}\): (?:Ad [^\n]{{0,60}}disappeared|candidate job could not"
-        "|failed to update|failed to reset|cannot evaluate JobStatus)",
+        "|[Ff]ailed to update|failed to reset|cannot evaluate JobStatus)"
+        rf"|JobRouter failure \({_JOB}\): Unable to retrieve current job status",
         "routing", "loses track of jobs",
         "Once is a job that was removed meanwhile. If it goes on, check the load on both schedds.",
         "JOB_ROUTER", stray=True,
@@ -192,7 +201,7 @@ RULES: Final = (
         "SHARED_PORT", stray=True,
     ),
     DaemonRule(
-        r"Failed to (?:start non-blocking update to|send (?:TCP |UDP )?update to collector)",
+        r"Failed to (?:start|send) (?:non-blocking |TCP |UDP )?update (?:command )?to ",
         "other", "cannot reach the collector",
         "Check that the central manager is up, and COLLECTOR_HOST and the firewall.", stray=True,
     ),

@@ -77,6 +77,7 @@ def test_a_restore_at_any_point_changes_nothing(run):
         ("MasterLog", "ERROR: Create_Process failed trying to start /opt/x", "daemon_exit"),
         ("SchedLog", 'ERROR "write to job_queue.log failed, errno = 28" at line 3', "daemon_exit"),
         ("SchedLog", "PERMISSION DENIED to <ssl@unmapped> from host 192.0.2.9 ", "authentication"),
+        ("SchedLog", 'ERROR "Failed to initialize job queue log!" at line 3', "daemon_exit"),
         ("renamed", "JobRouter failure (src=3.0,route=Big Jobs): failed to submit job", "routing"),
         ("renamed", "[9] (4.0) blah_job_submit() failed: qsub: no such queue", "batch_submit"),
     ],
@@ -98,6 +99,20 @@ def test_a_daemon_that_stays_out_of_reach_is_a_fault():
     refusal = "SharedPortServer: server was busy, failed to connect to schedd_7_ab"
     alerts = records(SharedPortLog="\n".join(f"{40 * n} {refusal}" for n in range(4)))
     assert alerts[0].severity == "warning"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Failed to send non-blocking update to <192.0.2.1:9618>.",
+        "Failed to send update to collector cm.example.org.",
+        "JobRouter failure (src=3.0,dest=4.0,route=A): Failed to update routed job status.",
+        "JobRouter failure (3.0): Unable to retrieve current job status.",
+    ],
+)
+def test_a_line_that_healthy_pools_write_counts_only_when_it_repeats(line):
+    assert not records(JobRouterLog=f"0 {line}")
+    assert records(JobRouterLog="\n".join(f"{40 * n} {line}" for n in range(4)))
 
 
 def test_a_shadows_exception_is_not_a_daemons_fault():
