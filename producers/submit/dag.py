@@ -45,6 +45,8 @@ class Dag:
         self._path = os.path.join(self._run_folder.folder, dag_file.name)
         self.command = read_submission(self._path, self._run_folder)
         self._file = DagFile(self.command.dag_files, self._run_folder, self.command.start)
+        if self.command.start is None and (start := self._guess_start()):
+            self.command = read_submission(self._path, self._run_folder, start)
         self._own_logs = OwnLogs(self._run_folder)
         self._uses = Counter(self._file.nodes.values())
         self._templates: dict[Node, tuple[float, Template]] = {}
@@ -55,6 +57,11 @@ class Dag:
         )
         self.nodes = sum(due) if self._file.complete and self._uses else None
         self.log = self._path + ".nodes.log"
+
+    def _guess_start(self) -> str:
+        nodes = (node for node in self._file.nodes.values() if node.file not in self._file.inline)
+        node = next(nodes, None)
+        return self._file.start(os.path.join(node.folder, node.file)) if node else ""
 
     def __contains__(self, node: str) -> bool:
         return as_path(node) in self._file.nodes
@@ -172,7 +179,7 @@ class Dag:
                     lines, readers = read_lines(path, readers, MAX_SUBMIT_FILE)
                 except OSError as error:
                     self._file.refused(error)
-        return SubmitFile(lines or [], self._run_folder, folder, readers), lines is None
+        return SubmitFile(lines or [], self._run_folder, folder, readers, node.file), lines is None
 
     def _name(self, node: Node) -> str:
         """The submit file's name, without its numbers if no other node uses that file."""

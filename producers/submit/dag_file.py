@@ -15,6 +15,7 @@ MAX_NESTING = 32
 MAX_NODES = 5_000_000
 MAX_PROBLEMS = 10  # reported for one DAG
 ALL_NODES: Final = "ALL_NODES"
+EACH_DAG_DIRECTORY: Final = ""
 
 T = TypeVar("T")
 
@@ -68,7 +69,8 @@ class DagFile:
     """A parsed DAG. Tables are by node name, and `prefix + ALL_NODES` holds a default.
 
     `paths` are the files that were submitted together. `start` is the directory where DAGMan ran,
-    if that is known, relative to the run's. Of two commands for one node, the later counts.
+    relative to the run's: None if that is unknown, and `EACH_DAG_DIRECTORY` under -UseDagDir.
+    Of two commands for one node, the later counts.
     """
 
     def __init__(self, paths: Sequence[str], run_folder: RunFolder, start: str | None) -> None:
@@ -95,7 +97,8 @@ class DagFile:
         for number, path in enumerate(paths):
             # DAGMan numbers the nodes of several files.
             prefix = f"{number}." if self._numbered else ""
-            self._read(path, _Nesting(prefix, "", ()))
+            folder = os.path.dirname(path) if number and start == EACH_DAG_DIRECTORY else ""
+            self._read(path, _Nesting(prefix, folder, ()))
         for name, texts in self._more_vars.items():
             self.vars[name] = " ".join([self.vars[name], *texts])
         self._more_vars.clear()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from condorwatch.producers.access.open import open_as
+from condorwatch.producers.submit.dag_file import EACH_DAG_DIRECTORY
 from condorwatch.producers.submit.run_folder import RunFolder, exists, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
 from condorwatch.text import as_path, as_text
@@ -48,23 +49,22 @@ class _DagmanJob(NamedTuple):
     edited: bool = False  # it has lines that no option which we can repeat would write
 
 
-def read_submission(dag_file: str, run_folder: RunFolder) -> Submission:
-    """Works without DAGMan's submit file, and without its arguments too."""
+def read_submission(dag_file: str, run_folder: RunFolder, start: str | None = None) -> Submission:
+    """`start` is where DAGMan seems to have run, for when its arguments do not show that."""
     job = _from_submit_file(dag_file, run_folder) or _from_output(dag_file, run_folder)
     folder, name = os.path.split(dag_file)
-    named = [value for option, value in _pairs(job.arguments) if option.lower() == "-dag"]
-    if not named or os.path.basename(named[0]) != name:
-        named = [name]
     options = [*_kept_options(job.arguments), *job.options]
-    directory = _submit_directory(folder, named[0])
-    if directory is None:
-        directory, named = folder, [name, *named[1:]]
-    files = (dag_file, *(run_folder.find(directory, other) for other in named[1:]))
-    start = None
-    if "-usedagdir" in map(str.lower, options):
-        start = ""
-    elif directory != folder:
+    named = [value for option, value in _pairs(job.arguments) if option.lower() == "-dag"]
+    if named and os.path.basename(named[0]) != name:
+        named = []  # the file has been renamed
+    if named and (directory := _submit_directory(folder, named[0])):
         start = os.path.relpath(directory, folder)
+    else:
+        directory = os.path.normpath(os.path.join(folder, start or ""))
+        named[:1] = [os.path.relpath(dag_file, directory)]
+    files = (dag_file, *(run_folder.find(directory, other) for other in named[1:]))
+    if "-usedagdir" in map(str.lower, options):
+        start = EACH_DAG_DIRECTORY
     if job.pegasus:
         words, directory = ["pegasus-run", folder], folder
     elif job.edited or "-insert_env" in job.arguments:  # whose values may be secrets

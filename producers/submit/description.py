@@ -21,6 +21,7 @@ from condorwatch.producers.submit.job_files import (
     find_paths,
     job_files,
     needs_checking,
+    search_error,
 )
 from condorwatch.producers.submit.job_policy import POLICY_ATTRIBUTES, JobPolicy, policy_of
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
@@ -227,7 +228,7 @@ class Template:
             paths = find_paths(self.submit, macros, named)
             dag_file = Path(paths[0]) if paths else None
         arguments = Macros(macros.table, macros.variables)
-        arguments.get("arguments", "args")
+        arguments.get("arguments", "args", "shell")
         read = sorted(arguments.consulted - {"cluster"})
         words = [word for name in read for word in macros.table.get(name, "").split()]
         has_variables = any(name in macros.variables for name in read)
@@ -337,7 +338,10 @@ class Description:
             if job and (logs := self._template.own_logs):
                 error, output = logs.beside(job, "err") + error, logs.beside(job, "out") + output
             return JobFiles(submit.readers, error, output)
-        files = job_files(submit, self._macros(job, retry))
+        macros = self._macros(job, retry)
+        files = job_files(submit, macros)
+        if job and not files.error:
+            files = files._replace(error=search_error(submit, macros))
         return files if self.shared.wants_record else files._replace(wrapped=False, computes=False)
 
     def error_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:

@@ -1,9 +1,13 @@
 """The files that a submit description names."""
 
+import glob
 import os
+import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
+from condorwatch.producers.submit.matching import matching_paths
 from condorwatch.producers.submit.run_folder import Readers
 from condorwatch.producers.submit.submit_file import SubmitFile
 
@@ -58,6 +62,22 @@ def error_paths(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:
     return _stream_paths(submit, macros, macros.get("error", "stderr"))
 
 
+def search_error(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:
+    """The only file that fits a name with a part that we cannot know, such as $(SUBMIT_TIME)."""
+    name = macros.get("error", "stderr").strip('"')
+    # The job's own cluster and item must be in the name, or the file may be another job's.
+    is_own = re.search(rf"(?<!\d)0*{macros.variables.get('cluster')}(?!\d)", name)
+    if UNKNOWN not in name or not is_own or any(UNKNOWN in v for v in macros.variables.values()):
+        return ()
+    found = []
+    path = os.path.join(macros.get("initialdir", "initial_dir", "iwd"), name)
+    root = os.path.join(submit.run_folder.folder, submit.folder)
+    with suppress(OSError):
+        pattern = glob.escape(path).replace(UNKNOWN, "*")
+        found = matching_paths(root, [pattern], "files", submit.readers)
+    return (submit.run_folder.find(root, found[0]),) if len(found) == 1 else ()
+
+
 def _stream_paths(submit: SubmitFile, macros: Macros, name: str) -> tuple[str, ...]:
     """Standard output or error stays under its own name where no transfer moves it."""
     moved = _moved(macros, name) if name and name != os.devnull else ""
@@ -68,6 +88,8 @@ def _moved(macros: Macros, name: str) -> str:
     """Where a transfer puts an output file, if a remap or `output_directory` moves it."""
     rules = macros.get("transfer_output_remaps").strip('"')
     folder = macros.get("output_directory", "+outputdirectory").strip('"')
+    if (destination := macros.get("output_destination").strip('"')).startswith("file://"):
+        folder = destination.removeprefix("file://")
     if not rules and not folder:
         return ""
     base = os.path.basename(name)

@@ -32,6 +32,7 @@ _BUILT_IN = frozenset(
 )
 _DERIVED = {"jobid": "$(cluster).$(process)", "joblistid": "$(cluster)", "dollar": "$"}
 _MARK = re.compile(r"\$\$?[A-Za-z_]{0,16}\(|[()]")
+_BOUNDS = re.compile(r"\s*+(-?\d{1,9})\s*+(?:,\s*+(-?\d{1,9})\s*+)?")
 _INT_FORMAT = re.compile(r"%0?\d?d")
 
 
@@ -105,7 +106,10 @@ class Macros:
         if function.upper() == "BASENAME":
             base = os.path.basename(self._value(name, None, depth))
             return base.removesuffix(option.strip())
-        if function[0] in "Ff" and set(function[1:]) <= set("pnx"):
+        if function.upper() == "SUBSTR" and (bounds := _BOUNDS.fullmatch(option)):
+            return _substring(self._value(name, None, depth), int(bounds[1]), bounds[2])
+        function = "Fp" if function.upper() == "DIRNAME" else function
+        if function[0] in "Ff" and set(function[1:]) <= set("pdnxbu"):
             return _path_parts(self._value(name, None, depth), function[1:])
         return UNKNOWN
 
@@ -120,9 +124,19 @@ class Macros:
         return UNKNOWN if _ALIASES.get(name, name) in _BUILT_IN or UNKNOWN in name else ""
 
 
+def _substring(text: str, start: int, length: str | None) -> str:
+    return UNKNOWN if UNKNOWN in text else text[start:][: int(length) if length else None]
+
+
 def _path_parts(path: str, wanted: str) -> str:
     if UNKNOWN in path:
         return UNKNOWN
     name = os.path.basename(path)
-    parts = zip("pnx", (path.removesuffix(name), *os.path.splitext(name)), strict=True)
-    return "".join(part for letter, part in parts if letter in (wanted or "pnx"))
+    folder, (stem, extension) = path.removesuffix(name), os.path.splitext(name)
+    letters = set(wanted) & set("pdnx") or set("pnx")
+    if "d" in letters:
+        folder = "/".join(folder.split("/")[-1 - wanted.count("d") :])
+    if "b" in wanted and "n" not in letters:
+        folder, extension = folder.removesuffix("/"), extension.removeprefix(".")
+    parts = (folder, {"p", "d"}), (stem, {"n"}), (extension, {"x"})
+    return "".join(part for part, names in parts if names & letters)

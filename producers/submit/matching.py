@@ -1,9 +1,11 @@
 """Lists the items of `queue … matching`, as HTCondor's globbing does."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import filter as glob_filter
+from functools import lru_cache
 from glob import has_magic
 
 from condorwatch.producers.access.open import is_folder, list_as
@@ -13,6 +15,7 @@ from condorwatch.producers.submit.run_folder import Readers
 MAX_PATTERNS = 16
 MAX_PATTERN_LENGTH = 256
 MAX_LISTINGS = 2000  # directories for one part of a pattern
+KEPT_LISTINGS = 4
 
 
 def matching_paths(root: str, patterns: Sequence[str], kind: str, readers: Readers) -> list[str]:
@@ -42,5 +45,16 @@ def _glob(root: str, pattern: str, readers: Readers) -> list[str]:
 
 
 def _names(root: str, folder: str, pattern: str, readers: Readers) -> list[str]:
-    names = glob_filter(list_as(os.path.join(root, folder), *readers), pattern)
+    path = os.path.join(root, folder)
+    if not is_folder(path, *readers):
+        raise NotADirectoryError(path)
+    # Thousands of failed jobs may each search one large directory, so this must be quick.
+    literal = "" if "[" in pattern else max(re.split(r"[*?]", pattern), key=len)
+    listing = _listing(path, readers, os.stat(path).st_mtime_ns)
+    names = glob_filter([name for name in listing if literal in name], pattern)
     return [os.path.join(folder, name) for name in names if name[0] != "." or pattern[0] == "."]
+
+
+@lru_cache(KEPT_LISTINGS)
+def _listing(folder: str, readers: Readers, changed: int) -> list[str]:
+    return list_as(folder, *readers)

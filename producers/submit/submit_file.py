@@ -52,8 +52,14 @@ class SubmitFile:
     """A submit description. Relative paths in it start at `folder`, within `run_folder`."""
 
     def __init__(
-        self, lines: Iterable[str], run_folder: RunFolder, folder: str, readers: Readers
+        self,
+        lines: Iterable[str],
+        run_folder: RunFolder,
+        folder: str,
+        readers: Readers,
+        name: str = "",
     ) -> None:
+        self._built_in = {"submit_file": name} if name else {}
         self.run_folder = run_folder
         self.folder = folder
         self.readers = readers
@@ -130,7 +136,7 @@ class SubmitFile:
     def _plan(self, variables: Mapping[str, str]) -> list[QueuedItems]:
         key = tuple([pair for pair in variables.items() if pair[0] in self._control])
         if (batches := self._plans.get(key)) is None:
-            table: dict[str, str] = {}
+            table = dict(self._built_in)
             macros = Macros(table, variables)
             batches = list(self._run(table, macros)) or [QueuedItems(0, table)]
             if len(self._plans) >= MAX_PLANS or not macros.consulted <= self._control:

@@ -30,6 +30,9 @@ _IN_AD: Final = b'EventTypeNumber"'  # every XML or JSON event has it, and no te
 # A nested ad is indented further.
 _AD_STARTS: Final = (b'{\n  "', b"<c>\n    <a", b'{\r\n  "', b"<c>\r\n    <a")
 _XML_PROLOGUE: Final = re.compile(rb"<\?xml[^<>]*>|<!DOCTYPE[^<>]*>|</?classads>|\xef\xbb\xbf")
+_SUBMIT_HOST: Final = re.compile(
+    rb'(?:submitted from host|SubmitHost")(?:[^\n]{0,2000}?[?&;]alias=([\w.-]{1,253}+))?'
+)
 _OF_FACTORY: Final = frozenset(b"%03d" % number for number in FACTORY_EVENTS)
 _ZONE_STEP_S: Final = 900  # time zones differ by multiples of 15 minutes
 
@@ -41,6 +44,7 @@ class EventLogReader:
         "_found",
         "_in_junk",
         "_log",
+        "_names_schedd",
         "_parallel",
         "_parser",
         "_path",
@@ -58,6 +62,7 @@ class EventLogReader:
         self._found: list[Transition] = []
         self._time: float | None = None
         self._in_junk = False
+        self._names_schedd = True  # until the first submission
         self._parallel: ParallelStarts | None = None
 
     def read(self, data: bytes, offset: int, final: bool) -> tuple[list[Transition], int]:
@@ -69,10 +74,20 @@ class EventLogReader:
             self._read_between(before, offset)
         self._read_text(pieces, offset + len(pieces[0]), suspect=_is_mixed(data))
         self._found = []
+        if self._names_schedd:
+            self._name_schedd(found, data, offset)
         if has_parallel_job(data):
             self._parallel = self._parallel or ParallelStarts()
             found = self._parallel.merge(found)
         return found, used
+
+    def _name_schedd(self, found: list[Transition], data: bytes, offset: int) -> None:
+        """Only a log's first submission gets the schedd's name, since the others repeat it."""
+        if first := next((each for each in found if each.event == Event.SUBMITTED), None):
+            self._names_schedd = False
+            host = _SUBMIT_HOST.search(data, max(first.offset - offset, 0))
+            if host and host[1]:
+                first.detail = {"schedd": host[1].decode()}
 
     def _read_text(self, pieces: list[bytes], offset: int, suspect: bool) -> None:
         """`pieces` has each event's number, id, timestamp and body, up to the next header."""

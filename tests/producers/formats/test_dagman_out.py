@@ -203,3 +203,37 @@ def test_a_halt_counts_only_if_it_is_what_ended_the_run(then, halted):
     halt = "1 DAG is halted because halt file a.dag.halt exists"
     end = events(f"{START}{halt}\n{then}\n{EXIT.format(1)}")[-1]
     assert end.detail == ({"halted": True} if halted else None)
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        (["ERROR: job b not found!", "a.dag (line 2): Unknown Job b"], "a.dag (line 2): Unknown"),
+        (["ERROR: Unknown node b referenced.", "Processing error at a.dag:2"], "a.dag:2: ERROR: U"),
+        (["ERROR: a.dag:4 Failed to parse RETRY command: Missing"], "ERROR: a.dag:4 Failed"),
+        ([], "Failed to parse a.dag"),
+    ],
+)
+def test_a_dag_that_does_not_parse_gives_its_line(lines, reason):
+    said = "".join(f"1 {line}\n" for line in [*lines, "Failed to parse a.dag"])
+    assert events(START + said + EXIT.format(1))[-1].reason.startswith(reason)
+
+
+@pytest.mark.parametrize(("status", "event"), [(0, "workflow_ended"), (3, "workflow_interrupted")])
+def test_an_abort_names_its_node(status, event):
+    lines = "1 POST Script of node check failed with status 3\n"
+    lines += "1 Aborting DAG because we got the ABORT exit value from a POST script\n"
+    stop = events(START + lines + EXIT.format(status))[-1]
+    assert (stop.event, stop.exit_code, stop.detail) == (event, status, {"aborted_by": "check"})
+
+
+def test_a_refused_dagman_does_not_end_the_one_that_runs():
+    refusal = "2 Aborting because it looks like another instance of DAGMan is already running\n"
+    second = START.replace("40.0", "50.0") + refusal + EXIT.format(1).replace("40.0", "50.0")
+    assert [(t.event, t.job) for t in events(START + second + EXIT.format(0))] == [
+        ("workflow_started", "40.0"),
+        ("workflow_started", "50.0"),
+        ("workflow_refused", "50.0"),
+        ("workflow_ended", "40.0"),
+    ]
+    assert "another instance" in events(second)[-1].reason

@@ -217,3 +217,56 @@ def test_a_reason_may_hold_lines_that_look_like_the_end_of_an_ad():
 def test_the_end_of_a_torn_ad_is_not_looked_for_in_the_next_event():
     data = b'{\n  "EventTypeNumber": 6,\n  "Re' + event(12, "Job was held.\n\t{\n}\n\tmore")
     assert [each.event for each in read(data, range(len(data)))] == ["fault", "held"]
+
+
+def json_event(number, **attributes):
+    ad = {"EventTypeNumber": number, "EventTime": "2024-03-02T10:00:00", "Cluster": 7, "Proc": 0}
+    return json.dumps(ad | attributes, indent=2).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        event(37, "Job Materialization Paused\n\tbad row\n\tPauseCode 1", "7.-01.0")
+        + event(38, "Job Materialization Resumed", "7.-01.0")
+        + event(37, "Job Materialization Paused\n\tvia condor_hold (by user ada)", "7.-01.0")
+        + event(36, "Cluster removed\n\tMaterialized 9 jobs from 3 items.\tComplete", "7.-01.0"),
+        json_event(37, Proc=-1, Reason="bad row", PauseCode=1)
+        + json_event(38, Proc=-1)
+        + json_event(37, Proc=-1, Reason="via condor_hold (by user ada)")
+        + json_event(36, Proc=-1, NextProcId=9, Completion=1),
+    ],
+)
+def test_a_factorys_events_name_its_first_job(data):
+    broken, resumed, held, ended = found = read(data)
+    assert {each.job for each in found} == {"7.0"}
+    assert (broken.event, broken.reason, broken.diagnosis) == ("factory_paused", "bad row", None)
+    assert (resumed.event, held.diagnosis.cause) == ("factory_resumed", "user")
+    assert (ended.event, ended.detail) == ("factory_ended", {"jobs": 9, "complete": True})
+
+
+def test_the_transfer_queue_is_told_from_the_transfer():
+    titles = ("Entered queue to transfer", "Started transferring", "Finished transferring")
+    text = [event(40, f"{title} {way} files") for way in ("input", "output") for title in titles]
+    for events in (text, [json_event(40, Type=kind) for kind in range(1, 7)]):
+        found = [each.event for each in read(b"".join(events))]
+        assert found == ["queued_in", "staging_in", "queued_out", "staging_out"]
+
+
+def test_a_parallel_job_starts_on_the_host_of_node_0():
+    text = [event(14, f"Node {n} executing on host: <192.0.2.{n}:9618>") for n in (0, 1)]
+    text.append(event(1, "Job executing on host: MPI_job"))
+    ads = [
+        json_event(14, MyType="NodeExecuteEvent", Node=n, ExecuteHost=f"<192.0.2.{n}:9618>")
+        for n in (0, 1)
+    ]
+    ads.append(json_event(1, ExecuteHost="MPI_job"))
+    for events in (text, ads):
+        found = read(b"".join([*events, events[-1]]), cuts=[len(events[0])])
+        assert [(t.event, t.host) for t in found] == [("started", "192.0.2.0"), ("started", None)]
+
+
+def test_the_first_submission_names_the_schedd():
+    address = "<192.0.2.1:9618?addrs=192.0.2.1-9618&alias=ap1.example.org&noUDP>"
+    for one in (event(0, f"Job submitted from host: {address}"), json_event(0, SubmitHost=address)):
+        assert [each.detail for each in read(one * 2)] == [{"schedd": "ap1.example.org"}, None]

@@ -3,6 +3,7 @@ import re
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from condorwatch.producers.submit import dag_file
 from condorwatch.producers.submit.catalog import Catalog, dag_workflow_id
@@ -245,7 +246,7 @@ def test_a_job_ad(tmp_path):
         "Requirements": "/Expr((false) && (TARGET.Memory >= RequestMemory))/",
     }
     described = Catalog().from_ad(ad, None)
-    assert described.facts == JobFacts("align", run_limit=60, unmatchable=True)
+    assert replace(described.facts, work=None) == JobFacts("align", run_limit=60, unmatchable=True)
     assert error_of(described, tmp_path) == ["$(a).err"]
 
 
