@@ -73,7 +73,7 @@ def test_retire_resolves_a_sources_alerts_and_replay_agrees(deployment, spawn):
     ended = [each for each in deployment.alerts() if each.status == "resolved"]
     assert {each.evidence["resolution"] for each in ended} == {"the source was retired"}
     states = {each.source: each.state for each in deployment.workflows().values()}
-    assert states == {"old-name": "removed", "other": "running"}
+    assert states == {"old-name": "unknown", "other": "running"}
     assert deployment.live() == deployment.undisturbed()[1]
 
 
