@@ -64,6 +64,7 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
     hold: Diagnosis | None = None
     failure: Transition | None = None  # while a POST script may still overrule it
     post_due: float = 0.0  # when that script's time is up
+    in_transfer_queue: bool = False  # its input or output waits for its turn at the access point
 
     @property
     def cluster(self) -> str:

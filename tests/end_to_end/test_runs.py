@@ -7,6 +7,7 @@ import pytest
 from condorwatch.models.engine import Engine
 from condorwatch.producers.collector import Collector
 from condorwatch.settings import Settings
+from condorwatch.settings.detection import DetectionSettings
 from condorwatch.settings.logs import LogSettings
 from tests.support.runs import RUNS
 
@@ -41,7 +42,8 @@ def is_allowed(alert, rules):
 )
 def test_run(folder):
     truth = json.loads((folder / "truth.json").read_text())
-    settings = Settings(logs=LogSettings(timezone=truth["timezone"]))
+    any_delay = DetectionSettings(min_delay=0)  # these runs last minutes
+    settings = Settings(logs=LogSettings(timezone=truth["timezone"]), detection=any_delay)
     engine = Engine("ap1", settings.detection)
     slices = Collector([folder], settings, at=truth["until"]).read_all()
     firing = [

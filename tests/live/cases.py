@@ -10,6 +10,7 @@ NUMBERED = "arguments = $(Process)"
 LOCAL = "universe = local"  # it needs no slot, so it starts at once
 SETTINGS = """
 [detection]
+min_delay = 0
 stall_limit = 40
 limits = [{type = "hasty", run = 5, queue = 5}]
 """
