@@ -12,11 +12,14 @@ def patience(verdict: PolicyVerdict | None, min_delay: float) -> float:
     """The seconds for which a hold is no warning. One that lasts longer was not mended."""
     if verdict is None or verdict.plan not in (Plan.RELEASE, Plan.UNKNOWN):
         return 0.0
-    if verdict.futile_for and verdict.futile_for >= min_delay:
-        return 0.0
     if verdict.plan == Plan.UNKNOWN:
         return min_delay
     return verdict.after + max(min_delay, POLICY_INTERVAL_S)
+
+
+def is_futile(verdict: PolicyVerdict | None, min_delay: float) -> bool:
+    """Such a job is idle or running much of the time, so it is reported as bouncing."""
+    return bool(verdict and verdict.futile_for and verdict.futile_for >= min_delay)
 
 
 def release_note(verdict: PolicyVerdict | None) -> str | None:

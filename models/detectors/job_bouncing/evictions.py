@@ -4,11 +4,13 @@ from typing import Any, Final
 
 from msgspec import Struct, field
 
+from condorwatch.models.alerts.causes import diagnosis_of
 from condorwatch.models.alerts.wording import AlertText, add_example, fetch_log_command, group_key
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_bouncing import wording
 from condorwatch.models.detectors.job_bouncing.interruptions import (
     FAULT,
+    HELD_AGAIN,
     IDLING,
     PREEMPTED,
     PROGRESS,
@@ -16,6 +18,7 @@ from condorwatch.models.detectors.job_bouncing.interruptions import (
     SHORT_ATTEMPT_S,
     kind_of,
 )
+from condorwatch.models.detectors.own_policy import is_futile
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import HELD, Job, Problem, Workflow
 from condorwatch.schema.alerts import Severity
@@ -77,15 +80,11 @@ class JobBouncing(Detector):
         job.bounced = True
         memory = BOUNCES.of(workflow)
         bounces = memory.jobs.setdefault(job.id, Bounces())
+        ran = max(transition.time - job.started, 0.0) if job.started else 0.0
         if job.state == HELD:
-            if workflow.now - bounces.last <= HOLD_FOLLOWS_S and bounces.last_weight:
-                bounces.times -= 1
-                bounces.weight -= bounces.last_weight
-                bounces.last_weight, bounces.uncounted = 0.0, None
-            self._leave(workflow, job, "held")
+            self._held(workflow, job, bounces, transition, ran)
             return
         _count_preemption(memory, bounces)
-        ran = max(transition.time - job.started, 0.0) if job.started else 0.0
         starter_failed = bool(bounces.error) and workflow.now - bounces.error_at <= HOLD_FOLLOWS_S
         kind = kind_of(job, transition, ran, starter_failed)
         if kind == PROGRESS:
@@ -144,6 +143,29 @@ class JobBouncing(Detector):
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         return wording.describe(problem)
+
+    def _held(
+        self, workflow: Workflow, job: Job, bounces: Bounces, hold: Transition, ran: float
+    ) -> None:
+        if workflow.now - bounces.last <= HOLD_FOLLOWS_S and bounces.last_weight:
+            bounces.times -= 1
+            bounces.weight -= bounces.last_weight
+            bounces.last_weight, bounces.uncounted = 0.0, None
+        if not (hold.policy and is_futile(hold.policy, self.settings.min_delay)):
+            self._leave(workflow, job, "held")
+            return
+        diagnosis = diagnosis_of(hold)
+        bounces.error = diagnosis.line or hold.reason
+        bounces.longest_attempt = max(bounces.longest_attempt, ran)
+        evidence = {
+            "basis": HELD_AGAIN,
+            "type": job.facts.type,
+            "example": job.id,
+            "line": bounces.error,
+            "futile_seconds": round(hold.policy.futile_for),
+        }
+        key = group_key(job, HELD_AGAIN, diagnosis.cause)
+        self.fire(workflow, key, job=job, cause=diagnosis.cause, evidence=evidence)
 
     def _check_calm(self, workflow: Workflow, key: str) -> None:
         job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)

@@ -10,6 +10,7 @@ FAULT: Final = ""  # the job or its slot failed, and nothing limits the attempts
 PREEMPTED: Final = "preempted"  # the slot was taken away
 RETRIED: Final = "retried"  # it failed, and its policy allows only so many attempts
 IDLING: Final = "idling"  # it went back by design, but had done no work
+HELD_AGAIN: Final = "held_again"  # its policy releases it, and the same hold follows
 PROGRESS: Final = "progress"  # it went back by design, after doing some work
 
 SHORT_ATTEMPT_S: Final = 600  # a longer attempt was probably preempted, not broken

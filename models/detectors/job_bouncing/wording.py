@@ -1,7 +1,13 @@
 """What an alert says of jobs that keep going back to the queue."""
 
+from condorwatch.models.alerts.causes import explain
 from condorwatch.models.alerts.wording import AlertText, subject, with_optional_command
-from condorwatch.models.detectors.job_bouncing.interruptions import IDLING, PREEMPTED, RETRIED
+from condorwatch.models.detectors.job_bouncing.interruptions import (
+    HELD_AGAIN,
+    IDLING,
+    PREEMPTED,
+    RETRIED,
+)
 from condorwatch.models.state.structs import Problem
 from condorwatch.text import duration, plural
 
@@ -11,6 +17,13 @@ def describe(problem: Problem) -> AlertText:
     basis = evidence.get("basis")
     if basis == PREEMPTED:
         return _preempted(problem)
+    if basis == HELD_AGAIN:
+        meaning, advice = explain(problem)
+        return AlertText(
+            f"{subject(problem, 'has', 'have')} been held and released again and again for"
+            f" {duration(evidence['futile_seconds'])}: {meaning}",
+            f"Its release policy retries it, but a release alone does not help. {advice}.",
+        )
     summary = (
         f"{subject(problem, 'was', 'were')} started {_times(problem)}"
         " and put back in the queue each time"

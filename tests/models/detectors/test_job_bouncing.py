@@ -86,6 +86,17 @@ def test_a_policy_that_makes_no_progress_warns(run, fields, words):
     assert words in alert.summary
 
 
+def test_futile_releases_are_one_warning_that_stays_open_between_the_holds(run):
+    job = run.job("a", 0, wait=None)
+    for n in range(8):
+        verdict = PolicyVerdict("release", futile_for=400 * n if n >= 2 else 0)
+        run.add(400 * n + 1, "held", job=job, node="a", diagnosis="missing_input", policy=verdict)
+        run.add(400 * n + 300, "released", job=job, node="a")
+    serious = [each for each in run.records() if each.severity != "info"]
+    assert len({each.id for each in serious}) == 1
+    assert {(each.status, each.cause) for each in serious} == {("firing", "missing_input")}
+
+
 def test_the_evidence_is_of_a_job_that_is_still_in_the_alert(run):
     bounce(run, 4, 3, "a", exit_code=3)
     job = bounce(run, 5, 3, "b", exit_code=4)
@@ -101,8 +112,6 @@ def test_the_evidence_is_of_a_job_that_is_still_in_the_alert(run):
         (PolicyVerdict("no_release"), 0),
         (PolicyVerdict("unknown"), 900),
         (PolicyVerdict("release", after=3600), 4500),
-        (PolicyVerdict("release", futile_for=200), 900),
-        (PolicyVerdict("release", futile_for=1000), 0),
     ],
 )
 def test_how_long_a_hold_is_left_to_its_policy(verdict, seconds):
