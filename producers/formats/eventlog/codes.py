@@ -38,6 +38,7 @@ FACTORY_EVENTS: Final[dict[int, str]] = {
 }
 CHECKPOINTED: Final = 1025  # the vacate code, which older versions do not write
 MAX_NAME: Final = 256  # characters kept of the name of a host, a slot or a node
+_PARALLEL: Final = "MPI_job"  # what a parallel job's event 001 has in place of a host
 _NOOP_PROC: Final = 2**31 - 1  # the proc id that DAGMan writes for a NOOP node
 
 
@@ -73,6 +74,8 @@ def host_and_slot(address: bytes, slot_name: bytes | None) -> tuple[str | None, 
     if "@" in slot:
         return slot.rpartition("@")[2], slot
     host = address.strip().decode(errors="replace")
+    if host == _PARALLEL:
+        return None, None
     if host.startswith("<"):
         endpoint, _, options = host.strip("<>").partition("?")
         alias = f"&{options}".partition("&alias=")[2].partition("&")[0]

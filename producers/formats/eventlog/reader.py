@@ -7,7 +7,7 @@ from typing import Final
 from condorwatch.producers.faults import fault
 from condorwatch.producers.formats.eventlog.ads import decode_ad, to_transition
 from condorwatch.producers.formats.eventlog.codes import FACTORY_EVENTS, first_job, job_id
-from condorwatch.producers.formats.eventlog.parallel import ParallelStarts, has_parallel_job
+from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED, ParallelStarts
 from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, TITLE_SIZE
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.schema.transitions import Event, Transition
@@ -76,10 +76,9 @@ class EventLogReader:
         self._found = []
         if self._names_schedd:
             self._name_schedd(found, data, offset)
-        if has_parallel_job(data):
-            self._parallel = self._parallel or ParallelStarts()
-            found = self._parallel.merge(found)
-        return found, used
+        if self._parallel is None and b"014" in pieces[1::4]:
+            self._parallel = ParallelStarts()
+        return self._parallel.merge(found) if self._parallel else found, used
 
     def _name_schedd(self, found: list[Transition], data: bytes, offset: int) -> None:
         """Only a log's first submission gets the schedd's name, since the others repeat it."""
@@ -173,6 +172,8 @@ class EventLogReader:
                     transition.time = self._time = self._parser.parse(timestamp)
                 transition.log, transition.offset, transition.role = self._log, offset, self._role
                 self._found.append(transition)
+                if self._parallel is None and transition.event == NODE_STARTED:
+                    self._parallel = ParallelStarts()
         except ValueError:
             self._skip(offset)
 
