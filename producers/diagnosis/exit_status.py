@@ -137,11 +137,16 @@ def _first_cause(rules: OutputRules, output: JobOutput, text: str | None) -> Rul
     """A file that a later step misses is one that a crashed step did not write."""
     if not text:
         return None
-    found = rules.find_cause(text, lambda line: without_numbers(line) in output.usual_lines)
+    usual = output.usual_lines
+
+    def is_usual(line: str) -> bool:
+        return bool(usual) and without_numbers(line) in usual
+
+    found = rules.find_cause(text, is_usual)
     if found is None or found.rule is UNKNOWN or found.rule.cause == "missing_input":
         before = text.rpartition(found.line)[0] if found else text
         crash = find_crash(rules, before)
-        if crash and without_numbers(crash.line) not in output.usual_lines:
+        if crash and not is_usual(crash.line):
             return crash
     return found
 

@@ -21,6 +21,8 @@ _SHORT_OF = r"(?:(?:not|do(?:es)?n't) (?:have )?enough|insufficient|out of|lack 
 
 # fmt: off
 CREDENTIALS = (
+    # A client that does not trust the server goes on to say that it has no credentials for it.
+    Rule("certificate", True, r"credentials.*(?:unknown CA\b|verify (?:the )?server cert)", SURE),
     Rule("proxy_expired", True,
          rf"\bproxy{gap(6)}(?:{_LAPSED}|too short|lifetime (?:is )?(?:less|shorter|0$))"
          rf"|expired{gap(2)}proxy\b|\bproxy (?:has|is valid for) (?:less|only)"
@@ -120,6 +122,7 @@ EXHAUSTION = (
          r"|exceed\w+ (?:the |its )?(?:(?:max\w*|allowed|requested|allocated) )+(?:memory|rss)"
          r"|(?:due to|because of) excessive memory|(?:used|using) too much memory"
          r"|(?:exceeds?|more than) (?:the )?available (?:memory|ram\b)|allowed memory size"
+         rf"|exhausted (?:the |its |all )?{_MEMORY}|exceed\w+ max[ _]?(?:[pr]ss|vsize|memory)"
          r"|exceeds maximum array size|TERM_MEMLIMIT|job killed: [vp]?mem", SURE),
 )
 

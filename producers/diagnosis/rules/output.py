@@ -71,7 +71,8 @@ OUTPUT_RULES = (
          r"|wall ?(?:clock )?time.{0,30}exceeded"
          r"|exceeded.{0,30}(?:wall ?(?:clock|time)|time limit)|\bSIGXCPU\b"
          r"|(?:due to|because of|hit) (?:the |its )?(?:wall ?clock|wall ?time|run ?time) limit"
-         r"|^state *: timeout\b|max\w* execution time .*exceeded|job ran (?:for )?longer than"
+         r"|(?:error|status|state): (?-i:TIMEOUT)$|^state *: timeout\b"
+         r"|max\w* execution time .*exceeded|job ran (?:for )?longer than"
          rf"|(?:job|run ?time) (?:has )?(?:exceeded|reached){gap(3)}(?:run ?time|time limit)"
          r"|(?:time limit|wall ?time(?: limit)?|max\w* run ?time) (?:was |has been )?"
          rf"(?:exceeded|reached)|reached{gap(3)}(?:wall ?time|(?:batch|system|job) time limit)",
@@ -128,7 +129,7 @@ OUTPUT_RULES = (
          r"|corrupted (?:size vs|double-linked)|erreur de segmentation"
          r"|trace/(?:breakpoint|bpt) trap|\d+ bad system call"
          r"|(?:(?:killed|terminated|died|exited) (?:by|with|on|from)|caught|received) "
-         r"(?:a )?(?:fatal )?signal", SURE),
+         r"(?:a )?(?:fatal )?signal|fatal (?:system )?signal", SURE),
     # A child's status, as Python (-n) and shells (128 + n) give a crash or a kill.
     Rule("signal", None,
          r"(?:exit|return|termination) ?(?:code|status)[ =:(]+(?:-(?:[46-9]|11)|13[24-79])\b",
@@ -136,6 +137,7 @@ OUTPUT_RULES = (
 
     # Transfer tools wrap one error in another, so the innermost comes first.
     Rule("permission", True, r"FATAL\] auth failed", advice=_REFUSED),
+    Rule("permission", True, r"error 3010\b", advice=_REFUSED),
     *common.NETWORK,
     Rule("permission", True,
          common.DENIED

@@ -129,7 +129,8 @@ REASON_RULES = (
          advice="The remote batch system did not answer: release the job once it is back."),
     Rule("submit", None, _REFUSED,
          advice="The job was refused: the reason in the evidence says what to change."),
-    Rule("script", None, r"\bhook_\w*prepare_job|(?:prepare|job) hook|^p(?:re|ost) ?(?:script|cmd)",
+    Rule("script", None,
+         r"\bhook_\w*prepare_job|(?:prepare|job)[ -]hook|^p(?:re|ost) ?(?:script|cmd)",
          advice="A script that runs before or after the job failed: the site's hook, or the job's "
          "PreCmd or PostCmd."),
 

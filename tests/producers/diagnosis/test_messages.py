@@ -12,6 +12,7 @@ REASONS = ReasonRules([])
 # By cause: the message, with its subject between « and ».
 PRINTED = {
     "missing_executable": [
+        "Could not find a python3 installation on this host",
         "«/opt/lab/bin/python3»: No such file or directory",
         "./fit: /lib/libssl.so.3: version `«OPENSSL_3.2.0»' not found (required by ./fit)",
         "./fit: «/lib/ld-lsb.so.3»: bad ELF interpreter: No such file or directory",
@@ -99,6 +100,7 @@ PRINTED = {
         "An error occurred (NoSuchKey) when calling the GetObject operation",
     ],
     "out_of_space": [
+        "upload failed with status code 507",
         "disk usage has exceeded what is allowed",
         "tar: maps.bin: Wrote only 4096 of 10240 bytes",
         "ERROR: insufficient local space for the index",
@@ -110,6 +112,8 @@ PRINTED = {
         "run.sh: line 5: 77 File size limit exceeded(core dumped) ./sim",
     ],
     "out_of_memory": [
+        "The process has exhausted the available memory",
+        "Job has exceeded maxRSS: 2000 MB",
         "the memory could not be allocated",
         "the step exceeded its allowed memory",
         "not retrying: stopped due to excessive memory use",
@@ -129,6 +133,8 @@ PRINTED = {
         "memory allocation of 8589934592 bytes failed",
     ],
     "time_limit": [
+        "task 3 ended, status: TIMEOUT",
+        "Stopped due to the wall clock limit",
         "the maximum execution time of 60 s was exceeded",
         "ERROR: maximum run time was exceeded",
         "the pilot reached its batch time limit",
@@ -138,6 +144,7 @@ PRINTED = {
         "run.sh: line 2: 81 CPU time limit exceeded (core dumped) ./sim",
     ],
     "proxy_expired": [
+        "AuthenticationFailed: no credentials were provided",
         "the proxy has no VOMS extension",
         "a problem came up in myproxy-logon",
         "could not obtain credentials",
@@ -152,6 +159,7 @@ PRINTED = {
         "kinit: Ticket expired while renewing credentials",
     ],
     "certificate": [
+        "cannot obtain credentials for protocol: unknown CA",
         "SSLError: hostname 'a.test' doesn't match 'b.test'",
         "unable to load the key from /home/ann/.globus/userkey.pem",
         "curl: (77) Problem with the SSL CA cert (path? access rights?)",
@@ -162,6 +170,7 @@ PRINTED = {
         "globus_gsi_callback_module: Invalid CRL: The available CRL has expired",
     ],
     "permission": [
+        "the server responded with an error 500: Unknown error 3010",
         "Socket error in the handshake: [FATAL] Auth failed",
         "ann is not allowed to access this collection",
         "the subject was not found in the grid-mapfile",
@@ -207,6 +216,8 @@ PRINTED = {
         "net/http: timeout awaiting response headers",
     ],
     "signal": [
+        "A fatal system signal has occurred: abort signal",
+        "2026-01-05 10:00:00: Caught TERM signal! Aborting...",
         "Killed: 9",
         "the solver stopped with exit status 139",
         "Command 'sim' returned non-zero exit status -11",
