@@ -59,11 +59,12 @@ def diagnose_failure(
     found = None if under_kickstart else _printed(rules, output, *texts)
     if found and found.cause != UNKNOWN.cause:
         return _with_exit_status(found, exit_code, signal)
-    if found := _by_wrappers(rules, output):
-        return found
-    if not output.records:
-        texts.append((output.output, output.output_path))
-    found = _printed(rules, output, *texts)
+    if wrapped := _by_wrappers(rules, output):
+        return wrapped
+    if output.output and not output.records:
+        found = _printed(rules, output, *texts, (output.output, output.output_path))
+    elif under_kickstart:
+        found = _printed(rules, output, *texts)
     if output.overwritten and not (found and found.shape):
         gone = _with_exit_status(None, exit_code, signal)
         return replace(gone, file=output.overwritten, overwritten=True)

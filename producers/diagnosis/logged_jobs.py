@@ -73,7 +73,7 @@ class LoggedJobs:
         self._forget()
 
     def _forget(self) -> None:
-        self._position = 0
+        self._position = self._size = 0
         self._inode = 0
         self._modified = self._last_event = 0.0
         self._jobs: dict[str, LoggedJob] = {}
@@ -114,12 +114,12 @@ class LoggedJobs:
     def _catch_up(self, description: Description) -> None:
         with suppress(OSError):
             status = os.stat(self._log)
-            if status.st_ino != self._inode or status.st_size < self._position:
+            if status.st_ino != self._inode or status.st_size < self._size:
                 self._forget()
-            if status.st_size == self._position:
+            if status.st_size == self._size:
                 return
             first = not self._inode
-            self._inode, self._modified = status.st_ino, status.st_mtime
+            self._inode, self._size, self._modified = status.st_ino, status.st_size, status.st_mtime
             events, self._position = self._read(self._log, self._position)
             self._last_event = max([self._last_event, *(event.time for event in events)])
             if first and self._family:

@@ -36,8 +36,9 @@ class OwnOutput:
         files = description.files(t.job, retry)
         if files.pegasus:  # each attempt keeps its own files
             return JobOutput(files, t.job, retry, live)
-        overwritten = partial(self._is_overwritten, t, description, files.readers, live)
-        usual = partial(self._usual_lines, t, description, files.readers, live)
+        logged = self._logged(t, description, files.readers, live)
+        overwritten = partial(logged.is_overwritten, event=t, description=description)
+        usual = partial(self._usual_lines, t, description, logged, live)
         return JobOutput(files, t.job, retry, live, overwritten, usual)
 
     def crash_of(
@@ -49,7 +50,8 @@ class OwnOutput:
         if not text:
             return None
         if crash := find_crash(self._rules, text):
-            if not self._is_overwritten(t, description, files.readers, live, path):
+            logged = self._logged(t, description, files.readers, live)
+            if not logged.is_overwritten(path, t, description):
                 return from_output(crash, path, crashed=True)
         else:
             self._successes_like(t, description).append(Success(description, t, retry))
@@ -62,21 +64,16 @@ class OwnOutput:
         make = partial(LoggedJobs, log, family, readers, live, in_dag=description.name != t.job)
         return self._logs.get((family or log, readers, live), make)
 
-    def _is_overwritten(
-        self, t: Transition, description: Description, readers: Readers, live: bool, path: str
-    ) -> bool:
-        return self._logged(t, description, readers, live).is_overwritten(path, t, description)
-
     def _successes_like(self, t: Transition, description: Description) -> deque[Success]:
         key = t.workflow, description.facts.type
         return self._successes.get(key, lambda: deque(maxlen=MAX_SUCCESSES))
 
     def _usual_lines(
-        self, t: Transition, description: Description, readers: Readers, live: bool
+        self, t: Transition, description: Description, logged: LoggedJobs, live: bool
     ) -> frozenset[str]:
         """What the last successful jobs of this job's type printed."""
-        logged = self._logged(t, description, readers, live).successes(description)
-        peers = {each.end.job: each for each in (*logged, *self._successes_like(t, description))}
+        successes = *logged.successes(description), *self._successes_like(t, description)
+        peers = {each.end.job: each for each in successes}
         printed = (
             self._usual.get((t.workflow, job, peer.end.time), partial(self._lines, peer, live))
             for job, peer in peers.items()
