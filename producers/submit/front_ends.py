@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 
 from condorwatch.producers.access.open import open_as
 from condorwatch.producers.submit import job_types
+from condorwatch.producers.submit.snakemake_log import batch_name
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_folder import SubmitFolder
 
@@ -69,6 +70,7 @@ def _snakemake(top: str, log: str, job: str, batch: str, folder: Lister) -> Tool
         rules = [name for name in folder(home).names if "." not in name][:_MOST_RULES]
         stems = (folder(f"{home}/{rule}").by_last_number.get(cluster) for rule in rules)
         batch = next(filter(None, stems), "").removesuffix(f"_{cluster}")
+    batch = batch or batch_name(folder(f"{top}/.snakemake/log"), cluster)
     found = _SNAKEMAKE_JOB.fullmatch(batch)
     rule = found[1] if found else ""
     submission = Submission((os.path.realpath(top), "snakemake"), top, type=rule)

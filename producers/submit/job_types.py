@@ -68,7 +68,9 @@ def program(macros: Macros) -> str:
     if name and not _INTERPRETER.fullmatch(name.lower()):
         return name
     # Word by word, so that the result does not depend on the variables in later arguments.
-    for raw in islice(_ARGUMENT.finditer(macros.raw("arguments") or macros.raw("args") or ""), 8):
+    shell = "" if name else macros.raw("shell") or ""
+    arguments = shell or macros.raw("arguments") or macros.raw("args") or ""
+    for place, raw in enumerate(islice(_ARGUMENT.finditer(arguments), 8)):
         for word in _ARGUMENT.findall(macros.expand(raw[0]))[:8]:
             if word in ("-c", "-e"):
                 return name
@@ -76,7 +78,7 @@ def program(macros: Macros) -> str:
             is_option = word[0] in "-0123456789" or "=" in word or word.endswith(".sif")
             if script and not is_option and not _INTERPRETER.fullmatch(script.lower()):
                 # Any other argument could be a secret.
-                return script if _EXTENSION.search(word) else name
+                return script if _EXTENSION.search(word) or (shell and not place) else name
     return name
 
 

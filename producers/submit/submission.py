@@ -30,6 +30,7 @@ def of_submit_file(log: str, home: SubmitFolder, file: PlainSubmitFile) -> Submi
     has_siblings = file.folder.has_many_like(file.name)
     own_program = bool(program) and program.lower() in file.stem.lower() + name.lower()
     shared = job_types.stem(program) if job_types.says_something(program) else ""
+    is_per_job = has_siblings and file.folder.has_many_like(program, scripts=True)
     job_type = ""
     if file.pattern and file.pattern.varies_by_directory:
         directory, word = log_names.family_directory(file.folder.path), shared or word
@@ -37,10 +38,9 @@ def of_submit_file(log: str, home: SubmitFolder, file: PlainSubmitFile) -> Submi
         word = word if file.pattern.fixes(word) else shared
     elif file.stem in log_names.words(log.removeprefix(file.folder.path)) or file.stem in name:
         # A file for each job is named as its log is, and may have a script of that name too.
-        is_per_job = has_siblings and file.folder.has_many_like(program, scripts=True)
         if shared and not is_per_job and not (own_program and _is_telling(word, program)):
             directory, word = log_names.family_directory(file.folder.path), shared
-    if has_siblings and (not shared or file.folder.has_many_like(program, scripts=True)):
+    if has_siblings and (is_per_job or not shared) and not file.label:
         job_type = word or shared or "job"
     title = file.name if job_types.says_something(file.stem) and not has_siblings else ""
     top = file.folder.path

@@ -50,6 +50,10 @@ class PlainSubmitFile:
         return job_types.program(self._macros())
 
     @lazy
+    def label(self) -> str:
+        return job_types.label(self._macros())
+
+    @lazy
     def batch(self) -> str:
         """Its batch name, if that is the same for every job and submission."""
         macros = self._macros()
@@ -167,7 +171,7 @@ class SubmitFolder:
             lines, readers = read_lines(self._run_folder.find(name), (self.uid,), MAX_SUBMIT_FILE)
         except OSError:
             return None
-        submit = SubmitFile(lines, self._run_folder, "", readers)
+        submit = SubmitFile(lines, self._run_folder, "", readers, name)
         return PlainSubmitFile(self, name, submit) if submit.queues else None
 
 

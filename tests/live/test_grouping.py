@@ -1,4 +1,4 @@
-"""A real Snakemake run and a shell loop are one workflow each, from discovery to a worker's alerts."""
+"""A real Snakemake run and a shell loop are one workflow each, from discovery to alerts."""
 
 import subprocess
 import sys
