@@ -65,8 +65,9 @@ class Catalog:
         return self.cluster_of(os.path.abspath(log), uid, job).describe(job)
 
     def cluster_of(self, log: str, uid: int | None, job: str) -> Cluster:
-        if tool := self._tool_job(log, uid, job, ""):
-            return Cluster.of_tool(log, self._folder(os.path.dirname(log), uid).lost, tool)
+        if tool := self._tool_job(log, uid, job):
+            lost = self._folder(os.path.dirname(log), uid).lost
+            return Cluster(log, lost, tool.submission, tool=partial(self._tool_job, log, uid))
         key = log, uid, time.monotonic() // FOLDER_KEPT_S
         found = self._logs.get(key, lambda: self._naming(log, uid, job))
         if len(found) == 1:
@@ -110,7 +111,7 @@ class Catalog:
             return describe_ad(ad, folder, tool.submission.type, tool.work)
         return describe_ad(ad, folder, self.cluster_of(log, uid, job).submission.type)
 
-    def _tool_job(self, log: str, uid: int | None, job: str, batch: str) -> ToolJob | None:
+    def _tool_job(self, log: str, uid: int | None, job: str, batch: str = "") -> ToolJob | None:
         return tool_job(log, job, batch, partial(self._folder, uid=uid))
 
     def _naming(self, log: str, uid: int | None, job: str) -> list[Cluster]:

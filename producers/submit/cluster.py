@@ -1,7 +1,7 @@
 """Jobs outside a DAG: those of one event log, or the one that a job ad describes."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import inf
 from typing import Any, Self
 
@@ -65,13 +65,13 @@ class Cluster:
         submission: Submission,
         *,
         variables: Variables | None = None,
-        tool: ToolJob | None = None,
+        tool: Callable[[str], ToolJob | None] | None = None,
         work: str = "",
         edited: float = 0,
     ) -> None:
         """`variables` were given on the command line, and `work` names what its jobs do.
 
-        `edited` is when the submit file was last written.
+        `edited` is when the submit file was last written. `tool` finds a job in a tool's layout.
         """
         self.log = log
         self.template = template
@@ -98,19 +98,17 @@ class Cluster:
         per_job = per_job or home.has_log_for_each_job(log)
         return cls(log, home.lost, submission, work=log if per_job else "")
 
-    @classmethod
-    def of_tool(cls, log: str, lost: Template, tool: ToolJob) -> Self:
-        return cls(log, lost, tool.submission, tool=tool, work=tool.work)
-
     def describe(self, job: str, submitted: float = inf) -> Description:
         template, variables = self.template, self.variables(job)
         first = template.submit.item(variables)[0].first if self._itemised else 0
         options = NodeOptions(variant=(variables[job_types.STEM], first))
         found = template.describe(self, job, options)
-        work = stable_id(self._work) if self._work else work_of(template.submit, variables)
-        if work and not self._work and submitted + _TIMESTAMP_GRAIN_S < self._edited:
+        tool = self._tool(job) if self._tool else None
+        named, submission = (tool.work, tool.submission) if tool else (self._work, self.submission)
+        work = stable_id(named) if named else work_of(template.submit, variables)
+        if work and not named and submitted + _TIMESTAMP_GRAIN_S < self._edited:
             work = stable_id(work, "before the edit")  # which may have changed the arguments
-        job_type = name_excerpt(self.submission.type)[: job_types.MAX_TYPE] or found.facts.type
+        job_type = name_excerpt(submission.type)[: job_types.MAX_TYPE] or found.facts.type
         facts = replace(found.facts, type=job_type, work=work)
         return Description(facts, job, self, template, found.shared)
 
@@ -122,8 +120,8 @@ class Cluster:
         return variables
 
     def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
-        if self._tool:
-            return (self._tool.error if extension == "err" else self._tool.output,)
+        if self._tool and (tool := self._tool(name)):
+            return (tool.error if extension == "err" else tool.output,)
         folder, base = os.path.split(os.path.splitext(self.log)[0])
         joined = name.replace(".", "_")
         stems = (f"{base}.{name}", f"{base}_{joined}", name, joined, base)

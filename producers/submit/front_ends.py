@@ -53,7 +53,7 @@ def tool_job(log: str, job: str, batch: str, folder: Lister) -> ToolJob | None:
         return ToolJob(submission._replace(type=found[4]), work, f"{home}/stderr", f"{home}/stdout")
     if found := _TOIL.match(log):
         stem = log.removesuffix("events.log")
-        submission = Submission((found[1], found[2]), found[1], found[2])
+        submission = Submission((found[1], found[2]), found[1], found[2], type="toil")
         return ToolJob(submission, "", f"{stem}err.log", f"{stem}out.log")
     if found := _PARSL.match(log):
         stem = log.removesuffix("log")

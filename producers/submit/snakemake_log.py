@@ -18,7 +18,7 @@ _LINE: Final = re.compile(
 
 
 def batch_name(logs: SubmitFolder, cluster: str) -> str:
-    """RULE-NUMBER, as the executor names the job; "" if no log in this directory has the cluster."""
+    """RULE-NUMBER, as the executor names the job; "" if none of these logs has the cluster."""
     paths = [f"{logs.path}/{name}" for name in reversed(logs.names[-_NEWEST_LOGS:])]
     found = (_batch_names(path, logs.uid, version_of(path)).get(cluster) for path in paths)
     return next(filter(None, found), "")

@@ -28,18 +28,18 @@ def of_submit_file(log: str, home: SubmitFolder, file: PlainSubmitFile) -> Submi
     directory, word = of_log(log, home).family
     name, program = log_names.without_extension(log), file.program
     has_siblings = file.folder.has_many_like(file.name)
-    own_program = bool(program) and program.lower() in file.stem.lower() + name.lower()
+    is_named_alike = file.stem in name or file.stem in log.removeprefix(file.folder.path).split("/")
+    says_no_more = program.lower() in f"{file.stem}/{name}".lower() and _is_telling(word, program)
     shared = job_types.stem(program) if job_types.says_something(program) else ""
+    # A script that writes a submit file for each job often writes an executable for each too.
     is_per_job = has_siblings and file.folder.has_many_like(program, scripts=True)
     job_type = ""
     if file.pattern and file.pattern.varies_by_directory:
         directory, word = log_names.family_directory(file.folder.path), shared or word
     elif file.pattern:
         word = word if file.pattern.fixes(word) else shared
-    elif file.stem in log_names.words(log.removeprefix(file.folder.path)) or file.stem in name:
-        # A file for each job is named as its log is, and may have a script of that name too.
-        if shared and not is_per_job and not (own_program and _is_telling(word, program)):
-            directory, word = log_names.family_directory(file.folder.path), shared
+    elif is_named_alike and shared and not is_per_job and not says_no_more:
+        directory, word = log_names.family_directory(file.folder.path), shared
     if has_siblings and (is_per_job or not shared) and not file.label:
         job_type = word or shared or "job"
     title = file.name if job_types.says_something(file.stem) and not has_siblings else ""

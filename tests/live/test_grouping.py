@@ -18,7 +18,7 @@ from tests.support.processes import Process, wait_until
 
 SNAKEFILE = """
 rule all:
-    input: expand("{sample}.vcf", sample="ab"), "index"
+    input: expand("{sample}.vcf", sample=["liver", "bone"]), "index"
 rule index:
     output: "index"
     shell: "touch {output}"

@@ -44,7 +44,8 @@ ONE_WORKFLOW = {
     "a submit file for each sample": (
         each("{}.log") | {f"{s}.sub": submit(f"{s}.log") for s in SAMPLES}, "p", {"align"}),
     "a script for each job": (
-        each("fit_{}.log") | {f"fit_{s}.sub": submit(f"fit_{s}.log", f"fit_{s}.sh") for s in SAMPLES},
+        each("fit_{}.log")
+        | {f"fit_{s}.sub": submit(f"fit_{s}.log", f"fit_{s}.sh") for s in SAMPLES},
         "p", {"fit"}),
     "more submit files than are tried": (
         each("out_{}.log", range(60)) | {f"j{n}.sub": submit(f"out_{n}.log") for n in range(60)},
