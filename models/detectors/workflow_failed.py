@@ -90,7 +90,7 @@ def _explain(workflow: Workflow, problem: Problem) -> tuple[str, str]:
     if problem.cause == "policy":
         return (
             f"a policy removed DAGMan from the queue ({reason})",
-            "The policy applies to DAGMan's own job too, so ask the administrator to exempt it",
+            "Have that expression changed so that it spares DAGMan, or it will be removed again",
         )
     if signal := evidence.get("signal"):
         return f"DAGMan was killed by signal {signal}", read

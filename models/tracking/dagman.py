@@ -24,6 +24,7 @@ class DagmanReports(Struct):
 
     # Those that started beside this run's, and when. The time is 0 once one is known to be over.
     others: dict[str, float] = {}
+    in_job_log: bool = False  # this run's is in an event log, which will show its end too
     all_done: bool = False  # by its last table of nodes
     exit_rank: int = 0  # of the best report of its exit
 
@@ -52,16 +53,18 @@ class DagmanTracker:
             keep_own_cluster(workflow)
         elif not (job and job == workflow.dagman and _has_just_ended(workflow)):
             self._take_charge(workflow, job)
+        if job == workflow.dagman and event.role != Role.DAGMAN:
+            reports.in_job_log = True
 
     def _take_charge(self, workflow: Workflow, job: str | None) -> None:
         if workflow.ended:
             self._jobs.abandon(workflow)
         if workflow.dagman and workflow.dagman != job:
-            _note_other(workflow, workflow.dagman, 0.0)
+            _note_other(workflow, workflow.dagman, workflow.now if workflow.managed else 0.0)
         if workflow.ended or workflow.dagman:
             self._runs.begin(workflow, workflow.now)
         reports = REPORTS.of(workflow)
-        reports.all_done, reports.exit_rank = False, 0
+        reports.in_job_log, reports.all_done, reports.exit_rank = False, False, 0
         workflow.managed, workflow.dagman = True, job
         workflow.last_progress = workflow.now
         if job:
@@ -77,8 +80,11 @@ class DagmanTracker:
 
     def _progress(self, workflow: Workflow, event: Transition) -> None:
         reports = REPORTS.of(workflow)
-        if reports.others.get(event.job or ""):  # it was not refused, so the first had died unseen
-            self._take_charge(workflow, event.job)
+        if started := reports.others.get(event.job or ""):
+            # The lock file does not always stop a second DAGMan, but it then fails at once.
+            if workflow.managed and reports.in_job_log and workflow.now - started < REFUSAL_S:
+                return
+            self._take_charge(workflow, event.job)  # the first has died unseen
         table = {name: n for name, n in (event.detail or {}).items() if isinstance(n, int)}
         done, counts = table.get("done", 0), workflow.counts
         if workflow.managed and not (
@@ -95,11 +101,11 @@ class DagmanTracker:
         reports, rank = REPORTS.of(workflow), _rank(workflow, event)
         if _is_of_another_dagman(workflow, event):
             return
-        repeated = event.job and event.job == workflow.dagman and workflow.ended
-        if (repeated or _has_just_ended(workflow)) and rank <= reports.exit_rank:
+        if not _repeats_exit(workflow, event):
+            workflow.ended, workflow.run_over = 0.0, False  # if it had ended, that was premature
+        elif rank <= reports.exit_rank:
             return
-        if not (repeated or _has_just_ended(workflow)):
-            workflow.ended, workflow.run_over = 0.0, False  # its silence was taken for its end
+        reports.others.pop(event.job or "", None)
         workflow.managed, reports.exit_rank = False, rank
         workflow.dagman = event.job or workflow.dagman
         outcome = _outcome(workflow, event)
@@ -141,6 +147,12 @@ def _rank(workflow: Workflow, end: Transition) -> int:
     if removed_by_policy(workflow, end):
         return 5
     return 1 + 2 * bool(end.reason or end.signal or end.detail) + (end.role == Role.DAGMAN)
+
+
+def _repeats_exit(workflow: Workflow, end: Transition) -> bool:
+    if end.job and workflow.dagman:
+        return bool(workflow.ended) and end.job == workflow.dagman
+    return _has_just_ended(workflow)
 
 
 def _has_just_ended(workflow: Workflow) -> bool:

@@ -54,9 +54,11 @@ class JobTracker:
         self._plain_jobs = plain_jobs
         self.handlers: dict[str, Handler] = {
             Event.SUBMITTED: self._submitted,
+            Event.QUEUED_IN: self._staging_in,
             Event.STAGING_IN: self._staging_in,
             Event.STARTED: self._started,
             Event.GRID_SUBMITTED: self._grid_submitted,
+            Event.QUEUED_OUT: self._staging_out,
             Event.STAGING_OUT: self._staging_out,
             Event.SUCCEEDED: self._ended,
             Event.FAILED: self._ended,
@@ -195,13 +197,16 @@ class JobTracker:
 
     def _staging_in(self, workflow: Workflow, event: Transition) -> None:
         job = workflow.jobs.get(event.job)  # type: ignore[arg-type]
-        if job and job.state == RUNNING:  # the node log, which has no transfers, was first
-            if not job.staging_in and event.time <= job.started:
-                job.staging_in = event.time
+        if job and job.state == RUNNING:
+            if job.in_transfer_queue and not job.started and event.event == Event.STAGING_IN:
+                job.staging_in, job.in_transfer_queue = event.time, False  # the wait is no run time
+                workflow.last_progress = workflow.now
+            elif not job.staging_in and event.time <= job.started:
+                job.staging_in = event.time  # the node log, which has no transfers, was first
         elif job and _is_over(job, event):
             return
         elif job := self._changing(workflow, event, _STAGE):
-            job.staging_in = event.time
+            job.staging_in, job.in_transfer_queue = event.time, event.event == Event.QUEUED_IN
             self._run(workflow, job, event.time)
 
     def _started(self, workflow: Workflow, event: Transition) -> None:
@@ -212,7 +217,7 @@ class JobTracker:
             if event.time - job.started < SAME_EVICTION_S or job.best_role == Role.QUEUE:
                 return
             self._interrupt(workflow, job, Transition(event.time, Event.EVICTED), IDLE)
-        job.started = event.time
+        job.started, job.in_transfer_queue = event.time, False
         job.host, job.slot = event.host and intern(event.host), event.slot
         job.starts += 1
         if job.state != RUNNING:
@@ -225,7 +230,9 @@ class JobTracker:
 
     def _staging_out(self, workflow: Workflow, event: Transition) -> None:
         if job := workflow.jobs.get(event.job):  # type: ignore[arg-type]
-            job.staging_out = event.time
+            if not (job.in_transfer_queue and job.staging_out):  # it stopped when it was queued
+                job.staging_out = event.time
+            job.in_transfer_queue = event.event == Event.QUEUED_OUT
 
     def _paused(self, workflow: Workflow, event: Transition) -> None:
         if job := workflow.jobs.get(event.job or ""):
@@ -242,7 +249,7 @@ class JobTracker:
         for hook in self._hooks.interrupted:
             hook(workflow, job, event)
         job.staging_in = job.started = job.staging_out = 0.0
-        job.paused = False
+        job.paused = job.in_transfer_queue = False
 
     def _evicted(self, workflow: Workflow, event: Transition) -> None:
         job = workflow.jobs.get(event.job or "")

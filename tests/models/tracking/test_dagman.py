@@ -65,6 +65,19 @@ def test_a_second_dagman_changes_nothing(run, refusal):
     assert run.status(until=500).state == "failed"
 
 
+@pytest.mark.parametrize("job_log", [True, False], ids=["with its job log", "dagman.out alone"])
+def test_the_first_dagman_decides_when_a_second_gets_past_the_lock_file(run, job_log):
+    if job_log:
+        run.add(0, "workflow_started", role="job", job="7.0")
+    run.job("a", 1, 25)
+    run.add(10, "workflow_started", role="dagman", job="13.0")
+    table(run, 10, 0, 1, job="13.0")
+    end(run, 10, 1, job="13.0", reason="DAGMan lost track of node a")
+    end(run, 30, 0)
+    assert (run.status().state, firing(run)) == ("succeeded", [])
+    assert bool(run.records()) != job_log
+
+
 def test_a_dagman_that_follows_one_that_died_unseen_takes_over(run):
     run.add(60, "workflow_started", role="dagman", job="13.0")
     table(run, 61, 0, 2, job="13.0")
