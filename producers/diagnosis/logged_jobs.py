@@ -102,13 +102,13 @@ class LoggedJobs:
         return list(self._successes.get(description.facts.type, {}).values())
 
     def _is_newer(self, path: str, own: LoggedJob, event: Transition) -> bool:
-        """File times show a writer that the log does not, but only if the log has kept its own."""
+        """A file that is newer than the log had another writer, unless both are only copies."""
         if own.wrote is None or own.wrote.event != event.event:
             return False
         log_ended = event.time + self._last_event - own.wrote.time
         with suppress(OSError):
             if abs(self._modified - log_ended) < FILE_TIME_SLACK_S:
-                return os.stat(path).st_mtime > event.time + FILE_TIME_SLACK_S
+                return os.stat(path).st_mtime > self._modified + FILE_TIME_SLACK_S
         return False
 
     def _catch_up(self, description: Description) -> None:

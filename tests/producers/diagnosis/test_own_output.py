@@ -117,6 +117,14 @@ def test_file_times_count_only_if_the_log_has_kept_its_own(write, log_time, gone
     assert is_gone(*diagnoses(folder / "fit.log")) == gone
 
 
+def test_a_copy_made_as_the_run_ended_keeps_its_evidence(write):
+    events = log("7.0 start fail") + log("7.1 start ok", start=START + 7200)
+    folder = write({"fit.sub": OWN, "fit.0.err": "KeyError: 1", "fit.log": events})
+    for path in folder.iterdir():
+        os.utime(path, (START + 7230, START + 7230))
+    assert diagnoses(folder / "fit.log")[0].line == "KeyError: 1"
+
+
 def test_a_crash_belongs_to_the_job_that_wrote_the_file_last(write):
     events = log("7.0 submit start ok", "8.0 submit start ok")
     folder = write({"fit.sub": SHARED, "fit.err": traceback(), "fit.log": events})
