@@ -1,0 +1,221 @@
+"""Runs the commands that alerts print, exactly as printed, on a real pool.
+
+All runs are submitted at once, and each test waits for its own. Only `condor_off` is left out,
+because it would take a host from the pool that other tests use.
+"""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.live.cases import LOCAL, NUMBERED, TRANSFER, dag, plain, shell
+from tests.support.processes import Process, wait_until
+
+SETTINGS = """
+[detection]
+limits = [{type = "stuck", run = 3, queue = 3}]
+[discovery]
+look_back = 0
+"""
+FIRST_TIME = "[ -e ran ] || { touch ran; sleep 600; }"
+
+
+def too_small(attribute, least, reason):
+    """A job that its policy holds until it requests enough."""
+    return plain(
+        "true",
+        "request_disk = 1024",
+        f"requirements = {attribute} >= {least}",
+        f"periodic_hold = {attribute} < {least}",
+        f'periodic_hold_reason = "{reason}"',
+    )
+
+
+RUNS = {
+    "retry": dag(
+        "RETRY a 1",
+        "RETRY b 1",
+        a=shell("[ -e tried ] || { touch tried; python3 -c '{}[1]'; }", LOCAL),
+        b=shell("[ -e fixed ] || python3 -c '1/0'", LOCAL),
+    ),
+    "unwritten": dag(
+        "PARENT make CHILD use",
+        "PARENT once CHILD make",
+        once=shell("echo ran >> once.txt", LOCAL),
+        make=shell(
+            "[ -e fixed ] && echo ACGT > ref.fa; true", LOCAL, "transfer_output_files = ref.fa"
+        ),
+        use=shell("cat ref.fa", LOCAL, "transfer_input_files = ref.fa"),
+    ),
+    "nested": dag(
+        good=shell("echo ran >> once.txt", LOCAL),
+        bad=shell("[ -e fixed ] || python3 -c '1/0'", LOCAL),
+    ),
+    "holds": plain(
+        "true",
+        LOCAL,
+        "periodic_hold = NumHolds =?= undefined",
+        "requirements = NumHolds =!= undefined",
+        'periodic_hold_reason = ProcId == 9 ? "no licence" : "the database is closed"',
+        queue=23,
+    ),
+    "memory": too_small("RequestMemory", 100, "Job has gone over memory limit of 64 megabytes"),
+    "disk": too_small("RequestDisk", 1500, "Job has exceeded allocated disk (1.00 MB)"),
+    "duration": plain(FIRST_TIME, "should_transfer_files = NO", "allowed_job_duration = 5"),
+    "failing": plain("[ $1 -lt 5 ] && exit 1; sleep 600", LOCAL, NUMBERED, queue=6),
+    "slow": plain(FIRST_TIME, "should_transfer_files = NO", '+JobType = "stuck"'),
+    "waiting": plain("true", TRANSFER, "requirements = Memory < 0", '+JobType = "stuck"'),
+    "unmatchable": plain("true", "requirements = False"),
+    "bouncing": plain(
+        "true",
+        "environment = WRAPPER_ERROR=no-scratch-disk",
+        "+WantsBrokenHost = True",
+        'requirements = Machine == "ep0.example.org" && NumShadowStarts =!= 4',
+    ),
+}
+RUNS["nested"] |= {
+    "inner.dag": RUNS["nested"]["run.dag"],
+    "run.dag": "SUBDAG EXTERNAL in inner.dag\n",
+}
+
+
+class Watched:
+    """The runs on the pool, and what `watch` has said of them."""
+
+    def __init__(self, pool, watch):
+        self.pool, self.watch, self.folders = pool, watch, {}
+
+    def submit(self, name, files):
+        directory = self.folders[name] = self.pool.folder(files, name)
+        command = (
+            ("condor_submit_dag", "run.dag") if "run.dag" in files else ("condor_submit", "job.sub")
+        )
+        self.pool.run(*command, cwd=directory)
+
+    def open_alerts(self, name, kind, text=None):
+        lines = (self.watch.output if text is None else text).split("\n")[:-1]
+        last = {each["id"]: each for each in (json.loads(x) for x in lines if x.startswith("{"))}
+        return [
+            each
+            for each in last.values()
+            if (each["kind"], each["status"]) == (kind, "firing")
+            and (each["workflow"] or {}).get("path") == str(self.folders[name])
+        ]
+
+    def alert(self, name, kind, **fields):
+        """Waits for an alert with a command."""
+
+        def found():
+            with_command = (a for a in self.open_alerts(name, kind) if "command" in a["evidence"])
+            return next((a for a in with_command if fields.items() <= a.items()), None)
+
+        try:
+            return wait_until(found, 40, interval=0.3)
+        except AssertionError:
+            pytest.fail(f"no {kind} with {fields} and a command: {self.open_alerts(name, kind)}")
+
+    def run(self, alert):
+        return self.pool.run("sh", "-c", alert["evidence"]["command"])
+
+    def queue(self, name):
+        ours = f'Iwd == "{self.folders[name]}"'
+        return self.pool.run("condor_q", "-constraint", ours, "-af", "ProcId").split()
+
+    def wait_for_success(self, name, jobs=1):
+        log = self.folders[name] / "job.log"
+        wait_until(lambda: log.read_text().count("(return value 0)") == jobs)
+
+    def assert_scan_agrees(self, name, alert):
+        scan = [sys.executable, "-m", "condorwatch", "scan", "--json", "--timezone", "UTC"]
+        text = subprocess.run([*scan, self.folders[name]], capture_output=True, text=True).stdout
+        quoted = "line", "file", "subjects", "exit_codes"
+        assert [alert["evidence"].get(key) for key in quoted] in [
+            [each["evidence"].get(key) for key in quoted]
+            for each in self.open_alerts(name, alert["kind"], text)
+        ]
+
+    def fix_and_resume(self, name, alert):
+        self.assert_scan_agrees(name, alert)
+        directory = self.folders[name]
+        (directory / "fixed").touch()
+        wait_until(lambda: not self.queue(name), interval=0.5)
+        self.run(alert)
+
+
+@pytest.fixture(scope="module")
+def runs(pool, tmp_path_factory):
+    state = tmp_path_factory.mktemp("watch")
+    (state / "settings.toml").write_text(SETTINGS)
+    options = ["--json", "--config", state / "settings.toml", "--state-dir", state]
+    runs = Watched(pool, Process(["watch", *options], state / "watch.log", pool.env))
+    try:
+        for name, files in RUNS.items():
+            runs.submit(name, files)
+        yield runs
+    finally:
+        pool.clear(*runs.folders.values())
+        runs.watch.kill()
+        runs.watch.wait()
+
+
+def test_a_release_leaves_the_jobs_of_another_alert_held(runs):
+    alert = runs.alert("holds", "job_held", count=22)
+    runs.assert_scan_agrees("holds", alert)
+    assert "-constraint" in alert["evidence"]["command"]
+    runs.run(alert)
+    runs.wait_for_success("holds", 22)
+    wait_until(lambda: runs.queue("holds") == ["9"], interval=0.5)
+
+
+@pytest.mark.parametrize("name", ["memory", "disk", "duration"])
+def test_a_raised_limit_lets_the_job_finish(runs, name):
+    alert = runs.alert(name, "job_held")
+    assert runs.run(alert).startswith("Set attribute")
+    runs.wait_for_success(name)
+
+
+def test_a_failing_workflow_is_stopped(runs):
+    runs.run(runs.alert("failing", "workflow_failing"))
+    wait_until(lambda: not runs.queue("failing"), interval=0.5)
+
+
+def test_a_stuck_job_starts_again(runs):
+    runs.run(runs.alert("slow", "job_slow"))
+    runs.wait_for_success("slow")
+
+
+def test_a_waiting_job_is_analysed(runs):
+    assert "Memory < 0" in runs.run(runs.alert("waiting", "job_waiting"))
+
+
+def test_requirements_are_replaced(runs):
+    command = runs.alert("unmatchable", "job_waiting")["evidence"]["command"]
+    runs.pool.run("sh", "-c", command.replace("EXPRESSION", "true"))  # the reader fills this in
+    runs.wait_for_success("unmatchable")
+
+
+def test_the_starters_log_is_fetched(runs):
+    assert "no-scratch-disk" in runs.run(runs.alert("bouncing", "job_bouncing"))
+
+
+def test_a_dag_is_resumed_after_a_retry_in_which_one_node_recovered(runs):
+    alert = runs.alert("retry", "job_failed")
+    assert runs.open_alerts("retry", "job_failed") == [alert]
+    assert {job["node"] for job in alert["jobs"]} == {"b"}
+    assert "ZeroDivisionError" in alert["summary"]
+    assert "KeyError" not in json.dumps(alert)
+    runs.fix_and_resume("retry", alert)
+    wait_until(lambda: not runs.open_alerts("retry", "job_failed"), interval=0.3)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("unwritten", "output_missing"), ("nested", "job_failed")]
+)
+def test_only_the_failed_work_runs_again(runs, name, kind):
+    runs.fix_and_resume(name, runs.alert(name, kind))
+    directory = runs.folders[name]
+    wait_until(lambda: "EXITING WITH STATUS 0" in (directory / "run.dag.dagman.out").read_text())
+    assert (directory / "once.txt").read_text() == "ran\n"
+    wait_until(lambda: not runs.open_alerts(name, kind), interval=0.3)
