@@ -1,9 +1,8 @@
 """What each cause means, and what to do about it."""
 
 import signal
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
-from condorwatch.models.alerts.wording import add_example
 from condorwatch.models.state.structs import AttemptEvidence, Job, Problem
 from condorwatch.schema.transitions import Diagnosis, Transition
 
@@ -101,29 +100,6 @@ def attempt_evidence(job: Job, event: Transition, **extra: object) -> AttemptEvi
         host=job.host,
         extra={name: value for name, value in extra.items() if value},
     )
-
-
-def evidence_of(earlier: Problem | None, job: Job, event: Transition) -> dict[str, Any]:
-    """The first job's evidence stands for the group; later ones add to its lists."""
-    diagnosis = diagnosis_of(event)
-    known = earlier.evidence if earlier else {}
-    exit_code = diagnosis.exit_code or event.exit_code
-    evidence = {
-        "subjects": add_example(known, "subjects", diagnosis.subject) or None,
-        "exit_codes": add_example(known, "exit_codes", exit_code or None) or None,
-        "hosts": add_example(known, "hosts", job.host) or None,
-    }
-    if earlier and (known.get("line") or not diagnosis.line):
-        return evidence
-    return evidence | {
-        "type": job.facts.type,
-        "exit_code": exit_code,
-        "signal": diagnosis.signal or event.signal,
-        "reason": event.reason,
-        "line": diagnosis.line,
-        "file": diagnosis.file,
-        "rule_advice": diagnosis.advice,
-    }
 
 
 def explain(problem: Problem) -> tuple[str, str]:

@@ -94,7 +94,8 @@ class JobHeld(Detector):
         earlier = self.firing(workflow, key)
         if not (earlier and job.key in earlier.jobs):
             self._leave(workflow, job, why_it_moves)
-        if earlier:  # the evidence has only the codes that all its jobs share
+        # The evidence has only the codes that all its jobs share.
+        if earlier and not codes.items() <= earlier.evidence.items():
             same = {name for name, code in codes.items() if earlier.evidence.get(name) == code}
             codes = {name: codes[name] if {"hold_code", name} <= same else None for name in codes}
         needs_nobody = diagnosis.cause == "user" or key.startswith(BY_POLICY)
@@ -113,7 +114,7 @@ class JobHeld(Detector):
         if self.kind not in job.alerts:
             return
         for problem in self.all_firing(workflow):
-            if job.key in problem.jobs and len(problem.attempts) <= 1 < len(problem.jobs):
+            if len(problem.attempts) <= 1 < len(problem.jobs) and job.key in problem.jobs:
                 # The last job with evidence may be leaving, so take those of the next ones.
                 for key in islice(problem.jobs, attempts.MOST_ATTEMPTS):
                     other = workflow.jobs.get(key)

@@ -1,7 +1,7 @@
 """Runs the commands that alerts print, exactly as printed, on a real pool.
 
-All runs are submitted at once, and each test waits for its own. Only `condor_off` is left out,
-because it would take a host from the pool that other tests use.
+All runs are submitted at once, and each test waits for its own. The commands for a host's
+administrator are not run: the jobs' owner may not use them, and other tests need the hosts.
 """
 
 import json
@@ -18,6 +18,7 @@ SETTINGS = """
 limits = [{type = "stuck", run = 3, queue = 3}]
 [discovery]
 look_back = 0
+grace = 5
 """
 FIRST_TIME = "[ -e ran ] || { touch ran; sleep 600; }"
 
@@ -67,6 +68,9 @@ RUNS = {
     "failing": plain("[ $1 -lt 5 ] && exit 1; sleep 600", LOCAL, NUMBERED, queue=6),
     "slow": plain(FIRST_TIME, "should_transfer_files = NO", '+JobType = "stuck"'),
     "waiting": plain("true", TRANSFER, "requirements = Memory < 0", '+JobType = "stuck"'),
+    "duplicated": dag(a=shell("sleep 600", LOCAL)),
+    "lost": dag(a=shell("true", "requirements = Memory < 0")),
+    "paused": plain("sleep 3", "max_materialize = 1", queue=3),
     "unmatchable": plain("true", "requirements = False"),
     "bouncing": plain(
         "true",
@@ -92,7 +96,7 @@ class Watched:
         command = (
             ("condor_submit_dag", "run.dag") if "run.dag" in files else ("condor_submit", "job.sub")
         )
-        self.pool.run(*command, cwd=directory)
+        return self.pool.run(*command, cwd=directory)
 
     def open_alerts(self, name, kind, text=None):
         lines = (self.watch.output if text is None else text).split("\n")[:-1]
@@ -112,7 +116,7 @@ class Watched:
             return next((a for a in with_command if fields.items() <= a.items()), None)
 
         try:
-            return wait_until(found, 40, interval=0.3)
+            return wait_until(found, interval=0.3)
         except AssertionError:
             pytest.fail(f"no {kind} with {fields} and a command: {self.open_alerts(name, kind)}")
 
@@ -122,6 +126,12 @@ class Watched:
     def queue(self, name):
         ours = f'Iwd == "{self.folders[name]}"'
         return self.pool.run("condor_q", "-constraint", ours, "-af", "ProcId").split()
+
+    def node_job(self, name):
+        """The ids of the DAG's node jobs, each followed by its DAGMan's cluster."""
+        ours = f'Iwd == "{self.folders[name]}" && DAGNodeName =!= undefined'
+        query = "condor_q", "-constraint", ours, "-af:j", "DAGManJobId"
+        return wait_until(lambda: self.pool.run(*query), interval=0.3).split()
 
     def wait_for_success(self, name, jobs=1):
         log = self.folders[name] / "job.log"
@@ -152,7 +162,11 @@ def runs(pool, tmp_path_factory):
     runs = Watched(pool, Process(["watch", *options], state / "watch.log", pool.env))
     try:
         for name, files in RUNS.items():
-            runs.submit(name, files)
+            printed = runs.submit(name, files)
+            if name == "paused":
+                pool.run("condor_hold", printed.split()[-1].rstrip("."))
+        lost, _ = runs.node_job("lost")  # it will run and leave, and the node log never hears
+        pool.run("condor_qedit", lost, "DAGManNodesLog", '"/dev/null"', "Requirements", "true")
         yield runs
     finally:
         pool.clear(*runs.folders.values())
@@ -196,8 +210,28 @@ def test_requirements_are_replaced(runs):
     runs.wait_for_success("unmatchable")
 
 
-def test_the_starters_log_is_fetched(runs):
-    assert "no-scratch-disk" in runs.run(runs.alert("bouncing", "job_bouncing"))
+def test_the_starters_log_is_left_to_an_administrator(runs):
+    alert = runs.alert("bouncing", "job_bouncing")
+    assert alert["evidence"]["command"].startswith("condor_fetchlog ep0.example.org STARTER.slot")
+    assert "administrator" in alert["advice"]
+
+
+def test_a_stray_job_is_removed_and_dagmans_own_is_not(runs):
+    first, manager = runs.node_job("duplicated")
+    marks = ["-a", f"+DAGManJobId = {manager}", "-a", '+DAGNodeName = "a"']
+    runs.pool.run("condor_submit", *marks, "a.sub", cwd=runs.folders["duplicated"])
+    runs.run(runs.alert("duplicated", "job_duplicated"))
+    wait_until(lambda: runs.node_job("duplicated") == [first, manager], interval=0.5)
+
+
+def test_a_dagman_that_waits_for_a_lost_job_is_stopped(runs):
+    runs.run(runs.alert("lost", "job_lost"))
+    wait_until((runs.folders["lost"] / "run.dag.rescue001").exists)
+
+
+def test_a_paused_cluster_goes_on(runs):
+    runs.run(runs.alert("paused", "factory_paused"))
+    runs.wait_for_success("paused", 3)
 
 
 def test_a_dag_is_resumed_after_a_retry_in_which_one_node_recovered(runs):
