@@ -224,11 +224,6 @@ def test_a_stray_job_is_removed_and_dagmans_own_is_not(runs):
     wait_until(lambda: runs.node_job("duplicated") == [first, manager], interval=0.5)
 
 
-def test_a_dagman_that_waits_for_a_lost_job_is_stopped(runs):
-    runs.run(runs.alert("lost", "job_lost"))
-    wait_until((runs.folders["lost"] / "run.dag.rescue001").exists)
-
-
 def test_a_paused_cluster_goes_on(runs):
     runs.run(runs.alert("paused", "factory_paused"))
     runs.wait_for_success("paused", 3)
@@ -253,3 +248,8 @@ def test_only_the_failed_work_runs_again(runs, name, kind):
     wait_until(lambda: "EXITING WITH STATUS 0" in (directory / "run.dag.dagman.out").read_text())
     assert (directory / "once.txt").read_text() == "ran\n"
     wait_until(lambda: not runs.open_alerts(name, kind), interval=0.3)
+
+
+def test_a_dagman_that_waits_for_a_lost_job_is_stopped(runs):
+    runs.run(runs.alert("lost", "job_lost"))
+    wait_until((runs.folders["lost"] / "run.dag.rescue001").exists)
