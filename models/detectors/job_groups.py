@@ -38,8 +38,8 @@ def configured(limits: tuple[Limit, ...], owner: str, job_type: str) -> Limit:
     return Limit(owner, job_type, run, queue)
 
 
-def prune(groups: dict[str, Group], in_use: Callable[[Group], object]) -> int:
+def prune(groups: dict[str, Group], in_use: Callable[[str, Group], object]) -> int:
     """Forgets a workflow's types that have no live job. Returns the size at which to do it next."""
-    for job_type in [job_type for job_type, group in groups.items() if not in_use(group)]:
+    for job_type in [job_type for job_type, group in groups.items() if not in_use(job_type, group)]:
         del groups[job_type]
     return 2 * len(groups) + MOST_TYPES

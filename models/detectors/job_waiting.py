@@ -1,18 +1,18 @@
 """A job has been idle too long, by its peers or by a limit, or can never match."""
 
-from shlex import quote
 from typing import Any, Final
 
 from msgspec import Struct
 
 from condorwatch.caches import drop_older_half
-from condorwatch.models.alerts.wording import AlertText, of_type, subject
-from condorwatch.models.detectors.base import Detector
+from condorwatch.models.alerts.wording import AlertText
+from condorwatch.models.detectors.delays import Delay, DelayDetector, tolerated
 from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, configured, prune
+from condorwatch.models.detectors.waiting_wording import describe_waiting
 from condorwatch.models.learners.queue_wait import QueueWait, Standing
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, NEVER, Job, Problem, Workflow
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.schema.transitions import Event, Mismatch, Transition
 from condorwatch.text import duration
 
 SHORTEST_LIMIT_S: Final = 120  # two negotiation cycles
@@ -22,7 +22,12 @@ PEERS: Final = 3  # fewer jobs than this are no basis for a comparison
 BUSY_POOL_MARGIN: Final = 3  # on top of the limit, when only earlier jobs show a wait to be long
 BUSY_POOL_S: Final = 1800  # a shorter wait is ordinary in a busy pool
 LEAST_CHECK_GAP_S: Final = 15  # checking a long queue more often gains little
-SEPARATE_ALERTS: Final = ("unmatchable", "history")  # these bases get alerts of their own
+CLEAR_MARGIN: Final = 2  # times its peers' longest wait; anything less is much like theirs
+SEPARATE_ALERTS: Final = (
+    "unmatchable",
+    "no_slot",
+    "history",
+)  # these bases get alerts of their own
 
 
 class IdleGroup(Struct):
@@ -34,6 +39,9 @@ class IdleGroup(Struct):
     slots: int = 0  # how many the workflow held at the latest start
     freed: float = 0.0  # since when it has held fewer, with no start
     reason: str | None = None  # the negotiator's latest reason for not matching
+    in_order: bool = True  # false when a job has come back into `idle`
+    last_started: str = ""  # the job that started last
+    mismatches: dict[str, Mismatch] = {}  # by job, for those that no slot could run
 
 
 class IdleJobs(Struct):
@@ -55,11 +63,12 @@ class OwnerWaits(Struct):
 WAITS = Memory("Waits", OwnerWaits)
 
 
-class JobWaiting(Detector):
+class JobWaiting(DelayDetector):
     """Reports jobs that stay idle too long."""
 
     name = kind = "job_waiting"
     events = (Event.OBSERVED,)
+    seconds_name = "idle_seconds"
 
     def on_submitted(self, workflow: Workflow, job: Job) -> None:
         facts = job.facts
@@ -69,7 +78,12 @@ class JobWaiting(Detector):
         queue = jobs.types.get(facts.type)
         if queue is None:
             if len(jobs.types) >= jobs.room:
-                jobs.room = prune(jobs.types, lambda each: each.idle or each.due < NEVER)
+                jobs.room = prune(
+                    jobs.types,
+                    lambda name, each: (
+                        each.idle or each.due < NEVER or self._alerts_of(workflow, name)
+                    ),
+                )
             limit = configured(self.settings.limits, workflow.owner, facts.type).queue
             queue = jobs.types[facts.type] = IdleGroup(limit or NEVER)
         queue.idle[job.id] = job.since
@@ -94,11 +108,16 @@ class JobWaiting(Detector):
     def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
         job_type = job.facts.type
         queue = IDLE_JOBS.of(workflow).types.get(job_type)
-        if job.alerts:
-            self.leave(workflow, job.id, f"it started after {duration(job.since - idle_since)}")
-        # One that was reported is not there, so its wait does not become normal.
-        if queue and queue.idle.pop(job.id, None) is not None:
-            queue.slots, queue.freed = workflow.counts.running, 0.0
+        ordinary = queue is not None and queue.idle.pop(job.id, None) is not None
+        if self.kind in job.alerts:
+            # A wait that was worth a warning must not become normal.
+            severities = [
+                p.severity for p in self._alerts_of(workflow, job_type) if job.id in p.jobs
+            ]
+            ordinary = ordinary or severities == ["info"]
+            self._dequeue(workflow, job, f"it started after {duration(job.since - idle_since)}")
+        if queue and ordinary:
+            queue.slots, queue.freed, queue.last_started = workflow.counts.running, 0.0, job.id
             types = WAITS.of(self.owners[workflow.owner]).types
             waits = types.get(job_type)
             if waits is None:
@@ -108,17 +127,23 @@ class JobWaiting(Detector):
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         job = workflow.jobs.get(transition.job or "")
-        if not (job and job.state == IDLE and transition.reason):
+        if not (job and job.state == IDLE and (transition.reason or transition.mismatch)):
             return
-        if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
-            queue.reason = transition.reason
-        for basis in ("overtaken", *SEPARATE_ALERTS):
-            key = _key(basis, job.facts.type)
-            problem = self.firing(workflow, key)
-            if problem and job.id in problem.jobs and "no_match" not in problem.evidence:
-                evidence = {"no_match": transition.reason}
-                severity, permanent = problem.severity, problem.permanent
-                self.fire(workflow, key, severity=severity, permanent=permanent, evidence=evidence)
+        queue = IDLE_JOBS.of(workflow).types.get(job.facts.type)
+        if queue is None or job.facts.deferred or job.facts.unmatchable:
+            return
+        is_news, queue.reason = queue.reason != transition.reason, transition.reason
+        if transition.mismatch:
+            if job.id not in queue.mismatches:
+                self._dequeue(workflow, job, "no slot matches it")
+            queue.mismatches[job.id] = transition.mismatch
+            self._report(workflow, queue, job, "no_slot")
+        elif job.id in queue.mismatches:
+            self._dequeue(workflow, job, "a slot matches it now")
+            self._requeue(workflow, job)
+        elif is_news:
+            for problem in self._alerts_of(workflow, job.facts.type):
+                self.review(workflow, problem)
 
     def on_limits_changed(self, workflow: Workflow) -> None:
         for name, queue in IDLE_JOBS.of(workflow).types.items():
@@ -131,25 +156,26 @@ class JobWaiting(Detector):
                 for job in [workflow.jobs[key] for key in problem.jobs if key in workflow.jobs]:
                     if workflow.now < job.since + limit:
                         self.leave(workflow, job.id, "its limit was changed")
-                        self.on_submitted(workflow, job)
-                queue.idle = dict(sorted(queue.idle.items(), key=lambda each: each[1]))
+                        self._requeue(workflow, job)
             if queue.idle:
                 self._check_at(workflow, name, queue, workflow.now)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
+        super().on_deadline(workflow, key)
         about, _, name = key.partition(" ")
         if about == "job":
             self._check_own_limit(workflow, name)
             return
         queue = IDLE_JOBS.of(workflow).types.get(name)
-        if queue is None or queue.due > workflow.now:
+        if about != "type" or queue is None or queue.due > workflow.now:
             return
         queue.due = NEVER
         if workflow.ended:
             return
-        running = workflow.counts.running
-        if not queue.freed and (running == 0 or running <= queue.slots - PEERS):
-            queue.freed = workflow.last_progress  # at the latest
+        _note_freed_slots(workflow, queue)
+        if not queue.in_order:
+            queue.idle = dict(sorted(queue.idle.items(), key=lambda each: each[1]))
+            queue.in_order = True
         reported = []
         for job_id, since in queue.idle.items():
             job = workflow.jobs.get(job_id)
@@ -161,30 +187,54 @@ class JobWaiting(Detector):
             del queue.idle[job_id]
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
-        evidence = problem.evidence
-        example, jobs = quote(next(iter(problem.jobs))), subject(problem, "is", "are")
-        basis = evidence["basis"]
-        if basis == "unmatchable":
-            return AlertText(
-                f"{jobs} unable to start: the requirements are false on every slot",
-                "Fix the requirements in the submit file, and those of each queued job",
-                f"condor_qedit {example} Requirements 'EXPRESSION'",
-            )
-        if basis == "limit":
-            why = f"the limit is {duration(evidence['limit_seconds'])}"
+        return describe_waiting(problem)
+
+    def assess(self, workflow: Workflow, problem: Problem, job: Job) -> Delay | None:
+        queue = IDLE_JOBS.of(workflow).types.get(job.facts.type) or IdleGroup()
+        _note_freed_slots(workflow, queue)
+        return self._delay(workflow, queue, job, problem.evidence["basis"])
+
+    def withdraw(self, workflow: Workflow, job: Job) -> None:
+        super().withdraw(workflow, job)
+        self._requeue(workflow, job)
+
+    def _requeue(self, workflow: Workflow, job: Job) -> None:
+        self.on_submitted(workflow, job)
+        if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
+            queue.in_order = False
+
+    def _alerts_of(self, workflow: Workflow, job_type: str) -> list[Problem]:
+        keys = (_key(basis, job_type) for basis in ("limit", *SEPARATE_ALERTS))
+        return [problem for key in keys if (problem := self.firing(workflow, key))]
+
+    def _delay(self, workflow: Workflow, queue: IdleGroup, job: Job, basis: str) -> Delay | None:
+        """`basis` is that of the job's alert, which other jobs may have given it."""
+        said = {"no_match": queue.reason} if queue.reason else {}
+        if basis == "unmatchable":  # waiting cannot mend it
+            return Delay(job.since, job.since, {"basis": basis, **said})
+        set_due = job.since + min(queue.set_limit, _own_limit(job))
+        if basis == "no_slot" and (mismatch := queue.mismatches.get(job.id)):
+            due = job.since + tolerated(self.settings, turn=mismatch.pool_grows)
+            found = {"basis": basis, "mismatch": mismatch.line, "pool_grows": mismatch.pool_grows}
+            return Delay(job.since, min(due, set_due), found | said)
+        if basis != "history" and set_due <= workflow.now:
+            limit = round(min(queue.set_limit, job.facts.queue_limit or NEVER))
+            return Delay(job.since, set_due, {"basis": "limit", "limit_seconds": limit, **said})
+        waits = WAITS.of(self.owners[workflow.owner]).types.get(job.facts.type)
+        if waits is None or (standing := waits.get(job.since)).longest >= workflow.now - job.since:
+            return None
+        if basis == "history":
+            return Delay(job.since, NEVER, _peer_evidence(basis, standing) | said)
+        # The cost counts from when its turn should have come.
+        turn, in_order = job.since + standing.longest, False
+        if waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS:
+            basis = "overtaken"
         else:
-            peers = of_type(evidence["peers"], "job", evidence["type"])
-            longest = duration(max(1, evidence["longest_wait_seconds"]))
-            why = f"the last {peers} waited {longest} at most"
-            if evidence["overtaken_by"]:
-                why += f", and {evidence['overtaken_by']} of them were queued later"
-        said = f" (the negotiator says: {evidence['no_match']})" if "no_match" in evidence else ""
-        return AlertText(
-            f"{jobs} still waiting: idle {duration(evidence['idle_seconds'])}; {why}{said}",
-            "Compare its requirements and requests with those of the jobs that started, see your"
-            " priority with condor_userprio, and ask why no slot takes it",
-            f"condor_q -better-analyze {example}",
-        )
+            basis, turn = "left_behind", max(turn, queue.freed or workflow.now)
+            in_order = _queue_order(queue.last_started or job.id) <= _queue_order(job.id)
+        clear = job.since + CLEAR_MARGIN * standing.longest if self.settings.min_delay else 0
+        due = max(turn + tolerated(self.settings, turn=in_order), clear)
+        return Delay(job.since, min(due, set_due), _peer_evidence(basis, standing) | said)
 
     def _check_at(self, workflow: Workflow, job_type: str, queue: IdleGroup, due: float) -> None:
         queue.due = due
@@ -193,6 +243,7 @@ class JobWaiting(Detector):
     def _dequeue(self, workflow: Workflow, job: Job, why: str) -> None:
         if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.idle.pop(job.id, None)
+            queue.mismatches.pop(job.id, None)
         if job.alerts:
             self.leave(workflow, job.id, why)
 
@@ -204,17 +255,16 @@ class JobWaiting(Detector):
             return
         if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.idle.pop(job_id, None)
-            limit = {"basis": "limit", "limit_seconds": round(job.facts.queue_limit or 0)}
-            self._report(
-                workflow, queue, job, {"basis": "unmatchable"} if job.facts.unmatchable else limit
-            )
+            if job_id not in queue.mismatches:
+                self._report(
+                    workflow, queue, job, "unmatchable" if job.facts.unmatchable else "limit"
+                )
 
     def _check_job(self, workflow: Workflow, queue: IdleGroup, job: Job) -> float | None:
         """Reports the job, or returns when to look again. A busy pool delays everyone."""
         now, sensitivity = workflow.now, self.settings.sensitivity
         if now >= job.since + queue.set_limit:
-            limit = {"basis": "limit", "limit_seconds": round(queue.set_limit)}
-            self._report(workflow, queue, job, limit)
+            self._report(workflow, queue, job, "limit")
             return None
         again = now + max(LEAST_CHECK_GAP_S, (now - job.since) // 8)
         waits = WAITS.of(self.owners[workflow.owner]).types.get(job.facts.type)
@@ -231,15 +281,12 @@ class JobWaiting(Detector):
         if now < due:  # the limit may fall meanwhile
             return min(due, now + max((now - job.since) // 2, SHORTEST_LIMIT_S))
         unused = (now - queue.freed) * sensitivity if queue.freed else 0
-        if waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS:
-            self._report(workflow, queue, job, _peer_evidence("overtaken", standing))
-        elif passed_over and unused >= SHORTEST_LIMIT_S / 2:
-            self._report(workflow, queue, job, _peer_evidence("left_behind", standing))
-        else:
-            if standing.peers >= PEERS and not workflow.counts.running:
-                self._note_busy_pool(workflow, queue, standing)
-            return again
-        return None
+        overtaken = waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS
+        if overtaken or (passed_over and unused >= SHORTEST_LIMIT_S / 2):
+            return None if self._report(workflow, queue, job, "left_behind") else again
+        if standing.peers >= PEERS and not workflow.counts.running:
+            self._note_busy_pool(workflow, queue, standing)
+        return again
 
     def _note_busy_pool(self, workflow: Workflow, queue: IdleGroup, standing: Standing) -> None:
         """These jobs stay in the queue, since they may yet be overtaken or pass a limit."""
@@ -251,26 +298,26 @@ class JobWaiting(Detector):
                 continue
             reported = self.firing(workflow, _key("history", job.facts.type))
             if not (reported and job_id in reported.jobs):
-                self._report(workflow, queue, job, _peer_evidence("history", standing))
+                self._report(workflow, queue, job, "history")
 
-    def _report(
-        self, workflow: Workflow, queue: IdleGroup, job: Job, found: dict[str, Any]
-    ) -> None:
-        never = found["basis"] == "unmatchable"
-        key = _key(found["basis"], job.facts.type)
-        found |= {"type": job.facts.type, "idle_seconds": round(workflow.now - job.since)}
-        if queue.reason:
-            found["no_match"] = queue.reason
-        if problem := self.firing(workflow, key):
-            problem.evidence.clear()  # the last job's may have had another basis
-        self.fire(
-            workflow,
-            key,
-            job=job,
-            severity="info" if found["basis"] == "history" else "warning",
-            permanent=never or None,
-            evidence=found,
-        )
+    def _report(self, workflow: Workflow, queue: IdleGroup, job: Job, basis: str) -> bool:
+        """Whether there was a delay to report."""
+        if delay := self._delay(workflow, queue, job, basis):
+            key = _key(basis, job.facts.type)
+            self.report_delay(workflow, key, job, delay, basis == "unmatchable" or None)
+        return delay is not None
+
+
+def _note_freed_slots(workflow: Workflow, queue: IdleGroup) -> None:
+    """A workflow whose jobs of this type never had a slot has freed none for them."""
+    running = workflow.counts.running
+    if queue.slots and not queue.freed and (running == 0 or running <= queue.slots - PEERS):
+        queue.freed = workflow.last_progress  # at the latest
+
+
+def _queue_order(job_id: str) -> list[tuple[int, str]]:
+    """Sorts ids by their numbers, whatever text a log gave for them."""
+    return [(len(number), number) for number in job_id.split(".")]
 
 
 def _key(basis: str, job_type: str) -> str:

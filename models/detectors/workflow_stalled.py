@@ -4,19 +4,22 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from condorwatch.models.alerts.wording import AlertText, open_warning_ids
+from condorwatch.models.alerts.wording import MOST_EXAMPLES, AlertText, open_warning_ids
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.delays import lasted, severity_of, tolerated
+from condorwatch.models.detectors.factory_paused import FactoryPaused
 from condorwatch.models.detectors.job_bouncing.dagman import DagmanBouncing
 from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
 from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_lost import JobLost
 from condorwatch.models.detectors.job_slow.detector import JobSlow, learned_limit
+from condorwatch.models.detectors.job_slow.wording import phase_of
 from condorwatch.models.detectors.job_waiting import JobWaiting
 from condorwatch.models.detectors.rate_shift.throughput import ThroughputShift
 from condorwatch.models.detectors.resource_down import ResourceDown
 from condorwatch.models.learners.silence import SilenceLimit
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import IDLE, RUNNING, Job, Problem, Workflow
+from condorwatch.models.state.structs import IDLE, NEVER, RUNNING, Job, Problem, Workflow
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration, plural
 
@@ -35,6 +38,7 @@ BLOCKERS: Final = (
     DagmanBouncing.name,
     ResourceDown.name,
     ThroughputShift.name,
+    FactoryPaused.name,
 )
 # For each finding: what is so, and what to do.
 FINDINGS: Final = {
@@ -56,6 +60,11 @@ FINDINGS: Final = {
         "its running jobs use no CPU",
         "They wait for something, such as a file system, a lock or a server. Look at one with"
         " condor_ssh_to_job; condor_vacate_job restarts it.",
+    ),
+    "transferring": (
+        "its jobs are transferring files, or wait in the transfer queue",
+        "See their transfers with condor_q -io. Check the size of the files, and tell the access"
+        " point's administrator if the queue does not move.",
     ),
     "long_limit": (
         "that is longer than detection.stall_limit allows",
@@ -131,25 +140,55 @@ class WorkflowStalled(Detector):
         finding = "blocked" if causes else self._find(workflow, silences, silence)
         if finding is None:
             return
-        if finding in ("unknown", "waiting") and silence >= self.settings.stall_limit:
+        if silence >= self.settings.stall_limit and not self._warns(workflow, finding, silence):
             finding = "long_limit"
         quiet = finding in ("blocked", "unknown", "waiting")
         if quiet and not (workflow.done or workflow.failed) and silence < FIRST_JOB_S:
             return
+        causes = causes or self._repeated_delays(workflow, finding)
+        severity = severity_of(silence, self._tolerance(finding), causes)
         problem = self.firing(workflow)
         reported = problem.evidence if problem else {}
-        if reported.get("finding") == finding and silence < 2 * reported["silent_seconds"]:
+        same = (reported.get("finding"), reported.get("caused_by")) == (finding, causes or None)
+        if (
+            problem
+            and same
+            and problem.severity == severity
+            and silence < 2 * reported["silent_seconds"]
+        ):
             return
         evidence = {
             "finding": finding,
             "silent_seconds": round(silence),
+            "since": int(workflow.last_progress),
             "usual_seconds": round(silences.model.usual) or None,
             "running": workflow.counts.running,
             "idle": workflow.counts.idle,
             "held": workflow.counts.held,
-            "caused_by": causes or open_warning_ids(workflow, JobSlow.name) or None,
+            "caused_by": causes or None,
         }
-        self.fire(workflow, severity="info" if quiet else "warning", evidence=evidence)
+        self.fire(workflow, severity=severity, evidence=evidence)
+
+    def _warns(self, workflow: Workflow, finding: str, silence: float) -> bool:
+        """Whether the finding leads to a warning, here or in the alert that it repeats."""
+        if finding == "blocked" or open_warning_ids(workflow, JobSlow.name):
+            return True
+        return silence >= self._tolerance(finding) and not self._repeated_delays(workflow, finding)
+
+    def _repeated_delays(self, workflow: Workflow, finding: str) -> list[str]:
+        """The alerts that report the same delay. Those that are `info` will warn by themselves."""
+        return [
+            problem.id
+            for problem in workflow.problems.values()
+            if problem.resolution is None and _reports_delay(problem, finding)
+        ][:MOST_EXAMPLES]
+
+    def _tolerance(self, finding: str) -> float:
+        if finding in ("blocked", "unknown", "waiting"):
+            return NEVER
+        if finding == "long_limit":
+            return 0
+        return tolerated(self.settings, turn=finding in ("nothing_running", "transferring"))
 
     def _find(self, workflow: Workflow, silences: Silences, silence: float) -> str | None:
         """None if the silence is as it should be."""
@@ -180,6 +219,8 @@ class WorkflowStalled(Detector):
             limit = learned_limit(owner, workflow, job) or job.facts.run_limit
             if limit and workflow.now - job.since < limit:
                 return None
+        if all(phase_of(job) != "running" for job in jobs):
+            return "transferring"
         uses = [silences.cpu.get(job.id) for job in jobs]
         return "no_cpu" if all(u and u.until - u.since >= NO_CPU_S for u in uses) else "unknown"
 
@@ -187,9 +228,18 @@ class WorkflowStalled(Detector):
         evidence = problem.evidence
         found, advice = FINDINGS[evidence["finding"]]
         usual = evidence["usual_seconds"]
-        before = f" (its longest pauses were about {duration(usual)})" if usual else ""
+        before = f", after pauses of about {duration(usual)} at most" if usual else ""
         return AlertText(
-            f"No progress for {duration(evidence['silent_seconds'])}{before}, with"
+            f"No progress for {lasted(evidence, 'silent_seconds')}{before}, with"
             f" {plural(evidence['running'], 'job')} running and {evidence['idle']:,} idle: {found}",
             advice,
         )
+
+
+def _reports_delay(problem: Problem, finding: str) -> bool:
+    if finding == "nothing_running":
+        waiting = problem.detector == JobWaiting.name and problem.evidence.get("basis") != "history"
+        return waiting or bool(problem.evidence.get("starved"))
+    if problem.detector != JobSlow.name or finding in ("long_limit", "nothing_queued"):
+        return False
+    return finding == "past_history" or problem.severity != "info"

@@ -1,14 +1,13 @@
 """A job has run too long, by what was learned or by a limit."""
 
 from collections.abc import Iterable
-from shlex import quote
-from typing import Any, Final
+from typing import Final
 
 from msgspec import Struct, field
 
 from condorwatch.caches import drop_older_half
-from condorwatch.models.alerts.wording import AlertText, of_type, subject
-from condorwatch.models.detectors.base import Detector
+from condorwatch.models.alerts.wording import AlertText
+from condorwatch.models.detectors.delays import Delay, DelayDetector
 from condorwatch.models.detectors.job_groups import (
     ENFORCEMENT_S,
     MOST_TYPES,
@@ -22,6 +21,7 @@ from condorwatch.models.detectors.job_slow.allowances import (
     allow,
     arguments_key,
 )
+from condorwatch.models.detectors.job_slow.cost import began, learned_delay, whereabouts
 from condorwatch.models.detectors.job_slow.limits import (
     RUN_TIMES,
     SHORTEST_LIMIT_S,
@@ -30,6 +30,7 @@ from condorwatch.models.detectors.job_slow.limits import (
     TypeHistory,
     measure,
 )
+from condorwatch.models.detectors.job_slow.wording import describe_slow
 from condorwatch.models.learners.run_time import MEDIAN_MARGIN, RunTime
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import (
@@ -42,7 +43,7 @@ from condorwatch.models.state.structs import (
     Workflow,
 )
 from condorwatch.schema.status import TypeStatus, WorkflowStatus
-from condorwatch.schema.transitions import Transition
+from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration
 
 PAUSE: Final = 0.1  # of a run time, between two checks at the running jobs
@@ -61,11 +62,19 @@ class RunningGroup(Struct):
     last_on_time: float = field(default=0.0, name="brisk")  # when one last ended in its usual time
 
 
+class Pauses(Struct, array_like=True):
+    """The time for which an attempt was suspended or disconnected."""
+
+    since: float = 0.0  # 0 while it runs
+    total: float = 0.0
+
+
 class RunningJobs(Struct):
     """A workflow's running jobs, by type."""
 
     types: dict[str, RunningGroup] = {}
     room: int = MOST_TYPES
+    pauses: dict[str, Pauses] = {}
 
 
 RUNNING_JOBS = Memory("RunningJobs", RunningJobs)
@@ -81,15 +90,17 @@ def learned_limit(owner: Owner, workflow: Workflow, job: Job) -> float | None:
     return limit if limit < NEVER else None
 
 
-class JobSlow(Detector):
+class JobSlow(DelayDetector):
     """Reports jobs that run too long, and learns from those that finish."""
 
     name = kind = "job_slow"
+    events = (Event.SUSPENDED, Event.DISCONNECTED, Event.RESUMED, Event.RECONNECTED)
+    seconds_name = "running_seconds"
 
     def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
         self._watch(workflow, job, job.since)
 
-    def _watch(self, workflow: Workflow, job: Job, began: float) -> None:
+    def _watch(self, workflow: Workflow, job: Job, since: float) -> None:
         facts = job.facts
         if facts.subdag is not None or facts.service:
             return
@@ -97,25 +108,40 @@ class JobSlow(Detector):
         peers = jobs.types.get(facts.type)
         if peers is None:
             if len(jobs.types) >= jobs.room:
-                jobs.room = prune(jobs.types, lambda each: each.running)
+                jobs.room = prune(
+                    jobs.types, lambda name, each: each.running or self.firing(workflow, name)
+                )
             limit = configured(self.settings.limits, workflow.owner, facts.type).run
             peers = jobs.types[facts.type] = RunningGroup(limit or NEVER)
-        before: float = 0
-        if work := identity(workflow, job):
-            before = RUN_TIMES.of(self.owners[workflow.owner]).identities.get(work) or 0
-        set_limit = peers.set_limit
-        if facts.run_limit:
-            set_limit = min(set_limit, facts.run_limit + ENFORCEMENT_S)
-        peers.running[job.id] = RunningJob(began, before, set_limit)
+        before, set_limit = self._before(workflow, job), _set_limit(peers, job)
+        peers.running[job.id] = RunningJob(since, before, set_limit)
         if peers.limits.settled or peers.limits.peers == peers.seconds.n:
             limit = peers.limits.limit(before)
         else:
             limit = SHORTEST_LIMIT_S / self.settings.sensitivity
-        due = began + (limit if limit < set_limit else set_limit)
+        due = since + (limit if limit < set_limit else set_limit)
         if due < peers.due:
             self._check_at(workflow, facts.type, peers, due)
 
+    def _before(self, workflow: Workflow, job: Job) -> float:
+        """What the same work took in earlier runs, or 0."""
+        work = identity(workflow, job)
+        return (work and RUN_TIMES.of(self.owners[workflow.owner]).identities.get(work)) or 0
+
+    def on_event(self, workflow: Workflow, transition: Transition) -> None:
+        job = workflow.jobs.get(transition.job or "")
+        if job is None or job.state != RUNNING:
+            return
+        pauses = RUNNING_JOBS.of(workflow).pauses.setdefault(job.id, Pauses())
+        if transition.event in (Event.SUSPENDED, Event.DISCONNECTED):
+            pauses.since = pauses.since or workflow.now
+        elif pauses.since:
+            pauses.since, pauses.total = 0.0, pauses.total + workflow.now - pauses.since
+            if not job.slow_limit:
+                self._watch(workflow, job, began(job))
+
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        RUNNING_JOBS.of(workflow).pauses.pop(job.id, None)
         if peers := RUNNING_JOBS.of(workflow).types.get(job.facts.type):
             peers.running.pop(job.id, None)
         if job.slow_limit:
@@ -123,7 +149,10 @@ class JobSlow(Detector):
             self.leave(workflow, job.id, "it was interrupted")
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        peers = RUNNING_JOBS.of(workflow).types.get(job.facts.type)
+        jobs = RUNNING_JOBS.of(workflow)
+        if jobs.pauses:
+            jobs.pauses.pop(job.id, None)
+        peers = jobs.types.get(job.facts.type)
         running = peers.running.pop(job.id, None) if peers else None
         seconds = job.ended - (job.staging_in or job.started or job.ended)
         if peers and job.state == SUCCEEDED and job.starts == 1 and not job.paused:
@@ -155,9 +184,10 @@ class JobSlow(Detector):
                 job.slow_limit = 0.0
                 self.leave(workflow, job.id, "its limit was changed")
             if not job.slow_limit:
-                self._watch(workflow, job, job.staging_in or job.since)
+                self._watch(workflow, job, began(job))
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
+        super().on_deadline(workflow, key)
         peers, now = RUNNING_JOBS.of(workflow).types.get(key), workflow.now
         if peers is None or peers.due > now:
             return
@@ -188,22 +218,39 @@ class JobSlow(Detector):
             status.types.append(TypeStatus(name, peers.seconds.n, peers.seconds.recent[:], limit))
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
-        evidence = problem.evidence
-        if evidence["basis"] == "limit":
-            why = f"the limit is {duration(evidence['limit_seconds'])}"
-        elif evidence["basis"] == "same_work":
-            why = f"the same work took {duration(evidence['earlier_seconds'])} in earlier runs"
-        else:
-            low, high = duration(evidence["low_seconds"]), duration(evidence["high_seconds"])
-            earlier = of_type(evidence["earlier_jobs"], "earlier job", evidence["type"])
-            why = f"most of {earlier} took {high if low == high else f'{low} to {high}'}"
-        example, jobs = next(iter(problem.jobs)), subject(problem, "is slow", "are slow")
-        return AlertText(
-            f"{jobs}: running {duration(evidence['running_seconds'])}; {why}",
-            "See what it is doing with condor_tail or condor_ssh_to_job. If it is stuck, start it"
-            " again",
-            f"condor_vacate_job {quote(example)}",
+        return describe_slow(problem)
+
+    def assess(self, workflow: Workflow, problem: Problem, job: Job) -> Delay | None:
+        return self._delay(workflow, job)
+
+    def withdraw(self, workflow: Workflow, job: Job) -> None:
+        job.slow_limit = 0.0
+        super().withdraw(workflow, job)
+        self._watch(workflow, job, began(job))
+
+    def _delay(self, workflow: Workflow, job: Job) -> Delay | None:
+        jobs, now = RUNNING_JOBS.of(workflow), job.ended or workflow.now
+        peers = jobs.types.get(job.facts.type) or RunningGroup()
+        set_due = _set_due(peers, job, now)
+        if set_due <= now:
+            limit = min(peers.set_limit, job.facts.run_limit or NEVER)
+            evidence = {"basis": "limit", "limit_seconds": round(limit), **whereabouts(job)}
+            return Delay(began(job), set_due, evidence)
+        before = self._before(workflow, job)
+        if peers.limits.limit(before) == NEVER:
+            return None
+        history = RUN_TIMES.of(self.owners[workflow.owner]).types.get(job.facts.type)
+        # A DAG's earlier nodes are no trial of its later ones.
+        trial = not (workflow.facts.dag and peers.seconds.n) and (
+            history is not None and history.may_be_trial(job.submitted, len(workflow.jobs))
         )
+        delay, ordinary = learned_delay(
+            job, peers.seconds, peers.limits, before, trial, self.settings
+        )
+        if now - delay.since <= ordinary:
+            return None
+        paused = jobs.pauses[job.id].total if job.id in jobs.pauses else 0
+        return delay._replace(warns_at=min(delay.warns_at + paused, set_due))
 
     def _check_at(self, workflow: Workflow, job_type: str, peers: RunningGroup, due: float) -> None:
         peers.due = due
@@ -244,30 +291,24 @@ class JobSlow(Detector):
         late: LatePeers,
     ) -> bool:
         """Whether it called the job slow. Otherwise it notes how long the job may take."""
-        began, before, set_limit = running.began, running.before, running.set_limit
         limits, now = peers.limits, job.ended or workflow.now
+        running.began = max(running.began, job.staging_in)  # it has left the transfer queue
         paces = HOST_SLOWDOWNS.of(self.site_at(workflow)).paces
         arguments = RUN_TIMES.of(self.owners[workflow.owner]).arguments
-        limit = max(allow(limits.limit(before), job, paces, arguments, late), running.allowed)
-        limit = running.allowed = NEVER if job.paused else limit
-        set_due = (job.started or now) + set_limit  # set limits do not count the input transfer
-        if min(set_due, began + limit) > now:
+        limit = allow(limits.limit(running.before), job, paces, arguments, late)
+        if pauses := RUNNING_JOBS.of(workflow).pauses.get(job.id):
+            limit = NEVER if pauses.since else limit + pauses.total
+        limit = running.allowed = max(limit, running.allowed)
+        set_due = _set_due(peers, job, now)
+        if min(set_due, running.began + limit) > now:
             return False
-        evidence: dict[str, Any] = {"type": job.facts.type, "running_seconds": round(now - began)}
-        if set_due <= now:
-            limit = min(peers.set_limit, job.facts.run_limit or NEVER)
-            evidence["basis"] = "limit"
-        elif before and limits.ratio:
-            evidence |= {"basis": "same_work", "earlier_seconds": round(before)}
-        else:
-            evidence["basis"] = "peers" if limits.jobs == limits.peers else "history"
-            evidence["earlier_jobs"] = limits.jobs
-            evidence |= {"low_seconds": round(limits.low), "high_seconds": round(limits.high)}
-        evidence |= {"limit_seconds": round(limit), "latest_host": job.host}
-        job.slow_limit = limit
-        if problem := self.firing(workflow, job.facts.type):
-            problem.evidence.clear()  # the last job's may have had another basis
-        self.fire(workflow, job.facts.type, job=job, evidence=evidence)
+        job.slow_limit = (
+            min(peers.set_limit, job.facts.run_limit or NEVER) if set_due <= now else limit
+        )
+        if (delay := self._delay(workflow, job)) is None:
+            job.slow_limit = 0.0
+            return False
+        self.report_delay(workflow, job.facts.type, job, delay)
         return True
 
     def _learn(
@@ -286,12 +327,23 @@ class JobSlow(Detector):
             return
         peers.seconds.update(seconds)
         history.seconds.update(seconds)
+        history.note_round(job.submitted, job.ended)
         if before:
             history.ratios.update((seconds or 1) / before)
         if work := identity(workflow, job):
             histories.identities.update(work, seconds or 1.0)
         if job.facts.arguments:
             histories.arguments.update(arguments_key(job), seconds)
+
+
+def _set_limit(peers: RunningGroup, job: Job) -> float:
+    own = job.facts.run_limit
+    return min(peers.set_limit, own + ENFORCEMENT_S) if own else peers.set_limit
+
+
+def _set_due(peers: RunningGroup, job: Job, now: float) -> float:
+    """When the job passes a declared limit. Those do not count the input transfer."""
+    return (job.started or now) + _set_limit(peers, job)
 
 
 def _dues(running: Iterable[RunningJob], limits: RunTimeLimits) -> list[float]:

@@ -29,6 +29,9 @@ BUSY_SHARE: Final = 0.05  # of a CPU; below it, CPU time says nothing about the 
 AS_BUSY: Final = 0.7  # a slow job with this much of the usual CPU share had more work
 PATIENCE_S: Final = 3 * 86400  # then slowness that nothing explains is the new normal
 CALM_JOBS: Final = 20  # in a row end a spell of slowness
+ROUND_GAP_S: Final = 60  # a job submitted this long after all others ended begins a new round
+TRIAL_ROUNDS: Final = 2  # people try their work once or twice
+TRIAL_JOBS: Final = 10  # and with few jobs, or fewer than they then submit
 
 
 class RunningJob(Struct, array_like=True, gc=False):
@@ -48,6 +51,17 @@ class TypeHistory(Struct):
     cpu_share: float = 0.0
     slow_since: float = 0.0  # the start of a spell of slow jobs that are not learned from
     calm: int = 0  # normal jobs since the last of those
+    rounds: int = 0  # how many separate times its owner has run it
+    last_end: float = 0.0
+
+    def note_round(self, submitted: float, ended: float) -> None:
+        self.rounds += submitted > self.last_end + ROUND_GAP_S
+        self.last_end = max(self.last_end, ended)
+
+    def may_be_trial(self, submitted: float, live_jobs: int) -> bool:
+        """Whether all that is known may come from trying out the work that is now live."""
+        small = self.seconds.n <= max(TRIAL_JOBS, live_jobs)
+        return small and self.rounds <= TRIAL_ROUNDS and submitted > self.last_end + ROUND_GAP_S
 
     def admits(self, seconds: float, cpu: float | None, slow: bool, now: float) -> bool:
         """Whether to learn from a job. A slow one that was as busy as usual had more to do."""

@@ -6,14 +6,17 @@ from msgspec import Struct
 
 from condorwatch.models.alerts.wording import AlertText, open_warning_ids
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.delays import severity_of, tolerated
+from condorwatch.models.detectors.factory_paused import FactoryPaused
 from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
 from condorwatch.models.detectors.job_failed import JobFailed
 from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_slow.detector import JobSlow
+from condorwatch.models.detectors.job_waiting import JobWaiting
 from condorwatch.models.detectors.resource_down import ResourceDown
 from condorwatch.models.learners.rates import RateShift
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import Problem, Workflow
+from condorwatch.models.state.structs import NEVER, Problem, Workflow
 from condorwatch.models.state.windows import (
     HOLDS,
     LONGEST_WINDOW_S,
@@ -22,7 +25,6 @@ from condorwatch.models.state.windows import (
     SUBMITS,
     SUCCESSES,
 )
-from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Transition
 from condorwatch.text import duration
 
@@ -35,7 +37,15 @@ THRESHOLD: Final = 15  # a log-likelihood ratio, high because jobs come in burst
 LEAST_WAITING: Final = 3
 SLOTS_LEFT: Final = 0.4
 STARVED_S: Final = 120
-BLOCKERS: Final = (JobHeld.name, JobFailed.name, ResourceDown.name, JobBouncing.name, JobSlow.name)
+BLOCKERS: Final = (
+    JobHeld.name,
+    JobFailed.name,
+    ResourceDown.name,
+    JobBouncing.name,
+    JobSlow.name,
+    JobWaiting.name,
+    FactoryPaused.name,
+)
 
 
 class ThroughputState(Struct):
@@ -45,13 +55,14 @@ class ThroughputState(Struct):
     until: float = 0.0
     usual_running: float = 0.0
     starved_since: float = 0.0
+    lost: float = 0.0  # the seconds of work that the missing slots have cost, once reported
 
 
 RATES = Memory("Rates", ThroughputState)
 
 
 class ThroughputShift(Detector):
-    """Reports a sharp change of rate. It warns only if waiting jobs have lost their slots."""
+    """Reports a sharp change of rate. It warns only if lost slots have cost much time."""
 
     name = kind = "rate_shift"
 
@@ -93,32 +104,37 @@ class ThroughputShift(Detector):
 
     def _starved(self, workflow: Workflow, rates: ThroughputState) -> bool:
         counts, starts = workflow.counts, rates.shifts["started"]
-        if starts.evidence >= 0:
+        if starts.evidence >= 0 and not rates.lost:
             # Slots stand empty between two short jobs, so low counts say less than high ones.
             step = counts.running - rates.usual_running
             rates.usual_running += step / (2 if step > 0 else 6)
         wanted = min(rates.usual_running, counts.running + counts.idle)
-        if (
-            starts.evidence < 0
-            and counts.idle >= LEAST_WAITING
-            and counts.running < SLOTS_LEFT * wanted
+        # The model soon takes the lower rate as normal, but the slots are still missing.
+        fallen = starts.evidence < 0 or rates.lost
+        if not (fallen and counts.idle >= LEAST_WAITING and counts.running < SLOTS_LEFT * wanted):
+            rates.starved_since = rates.lost = 0.0
+            return False
+        rates.starved_since = rates.starved_since or workflow.now
+        lasted = workflow.now - rates.starved_since
+        if rates.lost or (
+            starts.drift_detected and lasted >= STARVED_S / self.settings.sensitivity
         ):
-            rates.starved_since = rates.starved_since or workflow.now
-            lasted = workflow.now - rates.starved_since
-            return starts.drift_detected and lasted >= STARVED_S / self.settings.sensitivity
-        rates.starved_since = 0.0
-        return False
+            rates.lost = lasted * (1 - counts.running / wanted)
+        return rates.lost > 0
 
     def _fire(self, workflow: Workflow, rates: ThroughputState, event: str, starved: bool) -> None:
         shift = rates.shifts[event]
-        direction = "up" if shift.evidence > 0 else "down"
+        direction = "up" if shift.evidence > 0 and not starved else "down"
         causes = (
             open_warning_ids(workflow, *BLOCKERS) if direction == "down" or event == "held" else []
         )
-        severity: Severity = "warning" if starved and not causes else "info"
+        tolerance = tolerated(self.settings, turn=True) if starved else NEVER
+        severity = severity_of(rates.lost, tolerance, causes)
         problem = self.firing(workflow)
+        reported = problem.evidence if problem else {}
         # An `info` is not updated, or its records would be most of the topic.
-        if problem and problem.severity == severity and problem.evidence["direction"] == direction:
+        same = (reported.get("direction"), reported.get("starved")) == (direction, starved)
+        if problem and same and problem.severity == severity:
             return
         evidence = {
             "event": event,
@@ -127,6 +143,7 @@ class ThroughputShift(Detector):
             "per_minute": round(60 * shift.recent, 2),
             "seconds": round(shift.seconds),
             "starved": starved,
+            "starved_seconds": round(workflow.now - rates.starved_since) if starved else None,
             "idle": workflow.counts.idle,
             "running": workflow.counts.running,
             "usual_running": round(rates.usual_running),
@@ -143,9 +160,10 @@ class ThroughputShift(Detector):
             f" a minute over the last {duration(evidence['seconds'])}"
         )
         if evidence["starved"]:
+            lasted = duration(evidence.get("starved_seconds") or evidence["seconds"])
             return AlertText(
-                f"{summary}, with {evidence['idle']:,} jobs idle and {evidence['running']:,}"
-                f" running instead of {evidence['usual_running']:,}",
+                f"Starts have been down for {lasted} or more, with {evidence['idle']:,} jobs idle"
+                f" and {evidence['running']:,} running instead of {evidence['usual_running']:,}",
                 "The jobs have lost their slots. Check your priority (condor_userprio) and"
                 " whether hosts have left, and ask why one of them waits: condor_q -better-analyze",
             )
@@ -153,7 +171,7 @@ class ThroughputShift(Detector):
             return AlertText(summary, "See the alerts that caused it.")
         if evidence["direction"] == "down" and evidence["idle"] >= LEAST_WAITING:
             return AlertText(
-                summary, "Nothing yet. It becomes a warning if the jobs have lost their slots."
+                summary, "Nothing yet. It becomes a warning if the jobs lose their slots for long."
             )
         return AlertText(
             summary, "Nothing, if a level of the workflow has just started or finished."
