@@ -27,7 +27,7 @@ SEPARATE_ALERTS: Final = (
     "unmatchable",
     "no_slot",
     "history",
-)  # these bases get alerts of their own
+)  # bases with their own alerts
 
 
 class IdleGroup(Struct):

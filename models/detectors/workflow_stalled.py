@@ -13,7 +13,6 @@ from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
 from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_lost import JobLost
 from condorwatch.models.detectors.job_slow.detector import JobSlow, learned_limit
-from condorwatch.models.detectors.job_slow.wording import phase_of
 from condorwatch.models.detectors.job_waiting import JobWaiting
 from condorwatch.models.detectors.rate_shift.throughput import ThroughputShift
 from condorwatch.models.detectors.resource_down import ResourceDown
@@ -28,6 +27,7 @@ NOTHING_RUNNING_S: Final = 900  # many negotiation cycles
 FIRST_JOB_S: Final = 3600  # until a job has ended, there is no pace to fall behind
 FIRST_START_S: Final = 4 * 3600  # a busy pool keeps a new workflow waiting
 NO_CPU_S: Final = 1800  # the schedd hears of a job's CPU time only every 15 minutes
+LONG_TRANSFER_S: Final = 900  # large files take minutes
 IDLE_CPU_SHARE: Final = 0.005  # a job that only waits still uses a little CPU
 LEAST_SILENCE_S: Final = 60  # shorter silences are too common to learn from
 BLOCKERS: Final = (
@@ -219,7 +219,8 @@ class WorkflowStalled(Detector):
             limit = learned_limit(owner, workflow, job) or job.facts.run_limit
             if limit and workflow.now - job.since < limit:
                 return None
-        if all(phase_of(job) != "running" for job in jobs):
+        began_by = workflow.now - max(self._tolerance("transferring"), LONG_TRANSFER_S)
+        if all(0 < _transfer_began(job) <= began_by for job in jobs):
             return "transferring"
         uses = [silences.cpu.get(job.id) for job in jobs]
         return "no_cpu" if all(u and u.until - u.since >= NO_CPU_S for u in uses) else "unknown"
@@ -234,6 +235,11 @@ class WorkflowStalled(Detector):
             f" {plural(evidence['running'], 'job')} running and {evidence['idle']:,} idle: {found}",
             advice,
         )
+
+
+def _transfer_began(job: Job) -> float:
+    """0 while its program runs."""
+    return job.staging_out if job.started else job.staging_in
 
 
 def _reports_delay(problem: Problem, finding: str) -> bool:

@@ -97,6 +97,11 @@ class JobSlow(DelayDetector):
     events = (Event.SUSPENDED, Event.DISCONNECTED, Event.RESUMED, Event.RECONNECTED)
     seconds_name = "running_seconds"
 
+    def on_run_began(self, workflow: Workflow) -> None:
+        # An earlier run may have had other input, so it is history. A rescue run goes on.
+        if not (workflow.facts.dag or workflow.counts.running):
+            workflow.memory.pop(RUNNING_JOBS.key, None)
+
     def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
         self._watch(workflow, job, job.since)
 

@@ -56,6 +56,7 @@ def describe_slow(problem: Problem) -> AlertText:
         )
     return AlertText(
         f"{jobs}: {f'{example} has been ' if many else ''}running {time}; {why}",
-        "See what it is doing with condor_tail or condor_ssh_to_job. If it is stuck, start it again",
+        "See what it is doing with condor_tail or condor_ssh_to_job. If it is stuck, start it"
+        " again",
         f"condor_vacate_job {quote(example)}",
     )
