@@ -136,7 +136,7 @@ def test_a_fall_in_starts_is_a_fault_only_while_jobs_wait(run, waiting, severity
         run.job(f"slow{n}", 600 + 20 * n, 19)
     for n in range(waiting):
         run.job(f"idle{n}", 600, wait=None)
-    assert run.alerts("rate_shift")[-1].severity == severity
+    assert run.alerts("rate_shift", min_delay=0)[-1].severity == severity
 
 
 def finding(run, until):
@@ -153,16 +153,20 @@ def test_a_stall_is_info_without_history_until_the_long_limit(run):
 
 def test_a_stall_is_a_warning_when_nothing_runs(run):
     run.job("a", 0, 5)
-    assert finding(run, 600) == ("warning", "nothing_queued")
+    assert finding(run, 600) == ("info", "nothing_queued")
+    assert finding(run, 1300) == ("warning", "nothing_queued")
     run.job("b", 7, wait=None, facts=JobFacts("merge"))
-    assert finding(run, 1500) == ("warning", "nothing_running")
+    assert finding(run, 1500) == ("info", "nothing_running")
+    assert finding(run, 3 * 3600) == ("warning", "nothing_running")
 
 
-def test_a_stall_is_a_warning_when_jobs_are_far_past_their_history(run):
+def test_a_stall_that_repeats_a_slow_job_is_its_consequence(run):
     for n in range(20):
         run.job(f"n{n}", 0, 10)
     run.job("hung", 20)
-    assert finding(run, 600) == ("warning", "past_history")
+    for until in (600, 6000, 200_000):
+        (slow,), (stall,) = run.alerts("job_slow", until), run.alerts("workflow_stalled", until)
+        assert (stall.severity, stall.evidence["caused_by"]) == ("info", [slow.id])
 
 
 @pytest.mark.parametrize(("share", "found"), [(0, "no_cpu"), (0.9, "unknown")])

@@ -14,12 +14,12 @@ def after_history(runs, jobs=None, count=3):
 
 
 def test_a_straggler_is_named_while_it_runs_and_resolves_when_it_ends():
-    first, last = Runs().add([*usual(50, 300), Planned(3000)]).play(KIND)
+    first, *_, last = Runs(min_delay=0).add([*usual(50, 300), Planned(3000)]).play(KIND)
     assert 5 + 600 < seconds(first) < 5 + 750
     assert (first.severity, first.jobs[0].node) == ("warning", "n50")
-    assert (
-        first.summary
-        == "Node n50 is slow: running 12 min; most of 50 earlier jobs of type align took 5 min"
+    assert first.summary == (
+        "Node n50 is slow: running 12 min or more (since 2026-01-05 08:00 UTC);"
+        " most of 50 earlier jobs of type align took 5 min"
     )
     assert (last.id, last.status, seconds(last)) == (first.id, "resolved", 3005)
 
@@ -131,6 +131,18 @@ def test_sub_dags_and_services_are_exempt(facts):
 def test_a_suspended_job_is_not_slow():
     paused = Planned(600, extra=[(30, Event.SUSPENDED, {})])
     assert Runs().add([*usual(20), paused]).play(KIND) == []
+
+
+@pytest.mark.parametrize(
+    ("stop", "go"), [(Event.SUSPENDED, Event.RESUMED), (Event.DISCONNECTED, Event.RECONNECTED)]
+)
+def test_a_job_is_judged_again_after_a_pause_which_does_not_count(stop, go):
+    pause = [(30, stop, {}), (2030, go, {})]
+    jobs = [*usual(20), Planned(2060, extra=pause), Planned(None, extra=pause)]
+    runs = Runs().add(jobs)
+    warning = next(each for each in runs.play(KIND, until=9000) if each.severity == "warning")
+    assert runs.marked(KIND) == {("run0", "n21")}
+    assert seconds(warning) == 5 + 2000 + 60 + 900
 
 
 def test_an_eviction_resolves_it():

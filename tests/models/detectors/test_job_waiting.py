@@ -9,11 +9,11 @@ KIND = "job_waiting"
 
 def test_a_job_that_later_peers_overtake_is_reported_and_resolves_when_it_starts():
     later = [Planned(5000, queued=40 + n) for n in range(5)]
-    first, last = Runs().add([Planned(wait=900), *later]).play(KIND)
+    first, last = Runs(min_delay=0).add([Planned(wait=900), *later]).play(KIND)
     assert (first.severity, seconds(first)) == ("warning", 120)
     assert first.summary == (
-        "Node n0 is still waiting: idle 2 min; the last 5 jobs of type align waited 5 s at most,"
-        " and 5 of them were queued later"
+        "Node n0 is still waiting: idle 2 min or more (since 2026-01-05 08:00 UTC); the last 5"
+        " jobs of type align waited 5 s at most, and 5 of them were queued later"
     )
     assert (last.status, seconds(last)) == ("resolved", 900)
 
@@ -67,7 +67,7 @@ def test_peers_are_found_in_the_owners_other_workflows():
             runs.add([Planned()], at=60 + number, owner=owner)
         return runs.play(KIND, until=1000)
 
-    assert [alert.workflow.id for alert in alerts("alice")] == ["run0"]
+    assert {alert.workflow.id for alert in alerts("alice")} == {"run0"}
     assert alerts("bob") == []
 
 

@@ -23,7 +23,7 @@ def test_a_collapse_is_seen_whatever_came_before_the_steady_flow(run, setup, wid
     for n in range(width - 1):
         run.job(f"idle{n}", collapse, wait=None)
     end = lanes(run, collapse, 1, 25)
-    assert "rate_shift" in run.alarms(until=end)
+    assert run.alerts("rate_shift", end, min_delay=0)[-1].severity == "warning"
 
 
 @pytest.mark.parametrize(("links", "seconds"), [(6, 15), (8, 200), (30, 5)])
