@@ -86,10 +86,10 @@ class DelayDetector(Detector):
         self._plan_review(workflow, problem, delay.warns_at)
 
     def leave(self, workflow: Workflow, job_key: str, why: str) -> None:
-        super().leave(workflow, job_key, why)
         for problem in self.all_firing(workflow):
-            if problem.evidence.get("job") == job_key:
-                self._describe_worst(workflow, problem)
+            if problem.evidence.get("job") == job_key:  # no record may describe a job that has left
+                self._describe_worst(workflow, problem, without=job_key)
+        super().leave(workflow, job_key, why)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
         if workflow.problems:
@@ -112,11 +112,11 @@ class DelayDetector(Detector):
         if any(problem is each for each in self.all_firing(workflow)):
             self._describe_worst(workflow, problem)
 
-    def _describe_worst(self, workflow: Workflow, problem: Problem) -> None:
+    def _describe_worst(self, workflow: Workflow, problem: Problem, without: str = "") -> None:
         delays = [
             (job, delay)
             for job in _oldest_jobs(workflow, problem)
-            if (delay := self.assess(workflow, problem, job))
+            if job.id != without and (delay := self.assess(workflow, problem, job))
         ]
         if not delays:
             return

@@ -55,6 +55,7 @@ class ThroughputState(Struct):
     until: float = 0.0
     usual_running: float = 0.0
     starved_since: float = 0.0
+    held: float = 0.0  # for how long it has had its usual slots
     lost: float = 0.0  # the seconds of work that the missing slots have cost, once reported
 
 
@@ -85,6 +86,8 @@ class ThroughputShift(Detector):
         if until <= start:
             return
         rates.until = until
+        if workflow.counts.running > SLOTS_LEFT * rates.usual_running:
+            rates.held += until - start
         if not rates.shifts:
             rates.shifts = {
                 event: RateShift(THRESHOLD / self.settings.sensitivity) for event in COLUMNS
@@ -112,6 +115,8 @@ class ThroughputShift(Detector):
             step = counts.running - rates.usual_running
             rates.usual_running += step / (2 if step > 0 else 6)
         wanted = min(rates.usual_running, counts.running + counts.idle)
+        if rates.held < tolerated(self.settings):  # slots that it had so briefly were not usual
+            return False
         # The model soon takes the lower rate as normal, but the slots are still missing.
         fallen = starts.evidence < 0 or rates.lost
         if not (fallen and counts.idle >= LEAST_WAITING and counts.running < SLOTS_LEFT * wanted):

@@ -135,7 +135,7 @@ def test_a_fall_in_starts_is_a_fault_only_while_jobs_wait(run, waiting, severity
     for n in range(20):
         run.job(f"slow{n}", 600 + 20 * n, 19)
     for n in range(waiting):
-        run.job(f"idle{n}", 600, wait=None)
+        run.job(f"idle{n}", 600, wait=None, facts=JobFacts("merge"))
     assert run.alerts("rate_shift", min_delay=0)[-1].severity == severity
 
 
