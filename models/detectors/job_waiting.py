@@ -123,7 +123,8 @@ class JobWaiting(DelayDetector):
             if waits is None:
                 drop_older_half(types, MOST_TYPES)
                 waits = types[job_type] = QueueWait()
-            waits.update(idle_since, job.since)
+            queued = job.submitted or idle_since  # a job keeps its place when it is interrupted
+            waits.update(queued, queued + job.since - idle_since)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         job = workflow.jobs.get(transition.job or "")
@@ -229,6 +230,9 @@ class JobWaiting(DelayDetector):
         turn, in_order = job.since + standing.longest, False
         if waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS:
             basis = "overtaken"
+        elif job.starts:  # it can match, so only a wait that holds up its whole workflow tells
+            basis, in_order = "left_behind", True
+            turn = max(turn, workflow.now if workflow.counts.running else workflow.last_progress)
         else:
             basis, turn = "left_behind", max(turn, queue.freed or workflow.now)
             in_order = _queue_order(queue.last_started or job.id) <= _queue_order(job.id)

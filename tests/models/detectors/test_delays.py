@@ -93,6 +93,16 @@ def test_a_job_that_is_left_behind_warns_once(place, by):
     assert 900 < seconds(warning) < by
 
 
+def test_jobs_that_restart_do_not_overtake_one_that_was_evicted_before_them(run):
+    for n in range(6):
+        job = run.job(f"n{n}", 0)
+        for time in range(1000 + 100 * n, 20_000, 1000) if n else ():
+            run.add(time, "evicted", job=job)
+            run.add(time + 10, "started", job=job)
+    run.add(900, "evicted", job="100.0")
+    assert "job_waiting" not in run.alarms()
+
+
 def test_a_waiting_warning_is_far_past_the_waits_that_it_quotes():
     peers = [Planned(20, wait=5 + 600 * (n // 8), queued=1) for n in range(49)]
     (warning,) = warnings(Runs().add([Planned(wait=None), *peers]), until=DAY)

@@ -21,7 +21,7 @@ def test_a_collapse_is_seen_whatever_came_before_the_steady_flow(run, setup, wid
     run.job("setup", 0, setup, facts=JobFacts("setup"))
     collapse = lanes(run, setup + 3, width, 15)
     for n in range(width - 1):
-        run.job(f"idle{n}", collapse, wait=None)
+        run.job(f"idle{n}", collapse, wait=None, facts=JobFacts("merge"))
     end = lanes(run, collapse, 1, 25)
     assert run.alerts("rate_shift", end, min_delay=0)[-1].severity == "warning"
 
