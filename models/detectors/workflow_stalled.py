@@ -229,7 +229,7 @@ class WorkflowStalled(Detector):
         evidence = problem.evidence
         found, advice = FINDINGS[evidence["finding"]]
         usual = evidence["usual_seconds"]
-        before = f", after pauses of about {duration(usual)} at most" if usual else ""
+        before = f", after earlier pauses of about {duration(usual)}" if usual else ""
         return AlertText(
             f"No progress for {lasted(evidence, 'silent_seconds')}{before}, with"
             f" {plural(evidence['running'], 'job')} running and {evidence['idle']:,} idle: {found}",
