@@ -7,6 +7,7 @@ import orjson
 from condorwatch.producers.formats.job_ads import Ad
 from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.submit.description import Description
+from condorwatch.producers.submit.job_files import JobFiles
 
 
 class LazyAdDescription(Description):
@@ -21,4 +22,11 @@ class LazyAdDescription(Description):
         self._ad = bytes(memoryview(orjson.dumps(ad)))  # a copy, without orjson's spare room
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._catalog.from_ad(orjson.loads(self._ad), self._uid), name)
+        return getattr(self._whole(), name)
+
+    def error_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+        """Every successful job needs these, so the description is made again only once."""
+        return self._whole().error_files(job, retry)
+
+    def _whole(self) -> Description:
+        return self._catalog.from_ad(orjson.loads(self._ad), self._uid)
