@@ -8,6 +8,7 @@ from condorwatch.producers.access.open import open_as
 from condorwatch.producers.diagnosis.rules.files import SUBJECTS
 from condorwatch.producers.diagnosis.rules.output import OUTPUT_RULES
 from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, RuleTable, Weight
+from condorwatch.producers.diagnosis.snakemake_report import without_snakemake_report
 from condorwatch.producers.submit.run_folder import Readers
 
 MAX_TAIL = 32 << 10  # bytes read from the end of a file, where the fatal error is
@@ -82,7 +83,7 @@ class OutputRules:
         self, text: str, is_usual: Callable[[str], bool] = lambda line: False
     ) -> RuleMatch | None:
         """The last real error; or, failing that, the last line worth quoting."""
-        lines = without_animation(text).split("\n")
+        lines = without_snakemake_report(without_animation(text)).split("\n")
         if overrun := _wall_time_overrun(text):
             return overrun
         best: tuple[Rule, int] | None = None

@@ -53,6 +53,10 @@ OUTPUT_RULES = (
          r"|^PegasusLite: runtime|^#+ ?\[Pegasus ?Lite\]|\d+: +Workdir:? |disabling chirping"
          r"|for potential use as work space|\d+: /\S+ cleaned up$"
          r"|unable to download a worker package for this platform", NOISE),
+    # Snakemake describes each job before it runs it.
+    Rule("exit_code", None,
+         r"^ +(?:input|output|log|jobid|reason|wildcards|resources): |^\[\w+ \w+ [\d: ]+\]$",
+         NOISE),
     # Settings and tallies, which name a fault that has not happened.
     Rule("exit_code", None,
          rf"(?:^|\W*[:\]-] )(?:setting|using|install(?:ed|ing)|register(?:ed|ing)){gap(3)}"
@@ -185,7 +189,7 @@ OUTPUT_RULES = (
          r"CalledProcessError|ChildFailedError|non-?zero (?:exit|return|status)"
          r"|exit(?:ed|ing)?(?: with)?(?: (?:error|exit|return))?[ _]?(?:code|status)|exited with"
          r"|execution halted|^make.*\*\*\*|not recoverable|error exit delayed|^terminate called"
-         r"|^calls: |^node\.js v|compilation (?:failed|aborted)"
+         r"|^error in (?:rule|group) \S+:$|^calls: |^node\.js v|compilation (?:failed|aborted)"
          r"|\b(?:exiting|aborting|giving up|see (?:the )?(?:\w+ )?above)\b"
          r"|\bfailed\W*(?:at \S+ line \d+\W*)?$|\bcommand failed|an error (?:has )?occurred\W*$"
          r"|^\W*(?:error|failed|failure)\W*$", ECHO),

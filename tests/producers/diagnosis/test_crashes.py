@@ -85,6 +85,25 @@ def test_the_first_real_error_of_a_cascade_is_blamed(text, quoted):
     assert quoted in RULES.find_cause(text).line
 
 
+@pytest.mark.parametrize(
+    ("printed", "exception", "quoted"),
+    [
+        ("cat: a.fa: No such file or directory\n", "CalledProcessError", "cat: a.fa: No such"),
+        ("", "CalledProcessError", "Error in rule call: returned non-zero exit status 2"),
+        ("", "KeyError", "KeyError: "),
+    ],
+)
+def test_the_report_of_snakemake_hides_no_error(printed, exception, quoted):
+    text = (
+        f"rule call:\n    reason: Missing output files: a.vcf\n{printed}RuleException:\n"
+        f'{exception} in file "Snakefile", line 9:\n'
+        "Command 'fit || echo out of memory' returned non-zero exit status 2.\n"
+        "Error in rule call:\n    shell:\n        fit || echo out of memory\n"
+        "WorkflowError:\nAt least one job did not complete successfully.\n"
+    )
+    assert RULES.find_cause(text).line.startswith(quoted)
+
+
 def test_ten_thousand_messages_of_two_errors_have_two_shapes():
     lines = [
         form.format(n=n)
