@@ -202,8 +202,9 @@ class Attributor:
         if transition.event in _ENDS:
             self.jobs.pop(transition.job, None)
         if transition.event == Event.REMOVED:
-            by_user = not transition.reason or "condor_rm" in transition.reason
-            line = None if by_user else excerpt(transition.reason or "")
+            reason = transition.reason or ""
+            by_user = not reason or "condor_rm" in reason or "(by user " in reason
+            line = None if by_user else excerpt(reason)
             transition.diagnosis = Diagnosis("user" if by_user else "policy", line=line)
         transition.event = event
         transition.host = transition.slot = transition.cpu = transition.facts = None

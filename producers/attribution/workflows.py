@@ -94,6 +94,7 @@ class PlainWorkflow(KnownWorkflow):
 
 class _SeenCluster(NamedTuple):
     workflow: ref[PlainWorkflow]
+    submission: Submission
     first_job: str
     last_submit: float
 
@@ -166,13 +167,15 @@ class KnownWorkflows:
         keeps the jobs that share a cluster, a log or a batch name with it.
         """
         cluster = owner, job.partition(".")[0]
+        seen = self._clusters.get(cluster)
+        workflow = seen.workflow() if seen and self._is_same_cluster(seen, job, time) else None
+        if seen and workflow and seen.submission is submission and seen.last_submit == time:
+            return workflow
         keys = [(owner, submission.family)]
         if log and submission.family[0]:
             keys.insert(0, (owner, (log, "/")))
         if submission.batch:
             keys.append((owner, ("", submission.batch)))
-        seen = self._clusters.pop(cluster, None)
-        workflow = seen.workflow() if seen and self._is_same_cluster(seen, job, time) else None
         first_job = seen.first_job if seen and workflow else job
         workflow = workflow or next(filter(None, map(self._plain.get, keys)), None)
         if workflow is None:
@@ -182,7 +185,7 @@ class KnownWorkflows:
         for key in keys:
             self._plain.setdefault(key, workflow)
         drop_older_half(self._clusters, _KEPT_CLUSTERS)
-        self._clusters[cluster] = _SeenCluster(ref(workflow), first_job, time)
+        self._clusters[cluster] = _SeenCluster(ref(workflow), submission, first_job, time)
         return workflow
 
     def unowned(self, job: str) -> KnownWorkflow:

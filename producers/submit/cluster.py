@@ -19,7 +19,7 @@ from condorwatch.producers.submit.description import (
 )
 from condorwatch.producers.submit.front_ends import ToolJob
 from condorwatch.producers.submit.run_folder import RunFolder
-from condorwatch.producers.submit.same_work import work_of
+from condorwatch.producers.submit.same_work import WorkDigests
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.producers.submit.submit_folder import PlainSubmitFile, SubmitFolder
@@ -67,11 +67,11 @@ class Cluster:
         variables: Variables | None = None,
         tool: Callable[[str], ToolJob | None] | None = None,
         work: str = "",
-        edited: float = 0,
+        file: PlainSubmitFile | None = None,
     ) -> None:
         """`variables` were given on the command line, and `work` names what its jobs do.
 
-        `edited` is when the submit file was last written. `tool` finds a job in a tool's layout.
+        `file` is where the template came from. `tool` finds a job in a workflow tool's layout.
         """
         self.log = log
         self.template = template
@@ -79,7 +79,9 @@ class Cluster:
         self._variables = variables or {}
         self._tool = tool
         self._work = work
-        self._edited = edited
+        self._edited = file.edited if file else 0
+        self._twin = file.twin if file else None
+        self._digests: dict[int, WorkDigests] = {}  # by the first job of each queue statement
         self._itemised = template.submit.itemised
         self.varying = None if self._itemised or variables else {"cluster", "process"}
 
@@ -88,7 +90,7 @@ class Cluster:
         cls, log: str, file: PlainSubmitFile, submission: Submission, given: Variables | None = None
     ) -> Self:
         work = log if file.pattern and file.pattern.is_named_by_item else ""
-        return cls(log, file.template, submission, variables=given, work=work, edited=file.edited)
+        return cls(log, file.template, submission, variables=given, work=work, file=file)
 
     @classmethod
     def lost(
@@ -100,16 +102,22 @@ class Cluster:
 
     def describe(self, job: str, submitted: float = inf) -> Description:
         template, variables = self.template, self.variables(job)
-        first = template.submit.item(variables)[0].first if self._itemised else 0
+        batch = template.submit.item(variables)[0] if self._itemised or not self._digests else None
+        first = batch.first if batch else 0
+        if batch and first not in self._digests:
+            self._digests[first] = WorkDigests(batch.table, variables)
         options = NodeOptions(variant=(variables[job_types.STEM], first))
-        found = template.describe(self, job, options)
+        found = (self._twin or template).describe(self, job, options)
         tool = self._tool(job) if self._tool else None
         named, submission = (tool.work, tool.submission) if tool else (self._work, self.submission)
-        work = stable_id(named) if named else work_of(template.submit, variables)
+        work = stable_id(named) if named else self._digests[first].of(variables)
+        arguments = work if self._twin and found.facts.arguments else found.facts.arguments
         if work and not named and submitted + _TIMESTAMP_GRAIN_S < self._edited:
-            work = stable_id(work, "before the edit")  # which may have changed the arguments
-        job_type = name_excerpt(submission.type)[: job_types.MAX_TYPE] or found.facts.type
-        facts = replace(found.facts, type=job_type, work=work)
+            work = "-" + work  # the edit may have changed the arguments
+        job_type = submission.type and name_excerpt(submission.type)[: job_types.MAX_TYPE]
+        facts = replace(
+            found.facts, type=job_type or found.facts.type, arguments=arguments, work=work
+        )
         return Description(facts, job, self, template, found.shared)
 
     def variables(self, name: str) -> Variables:

@@ -24,7 +24,8 @@ _WORD: Final = re.compile(r"[^\W_]+")
 
 
 def without_extension(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
 
 
 def words(name: str) -> list[str]:

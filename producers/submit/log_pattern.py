@@ -15,7 +15,7 @@ _MARK: Final = re.compile("([\U000f0000-\U000f00ff])")
 _MOST_MACROS: Final = 255  # as many as there are marks
 _REFERENCE: Final = re.compile(r"\$\(([\w.+]++)\)")
 _NUMBERS: Final = ("cluster", "process")
-_PATH_COMMANDS: Final = ("log", "initialdir", "initial_dir", "iwd")
+PATH_COMMANDS: Final = ("log", "initialdir", "initial_dir", "iwd")
 
 
 class LogPattern:
@@ -42,16 +42,14 @@ class LogPattern:
     def of(cls, submit: SubmitFile) -> Self | None:
         """None if all of its jobs have one log, or if the path cannot be worked out."""
         batch, _ = submit.item({})
-        if not any("$" in batch.table.get(command, "") for command in _PATH_COMMANDS):
-            return None
         in_name = _REFERENCE.findall(os.path.basename(batch.table.get("log", "")))
         # People edit a constant in the file's name between submissions.
         constants = {n for n in map(canonical, in_name) if "$" not in batch.table.get(n, "$")}
         table = {name: text for name, text in batch.table.items() if name not in constants}
         probe = Macros(table, {})
-        for command in _PATH_COMMANDS:
+        for command in PATH_COMMANDS:
             probe.get(command)
-        names = sorted(probe.consulted.difference(table, _PATH_COMMANDS))[:_MOST_MACROS]
+        names = sorted(probe.consulted.difference(table, PATH_COMMANDS))[:_MOST_MACROS]
         macros = Macros(table, {name: chr(_FIRST_MARK + n) for n, name in enumerate(names)})
         paths = find_paths(submit, macros, macros.get("log"))
         marks = _MARK.findall(paths[0]) if paths else []

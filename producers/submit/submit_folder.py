@@ -3,17 +3,17 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from condorwatch.caches import drop_older_half, lazy
+from condorwatch.caches import LruCache, drop_older_half, lazy
 from condorwatch.producers.access.open import list_as
 from condorwatch.producers.submit import job_types, log_names
 from condorwatch.producers.submit.description import Template, job_variables
-from condorwatch.producers.submit.log_pattern import LogPattern
+from condorwatch.producers.submit.log_pattern import PATH_COMMANDS, LogPattern
 from condorwatch.producers.submit.macros import Macros
 from condorwatch.producers.submit.run_folder import RunFolder, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
@@ -24,6 +24,8 @@ _MANY_ALIKE: Final = 4  # so many files with one first word were made by a scrip
 _MANY_LOGS: Final = 8  # so many differently named logs in a log directory are named by sample
 
 _SUBMIT_SUFFIXES = (".sub", "submit", ".condor", ".jdl", ".job", ".cmd", ".sdf", ".htc", ".jdf")
+_OWN_FILES: Final = ("log", "error", "output")
+_OF_ONE_JOB: Final = (*_OWN_FILES, "arguments", "submit_file")
 _NUMBER: Final = re.compile(r"\d+")
 
 
@@ -35,15 +37,28 @@ class PlainSubmitFile:
         self.name = name
         self.stem = os.path.splitext(name)[0]
         self.template = Template(submit, job_types.stem(self.stem))
+        self._table = submit.item({})[0].table
 
     @lazy
     def edited(self) -> float:
-        version = version_of(os.path.join(self.folder.path, self.name))
+        version = version_of(f"{self.folder.path}/{self.name}")
         return version[0] / 1e9 if version else 0
 
     @lazy
     def pattern(self) -> LogPattern | None:
-        return LogPattern.of(self.template.submit)
+        has_macros = any("$" in self._table.get(command, "") for command in PATH_COMMANDS)
+        return LogPattern.of(self.template.submit) if has_macros else None
+
+    @property
+    def twin(self) -> Template | None:
+        """Among very many files, one whose jobs have the same facts, which saves time."""
+        table = self._table
+        if not self.folder.is_large or self.template.submit.itemised:
+            return None
+        if any("$" in text for name, text in table.items() if name not in _OWN_FILES):
+            return None
+        rest = [(name, "" if name in _OF_ONE_JOB else text) for name, text in table.items()]
+        return self.folder.first_with((self.template.name, self.program, *rest), self.template)
 
     @lazy
     def program(self) -> str:
@@ -56,13 +71,15 @@ class PlainSubmitFile:
     @lazy
     def batch(self) -> str:
         """Its batch name, if that is the same for every job and submission."""
+        if "batch_name" not in self._table and "+jobbatchname" not in self._table:
+            return ""
         macros = self._macros()
         name = macros.get("batch_name", "+jobbatchname").strip('"')
         unknown = macros.consulted.difference(macros.table, ("batch_name", "+jobbatchname"))
         return "" if unknown else name
 
     def _macros(self) -> Macros:
-        return Macros(self.template.submit.item({})[0].table, {})
+        return Macros(self._table, {})
 
 
 class SubmitFolder:
@@ -76,6 +93,7 @@ class SubmitFolder:
         self._run_folder = RunFolder(path, uid)
         self.lost = Template(SubmitFile([], self._run_folder, "", (uid,)), "", lost=True)
         self._files: dict[str, PlainSubmitFile | None] = {}
+        self._twins: LruCache[Template] = LruCache(MAX_CANDIDATES)
         with suppress(OSError):
             self.names = sorted(list_as(path, uid))
         self._by_stem = {
@@ -84,9 +102,16 @@ class SubmitFolder:
             if name.lower().endswith(_SUBMIT_SUFFIXES) and not name.endswith(".condor.sub")
         }
 
+    @property
+    def is_large(self) -> bool:
+        return len(self._by_stem) > MAX_CANDIDATES
+
+    def first_with(self, key: Hashable, template: Template) -> Template:
+        return self._twins.get(key, lambda: template)
+
     def candidates(self, stem: str) -> Iterator[PlainSubmitFile]:
         """Among very many submit files, only one that is named or numbered like the log."""
-        if len(self._by_stem) <= MAX_CANDIDATES:
+        if not self.is_large:
             return self.samples()
         name = self._by_stem.get(stem) or self._by_number.get(_first_number(stem))
         # The listing may be older than the file.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from math import inf
+from math import floor, inf, nextafter
 
 from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.faults import fault
@@ -34,7 +34,9 @@ class Scanner:
         self._at = at
 
     def state(self) -> PollState:
-        return PollState(final=True, until=inf if self._at is None else self._at)
+        """`at` includes its whole second, since only some logs have fractions."""
+        until = inf if self._at is None else nextafter(floor(self._at) + 1, 0)
+        return PollState(final=True, until=until)
 
     def search(self, final: bool) -> list[LogStream]:
         return self._logs.open(self._finder.search(self.timeout.run, [], final), self._at)

@@ -175,3 +175,16 @@ def test_a_dag_that_cannot_be_read_whole_is_reported_once(tmp_path):
     [fault] = [each for each in found if each.event == "fault"]
     assert (fault.detail["problem"], fault.workflow) == ("description", *workflows(found))
     assert "w.dag" in fault.reason
+
+
+@pytest.mark.parametrize(
+    ("reason", "cause"),
+    [
+        ("wrong input (by user alice)", "user"),
+        ("The system macro SYSTEM_PERIODIC_REMOVE expression 'x' evaluated to TRUE", "policy"),
+    ],
+)
+def test_who_removed_dagman(reason, cause, tmp_path):
+    log = life("1.0", 0, end="remove").replace("via condor_rm (by user alice)", reason)
+    write(tmp_path, {"w.dag.dagman.log": log})
+    assert [t.diagnosis.cause for t in scan(tmp_path) if t.event == "workflow_ended"] == [cause]

@@ -156,3 +156,12 @@ def test_work_is_the_same_only_for_the_same_arguments(tmp_path):
 def test_work_is_unknown_without_the_arguments(files, tmp_path):
     write(tmp_path, {"a.log": life("1.0", 0)} | files)
     assert [t.facts.work for t in submitted(tmp_path)] == [None]
+
+
+def test_each_of_very_many_submit_files_keeps_its_own_arguments_and_limits(tmp_path):
+    more = [(f"arguments = {n}", f"+MaxRuntime = {60 + n % 2}") for n in range(60)]
+    files = {f"j{n}.sub": submit(f"j{n}.log", "align.sh", *more[n]) for n in range(60)}
+    write(tmp_path, each("j{}.log", range(60)) | files)
+    facts = [t.facts for t in submitted(tmp_path)]
+    assert [each.run_limit for each in facts] == [60, 61] * 30
+    assert len({each.work for each in facts}) == len({each.arguments for each in facts}) == 60

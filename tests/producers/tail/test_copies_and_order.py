@@ -5,7 +5,17 @@ import time
 import pytest
 
 from condorwatch.producers.collector import Collector
-from tests.support.log_writing import SETTINGS, START, event, life, scan, told, workflows, write
+from tests.support.log_writing import (
+    SETTINGS,
+    START,
+    event,
+    life,
+    scan,
+    timestamp,
+    told,
+    workflows,
+    write,
+)
 from tests.support.runs import RUNS
 
 
@@ -38,6 +48,12 @@ def test_rotated_files_come_before_their_successor_whatever_their_timestamps(tmp
     })  # fmt: skip
     events = [what for what, job in told(scan(tmp_path)) if job == "2.0"]
     assert events == ["submitted", "started", "succeeded"]
+
+
+def test_at_includes_its_whole_second(tmp_path):
+    log = life("1.0", 0).replace(f"{timestamp(1)} ", f"{timestamp(1)}.530 ")
+    write(tmp_path, {"a.log": log})
+    assert told(scan(tmp_path, at=START + 1)) == [("submitted", "1.0"), ("started", "1.0")]
 
 
 def test_watch_knows_the_parent_of_a_sub_dag_that_was_rescued_before_it_began():
