@@ -11,6 +11,7 @@ import pytest
 from condorwatch.schema.alerts import decode_alert, encode_alert
 from condorwatch.schema.transitions import decode_batch
 from condorwatch.settings import Settings
+from condorwatch.settings.detection import DetectionSettings
 from condorwatch.streams.checkpoints import newest_checkpoint
 from condorwatch.streams.engines import SourceEngines
 from condorwatch.streams.processor import InputRecord
@@ -58,7 +59,9 @@ def test_records_lose_no_field(release, name, rewrite):
 def finish(release, start=None):
     """The last word on each workflow and each warning, from a checkpoint or from the start."""
     sent = []
-    processor = SourceEngines(Settings(), lambda *record: sent.append(record))
+    processor = SourceEngines(
+        Settings(detection=DetectionSettings(min_delay=0)), lambda *record: sent.append(record)
+    )
     if start:
         processor.restore(start.parts(), start.manifest.offset)
     for offset, value in enumerate(lines(release, "transitions")):
