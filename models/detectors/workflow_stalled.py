@@ -12,8 +12,9 @@ from condorwatch.models.detectors.job_bouncing.dagman import DagmanBouncing
 from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
 from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_lost import JobLost
-from condorwatch.models.detectors.job_slow.detector import JobSlow, learned_limit
-from condorwatch.models.detectors.job_waiting import JobWaiting
+from condorwatch.models.detectors.job_slow.detector import JobSlow
+from condorwatch.models.detectors.job_slow.running import learned_limit
+from condorwatch.models.detectors.job_waiting.detector import JobWaiting
 from condorwatch.models.detectors.rate_shift.throughput import ThroughputShift
 from condorwatch.models.detectors.resource_down import ResourceDown
 from condorwatch.models.learners.silence import SilenceLimit

@@ -3,13 +3,10 @@
 from collections.abc import Iterable
 from typing import Final
 
-from msgspec import Struct, field
-
 from condorwatch.caches import drop_older_half
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.delays import Delay, DelayDetector
 from condorwatch.models.detectors.job_groups import (
-    ENFORCEMENT_S,
     MOST_TYPES,
     configured,
     identity,
@@ -21,7 +18,7 @@ from condorwatch.models.detectors.job_slow.allowances import (
     allow,
     arguments_key,
 )
-from condorwatch.models.detectors.job_slow.cost import began, learned_delay, whereabouts
+from condorwatch.models.detectors.job_slow.cost import running_delay
 from condorwatch.models.detectors.job_slow.limits import (
     RUN_TIMES,
     SHORTEST_LIMIT_S,
@@ -30,15 +27,22 @@ from condorwatch.models.detectors.job_slow.limits import (
     TypeHistory,
     measure,
 )
+from condorwatch.models.detectors.job_slow.running import (
+    RUNNING_JOBS,
+    Pauses,
+    RunningGroup,
+    began,
+    declared_due,
+    declared_limit,
+    earlier_seconds,
+)
 from condorwatch.models.detectors.job_slow.wording import describe_slow
-from condorwatch.models.learners.run_time import MEDIAN_MARGIN, RunTime
-from condorwatch.models.state.memory import Memory
+from condorwatch.models.learners.run_time import MEDIAN_MARGIN
 from condorwatch.models.state.structs import (
     NEVER,
     RUNNING,
     SUCCEEDED,
     Job,
-    Owner,
     Problem,
     Workflow,
 )
@@ -49,45 +53,6 @@ from condorwatch.text import duration
 PAUSE: Final = 0.1  # of a run time, between two checks at the running jobs
 STALE: Final = 1.25  # limits are worked out again when the finished jobs have grown by this
 REPORTED_TYPES: Final = 50  # keeps a workflow's status small
-
-
-class RunningGroup(Struct):
-    """The jobs of one type in one workflow. They share one deadline."""
-
-    set_limit: float = NEVER
-    seconds: RunTime = field(default_factory=RunTime)
-    running: dict[str, RunningJob] = {}  # without those already called slow
-    limits: RunTimeLimits = field(default_factory=RunTimeLimits, name="stick")
-    due: float = NEVER
-    last_on_time: float = field(default=0.0, name="brisk")  # when one last ended in its usual time
-
-
-class Pauses(Struct, array_like=True):
-    """The time for which an attempt was suspended or disconnected."""
-
-    since: float = 0.0  # 0 while it runs
-    total: float = 0.0
-
-
-class RunningJobs(Struct):
-    """A workflow's running jobs, by type."""
-
-    types: dict[str, RunningGroup] = {}
-    room: int = MOST_TYPES
-    pauses: dict[str, Pauses] = {}
-
-
-RUNNING_JOBS = Memory("RunningJobs", RunningJobs)
-
-
-def learned_limit(owner: Owner, workflow: Workflow, job: Job) -> float | None:
-    """How long a running job may take, or None if there is nothing to compare it with."""
-    peers = RUNNING_JOBS.of(workflow).types.get(job.facts.type)
-    if peers is None:
-        return None
-    before = RUN_TIMES.of(owner).identities.get(identity(workflow, job))
-    limit = job.slow_limit or peers.limits.limit(before or 0.0)
-    return limit if limit < NEVER else None
 
 
 class JobSlow(DelayDetector):
@@ -118,7 +83,10 @@ class JobSlow(DelayDetector):
                 )
             limit = configured(self.settings.limits, workflow.owner, facts.type).run
             peers = jobs.types[facts.type] = RunningGroup(limit or NEVER)
-        before, set_limit = self._before(workflow, job), _set_limit(peers, job)
+        before, set_limit = (
+            earlier_seconds(self.owners[workflow.owner], workflow, job),
+            declared_limit(peers, job),
+        )
         peers.running[job.id] = RunningJob(since, before, set_limit)
         if peers.limits.settled or peers.limits.peers == peers.seconds.n:
             limit = peers.limits.limit(before)
@@ -127,11 +95,6 @@ class JobSlow(DelayDetector):
         due = since + (limit if limit < set_limit else set_limit)
         if due < peers.due:
             self._check_at(workflow, facts.type, peers, due)
-
-    def _before(self, workflow: Workflow, job: Job) -> float:
-        """What the same work took in earlier runs, or 0."""
-        work = identity(workflow, job)
-        return (work and RUN_TIMES.of(self.owners[workflow.owner]).identities.get(work)) or 0
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         job = workflow.jobs.get(transition.job or "")
@@ -226,36 +189,12 @@ class JobSlow(DelayDetector):
         return describe_slow(problem)
 
     def assess(self, workflow: Workflow, problem: Problem, job: Job) -> Delay | None:
-        return self._delay(workflow, job)
+        return running_delay(self.owners[workflow.owner], workflow, job, self.settings)
 
     def withdraw(self, workflow: Workflow, job: Job) -> None:
         job.slow_limit = 0.0
         super().withdraw(workflow, job)
         self._watch(workflow, job, began(job))
-
-    def _delay(self, workflow: Workflow, job: Job) -> Delay | None:
-        jobs, now = RUNNING_JOBS.of(workflow), job.ended or workflow.now
-        peers = jobs.types.get(job.facts.type) or RunningGroup()
-        set_due = _set_due(peers, job, now)
-        if set_due <= now:
-            limit = min(peers.set_limit, job.facts.run_limit or NEVER)
-            evidence = {"basis": "limit", "limit_seconds": round(limit), **whereabouts(job)}
-            return Delay(began(job), set_due, evidence)
-        before = self._before(workflow, job)
-        if peers.limits.limit(before) == NEVER:
-            return None
-        history = RUN_TIMES.of(self.owners[workflow.owner]).types.get(job.facts.type)
-        # A DAG's earlier nodes are no trial of its later ones.
-        trial = not (workflow.facts.dag and peers.seconds.n) and (
-            history is not None and history.may_be_trial(job.submitted, len(workflow.jobs))
-        )
-        delay, ordinary = learned_delay(
-            job, peers.seconds, peers.limits, before, trial, self.settings
-        )
-        if now - delay.since <= ordinary:
-            return None
-        paused = jobs.pauses[job.id].total if job.id in jobs.pauses else 0
-        return delay._replace(warns_at=min(delay.warns_at + paused, set_due))
 
     def _check_at(self, workflow: Workflow, job_type: str, peers: RunningGroup, due: float) -> None:
         peers.due = due
@@ -304,13 +243,15 @@ class JobSlow(DelayDetector):
         if pauses := RUNNING_JOBS.of(workflow).pauses.get(job.id):
             limit = NEVER if pauses.since else limit + pauses.total
         limit = running.allowed = max(limit, running.allowed)
-        set_due = _set_due(peers, job, now)
+        set_due = declared_due(peers, job, now)
         if min(set_due, running.began + limit) > now:
             return False
         job.slow_limit = (
             min(peers.set_limit, job.facts.run_limit or NEVER) if set_due <= now else limit
         )
-        if (delay := self._delay(workflow, job)) is None:
+        if (
+            delay := running_delay(self.owners[workflow.owner], workflow, job, self.settings)
+        ) is None:
             job.slow_limit = 0.0
             return False
         self.report_delay(workflow, job.facts.type, job, delay)
@@ -339,16 +280,6 @@ class JobSlow(DelayDetector):
             histories.identities.update(work, seconds or 1.0)
         if job.facts.arguments:
             histories.arguments.update(arguments_key(job), seconds)
-
-
-def _set_limit(peers: RunningGroup, job: Job) -> float:
-    own = job.facts.run_limit
-    return min(peers.set_limit, own + ENFORCEMENT_S) if own else peers.set_limit
-
-
-def _set_due(peers: RunningGroup, job: Job, now: float) -> float:
-    """When the job passes a declared limit. Those do not count the input transfer."""
-    return (job.started or now) + _set_limit(peers, job)
 
 
 def _dues(running: Iterable[RunningJob], limits: RunTimeLimits) -> list[float]:

@@ -12,7 +12,7 @@ from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
 from condorwatch.models.detectors.job_failed import JobFailed
 from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_slow.detector import JobSlow
-from condorwatch.models.detectors.job_waiting import JobWaiting
+from condorwatch.models.detectors.job_waiting.detector import JobWaiting
 from condorwatch.models.detectors.resource_down import ResourceDown
 from condorwatch.models.learners.rates import RateShift
 from condorwatch.models.state.memory import Memory

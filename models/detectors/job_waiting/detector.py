@@ -1,66 +1,30 @@
 """A job has been idle too long, by its peers or by a limit, or can never match."""
 
-from typing import Any, Final
-
-from msgspec import Struct
+from typing import Final
 
 from condorwatch.caches import drop_older_half
 from condorwatch.models.alerts.wording import AlertText
-from condorwatch.models.detectors.delays import Delay, DelayDetector, tolerated
-from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, configured, prune
-from condorwatch.models.detectors.waiting_wording import describe_waiting
+from condorwatch.models.detectors.delays import Delay, DelayDetector
+from condorwatch.models.detectors.job_groups import MOST_TYPES, configured, prune
+from condorwatch.models.detectors.job_waiting.cost import WELL_AFTER_S, idle_delay, own_limit
+from condorwatch.models.detectors.job_waiting.queues import (
+    IDLE_JOBS,
+    PEERS,
+    WAITS,
+    IdleGroup,
+    note_freed_slots,
+)
+from condorwatch.models.detectors.job_waiting.wording import describe_waiting
 from condorwatch.models.learners.queue_wait import QueueWait, Standing
-from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import IDLE, NEVER, Job, Problem, Workflow
-from condorwatch.schema.transitions import Event, Mismatch, Transition
+from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration
 
 SHORTEST_LIMIT_S: Final = 120  # two negotiation cycles
-UNMATCHABLE_S: Final = 30  # leaves a moment for condor_qedit or condor_rm
-WELL_AFTER_S: Final = 30  # the order of jobs that are queued together means little
-PEERS: Final = 3  # fewer jobs than this are no basis for a comparison
 BUSY_POOL_MARGIN: Final = 3  # on top of the limit, when only earlier jobs show a wait to be long
 BUSY_POOL_S: Final = 1800  # a shorter wait is ordinary in a busy pool
 LEAST_CHECK_GAP_S: Final = 15  # checking a long queue more often gains little
-CLEAR_MARGIN: Final = 2  # times its peers' longest wait; anything less is much like theirs
-SEPARATE_ALERTS: Final = (
-    "unmatchable",
-    "no_slot",
-    "history",
-)  # bases with their own alerts
-
-
-class IdleGroup(Struct):
-    """The idle jobs of one type in one workflow. They share one deadline."""
-
-    set_limit: float = NEVER
-    idle: dict[str, float] = {}  # since when, oldest first; without those already reported
-    due: float = NEVER
-    slots: int = 0  # how many the workflow held at the latest start
-    freed: float = 0.0  # since when it has held fewer, with no start
-    reason: str | None = None  # the negotiator's latest reason for not matching
-    in_order: bool = True  # false when a job has come back into `idle`
-    last_started: str = ""  # the job that started last
-    mismatches: dict[str, Mismatch] = {}  # by job, for those that no slot could run
-
-
-class IdleJobs(Struct):
-    """A workflow's idle jobs, by type."""
-
-    types: dict[str, IdleGroup] = {}
-    room: int = MOST_TYPES
-
-
-IDLE_JOBS = Memory("IdleJobs", IdleJobs)
-
-
-class OwnerWaits(Struct):
-    """Queue waits by type over all of an owner's workflows, so that a lone job has peers."""
-
-    types: dict[str, QueueWait] = {}
-
-
-WAITS = Memory("Waits", OwnerWaits)
+SEPARATE_ALERTS: Final = ("unmatchable", "no_slot", "history")  # bases with their own alerts
 
 
 class JobWaiting(DelayDetector):
@@ -91,7 +55,7 @@ class JobWaiting(DelayDetector):
             first = min(queue.set_limit, SHORTEST_LIMIT_S / self.settings.sensitivity)
             self._check_at(workflow, facts.type, queue, job.since + first)
         if facts.unmatchable or facts.queue_limit:
-            self.schedule(workflow, job.since + _own_limit(job), f"job {job.id}")
+            self.schedule(workflow, job.since + own_limit(job), f"job {job.id}")
 
     def on_released(self, workflow: Workflow, job: Job) -> None:
         self.on_submitted(workflow, job)
@@ -111,10 +75,8 @@ class JobWaiting(DelayDetector):
         ordinary = queue is not None and queue.idle.pop(job.id, None) is not None
         if self.kind in job.alerts:
             # A wait that was worth a warning must not become normal.
-            severities = [
-                p.severity for p in self._alerts_of(workflow, job_type) if job.id in p.jobs
-            ]
-            ordinary = ordinary or severities == ["info"]
+            alerts = [each for each in self._alerts_of(workflow, job_type) if job.id in each.jobs]
+            ordinary = ordinary or [each.severity for each in alerts] == ["info"]
             self._dequeue(workflow, job, f"it started after {duration(job.since - idle_since)}")
         if queue and ordinary:
             queue.slots, queue.freed, queue.last_started = workflow.counts.running, 0.0, job.id
@@ -173,10 +135,10 @@ class JobWaiting(DelayDetector):
         queue.due = NEVER
         if workflow.ended:
             return
-        _note_freed_slots(workflow, queue)
-        if not queue.in_order:
+        note_freed_slots(workflow, queue)
+        if not queue.is_sorted:
             queue.idle = dict(sorted(queue.idle.items(), key=lambda each: each[1]))
-            queue.in_order = True
+            queue.is_sorted = True
         reported = []
         for job_id, since in queue.idle.items():
             job = workflow.jobs.get(job_id)
@@ -192,7 +154,7 @@ class JobWaiting(DelayDetector):
 
     def assess(self, workflow: Workflow, problem: Problem, job: Job) -> Delay | None:
         queue = IDLE_JOBS.of(workflow).types.get(job.facts.type) or IdleGroup()
-        _note_freed_slots(workflow, queue)
+        note_freed_slots(workflow, queue)
         return self._delay(workflow, queue, job, problem.evidence["basis"])
 
     def withdraw(self, workflow: Workflow, job: Job) -> None:
@@ -202,43 +164,14 @@ class JobWaiting(DelayDetector):
     def _requeue(self, workflow: Workflow, job: Job) -> None:
         self.on_submitted(workflow, job)
         if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
-            queue.in_order = False
+            queue.is_sorted = False
 
     def _alerts_of(self, workflow: Workflow, job_type: str) -> list[Problem]:
         keys = (_key(basis, job_type) for basis in ("limit", *SEPARATE_ALERTS))
         return [problem for key in keys if (problem := self.firing(workflow, key))]
 
     def _delay(self, workflow: Workflow, queue: IdleGroup, job: Job, basis: str) -> Delay | None:
-        """`basis` is that of the job's alert, which other jobs may have given it."""
-        said = {"no_match": queue.reason} if queue.reason else {}
-        if basis == "unmatchable":  # waiting cannot mend it
-            return Delay(job.since, job.since, {"basis": basis, **said})
-        set_due = job.since + min(queue.set_limit, _own_limit(job))
-        if basis == "no_slot" and (mismatch := queue.mismatches.get(job.id)):
-            due = job.since + tolerated(self.settings, turn=mismatch.pool_grows)
-            found = {"basis": basis, "mismatch": mismatch.line, "pool_grows": mismatch.pool_grows}
-            return Delay(job.since, min(due, set_due), found | said)
-        if basis != "history" and set_due <= workflow.now:
-            limit = round(min(queue.set_limit, job.facts.queue_limit or NEVER))
-            return Delay(job.since, set_due, {"basis": "limit", "limit_seconds": limit, **said})
-        waits = WAITS.of(self.owners[workflow.owner]).types.get(job.facts.type)
-        if waits is None or (standing := waits.get(job.since)).longest >= workflow.now - job.since:
-            return None
-        if basis == "history":
-            return Delay(job.since, NEVER, _peer_evidence(basis, standing) | said)
-        # The cost counts from when its turn should have come.
-        turn, in_order = job.since + standing.longest, False
-        if waits.get(job.since + WELL_AFTER_S).overtaken_by >= PEERS:
-            basis = "overtaken"
-        elif job.starts:  # it can match, so only a wait that holds up its whole workflow tells
-            basis, in_order = "left_behind", True
-            turn = max(turn, workflow.now if workflow.counts.running else workflow.last_progress)
-        else:
-            basis, turn = "left_behind", max(turn, queue.freed or workflow.now)
-            in_order = _queue_order(queue.last_started or job.id) <= _queue_order(job.id)
-        clear = job.since + CLEAR_MARGIN * standing.longest if self.settings.min_delay else 0
-        due = max(turn + tolerated(self.settings, turn=in_order), clear)
-        return Delay(job.since, min(due, set_due), _peer_evidence(basis, standing) | said)
+        return idle_delay(self.owners[workflow.owner], workflow, queue, job, basis, self.settings)
 
     def _check_at(self, workflow: Workflow, job_type: str, queue: IdleGroup, due: float) -> None:
         queue.due = due
@@ -255,7 +188,7 @@ class JobWaiting(DelayDetector):
         job = workflow.jobs.get(job_id)
         if job is None or job.state != IDLE or workflow.ended:
             return
-        if workflow.now < job.since + _own_limit(job):
+        if workflow.now < job.since + own_limit(job):
             return
         if queue := IDLE_JOBS.of(workflow).types.get(job.facts.type):
             queue.idle.pop(job_id, None)
@@ -312,32 +245,5 @@ class JobWaiting(DelayDetector):
         return delay is not None
 
 
-def _note_freed_slots(workflow: Workflow, queue: IdleGroup) -> None:
-    """A workflow whose jobs of this type never had a slot has freed none for them."""
-    running = workflow.counts.running
-    if queue.slots and not queue.freed and (running == 0 or running <= queue.slots - PEERS):
-        queue.freed = workflow.last_progress  # at the latest
-
-
-def _queue_order(job_id: str) -> list[tuple[int, str]]:
-    """Sorts ids by their numbers, whatever text a log gave for them."""
-    return [(len(number), number) for number in job_id.split(".")]
-
-
 def _key(basis: str, job_type: str) -> str:
     return f"{basis if basis in SEPARATE_ALERTS else 'late'} {job_type}"
-
-
-def _peer_evidence(basis: str, standing: Standing) -> dict[str, Any]:
-    return {
-        "basis": basis,
-        "peers": standing.peers,
-        "longest_wait_seconds": round(standing.longest),
-        "overtaken_by": standing.overtaken_by,
-    }
-
-
-def _own_limit(job: Job) -> float:
-    if job.facts.unmatchable:
-        return UNMATCHABLE_S
-    return (job.facts.queue_limit or NEVER) + ENFORCEMENT_S
