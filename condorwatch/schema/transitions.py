@@ -11,6 +11,9 @@ FUTURE_SLACK_S: Final = 3600  # how far ahead a clock may be; Kafka's own defaul
 
 Timestamp = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP, description="Unix seconds")]
 Seconds = Annotated[float, Meta(ge=0, le=LAST_TIMESTAMP)]
+LARGEST_AMOUNT: Final = 2**53  # beyond any real size, and exact as a float
+Amount = Annotated[int, Meta(ge=0, le=LARGEST_AMOUNT)]
+Cores = Annotated[float, Meta(ge=0, le=LARGEST_AMOUNT)]
 Detail = dict[str, str | int | float | bool]
 
 
@@ -21,15 +24,16 @@ class Event:
     SUBMITTED: Final = "submitted"
     QUEUED_IN: Final = "queued_in"  # it has a slot, and waits in the access point's transfer queue
     STAGING_IN: Final = "staging_in"  # input transfer began
-    STARTED: Final = "started"  # host, slot
+    STARTED: Final = "started"  # host, slot, site
     QUEUED_OUT: Final = "queued_out"  # its program has ended, and its output waits in that queue
     STAGING_OUT: Final = "staging_out"  # output transfer began
-    SUCCEEDED: Final = "succeeded"  # cpu; a diagnosis only if files show that it did not succeed
-    FAILED: Final = "failed"  # exit_code or signal, cpu, diagnosis
-    EVICTED: Final = "evicted"  # any return to the queue: reason; exit_code or signal if it ended
-    HELD: Final = "held"  # code, subcode, reason, diagnosis
+    SUCCEEDED: Final = "succeeded"  # cpu, usage; a diagnosis only if files show that it failed
+    FAILED: Final = "failed"  # exit_code or signal, cpu, usage, diagnosis
+    EVICTED: Final = "evicted"  # any return to the queue: reason, usage; exit_code or signal
+    HELD: Final = "held"  # code, subcode, reason, diagnosis; usage if it had run
     RELEASED: Final = "released"
     REMOVED: Final = "removed"  # reason; a diagnosis unless DAGMan removed it
+    SAMPLED: Final = "sampled"  # usage: the memory of a running job, which has grown a good deal
     SUSPENDED: Final = "suspended"
     RESUMED: Final = "resumed"
     DISCONNECTED: Final = "disconnected"
@@ -88,6 +92,35 @@ class Role:
     DAEMON: Final = "daemon"
 
 
+class Resources(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a job requests, or what its slot was given. None is unknown. An MB is 2**20 bytes."""
+
+    memory_mb: Amount | None = None
+    disk_mb: Amount | None = None
+    cpus: Amount | None = None
+    gpus: Amount | None = None
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one attempt used. None is unknown. Its CPU time is the transition's `cpu`.
+
+    A hold repeats the usage of the eviction that HTCondor may log just before it.
+    """
+
+    memory_mb: Amount | None = None  # the peak
+    disk_mb: Amount | None = None  # the peak, rounded up
+    cpus: Cores | None = None  # the average, as HTCondor measured it
+    sent_bytes: Amount | None = None  # by the job: its output
+    received_bytes: Amount | None = None
+    requested: Resources | None = None  # for this attempt, so it overrules `JobFacts.requests`
+    allocated: Resources | None = None  # None if it is unknown, or the same as `requested`
+    gpus: Cores | None = None  # the average
+    gpu_memory_mb: Amount | None = None
+    # Only job ads give these two. An event log has an event for each step of a transfer.
+    transfer_queue_seconds: Seconds | None = None
+    transfer_seconds: Seconds | None = None
+
+
 class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     """A DAG, a sub-DAG, or the plain clusters of one piece of work. A rescue keeps the id."""
 
@@ -103,6 +136,7 @@ class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     resubmit: tuple[str, ...] = ()  # the words of the command that resumes this DAG
     resubmit_in: str = ""  # the absolute directory in which that command must run
     schedd: str | None = None  # the name that condor_q -name takes, if readers may need it
+    has_memory_retries: bool | None = None  # its HTCondor knows retry_request_memory; None: unknown
 
 
 class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -123,6 +157,8 @@ class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     cluster_size: int | None = None  # the jobs that a late-materialized cluster will have in all
     work: str | None = None  # a digest that is equal when the same plain job is submitted again
     success_abort: int | None = None  # the exit code with which ABORT-DAG-ON ends the DAG well
+    requests: Resources | None = None  # those that are plain numbers
+    retry_memory_mb: tuple[Amount, ...] = ()  # its retry_request_memory
 
 
 class Producer(Struct, frozen=True, gc=False):
@@ -207,6 +243,8 @@ class Transition(Struct, omit_defaults=True, gc=False):
     behind: tuple[str, ...] = ()
     policy: PolicyVerdict | None = None  # on `held` and `evicted`, if the job has a policy for it
     mismatch: Mismatch | None = None  # on `observed`, with the negotiator's `reason`
+    usage: Usage | None = None  # at the end of an attempt, and on `sampled`
+    site: str | None = None  # the resource or site name of a glidein, on `started`
 
 
 class Batch(Struct):
