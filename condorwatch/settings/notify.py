@@ -21,6 +21,11 @@ class Route(Section, frozen=True):
     workflow: Names = ()
     kind: Names = ()
     source: Names = ()
+    finished: bool = False  # also tell when a workflow ends
+    exclude_owner: Names = ()
+    exclude_workflow: Names = ()
+    exclude_kind: Names = ()
+    exclude_source: Names = ()
 
     @property
     def has_receivers(self) -> bool:
