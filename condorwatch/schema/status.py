@@ -6,6 +6,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from condorwatch.schema.alerts import Severity
+from condorwatch.schema.usage import Advice, TypeUsage, WorkflowUsage
 
 SCHEMA: Final = 1
 RATE_EVENTS: Final = ("submitted", "started", "succeeded", "failed", "held")
@@ -45,6 +46,8 @@ class TypeStatus(Struct):
     finished: int
     recent: list[float]
     limit: float | None  # the learned limit; None while there is too little history
+    usage: TypeUsage | None = None
+    advice: Advice | None = None
 
 
 class WorkflowStatus(Struct, kw_only=True):
@@ -69,6 +72,7 @@ class WorkflowStatus(Struct, kw_only=True):
     alerts: list[OpenAlert]
     earlier_attempts: int = 0  # jobs that failed or were removed, and were submitted again
     clusters: list[tuple[int, int]] = []  # its cluster numbers, as ranges that include both ends
+    usage: WorkflowUsage | None = None
 
 
 class SourceStatus(Struct, kw_only=True):

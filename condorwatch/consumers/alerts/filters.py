@@ -22,6 +22,7 @@ _KINDS = (
     *("job_lost", "job_duplicated", "output_missing", "record_missing", "rate_shift"),
     *("workflow_stalled", "workflow_failing", "workflow_failed", "host_failing", "resource_down"),
     *("daemon_fault", "source_fault", "source_silent", "site_incident", "factory_paused"),
+    *("job_unusual", "resource_mismatch", "workflow_late"),
 )
 _JOB_OR_CLUSTER = re.compile(r"(\d{1,12})(?:\.\d*)?", re.ASCII)
 
