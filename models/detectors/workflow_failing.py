@@ -8,10 +8,12 @@ from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_failed import JobFailed
 from condorwatch.models.detectors.rate_shift.failures import recent_failures
 from condorwatch.models.state.structs import Job, NodeFailures, Problem, Workflow
+from condorwatch.schema.alerts import Severity
 from condorwatch.schema.transitions import Transition
 
 LEAST_FAILURES: Final = 5  # fewer are covered well enough by their own alerts
 LEAST_OF_SMALL: Final = 3  # if that is half of the whole workflow
+LEAST_LEFT: Final = 3  # with less work left to stop, this only repeats the failures' own alerts
 CRITICAL_SHARE: Final = 0.5  # most of the work is being wasted
 RESOLVE_BELOW: Final = 0.75  # of `failing_share`, so that the alert does not flap
 
@@ -63,7 +65,10 @@ class WorkflowFailing(Detector):
             return
         if problem and problem.evidence["failed"] == failed:
             return
-        critical = share >= CRITICAL_SHARE and failed >= 2 * LEAST_FAILURES
+        severity: Severity = problem.severity if problem else "info"
+        if total - failed - workflow.done >= LEAST_LEFT and severity != "critical":
+            critical = share >= CRITICAL_SHARE and failed >= 2 * LEAST_FAILURES
+            severity = "critical" if critical else "warning"
         evidence = {"failed": failed, "tried": tried, "total": total}
         if share < self.settings.failing_share and lately:
             evidence |= {"failed_lately": lately, "ended_lately": ended}
@@ -71,7 +76,7 @@ class WorkflowFailing(Detector):
             problem.evidence.pop("failed_lately", None)
         self.fire(
             workflow,
-            severity="critical" if critical else problem.severity if problem else "warning",
+            severity=severity,
             evidence={**evidence, "caused_by": open_warning_ids(workflow, JobFailed.name)},
         )
 
