@@ -13,6 +13,7 @@ from condorwatch.producers.formats.eventlog.codes import (
     seconds_of,
     set_pause,
 )
+from condorwatch.producers.formats.eventlog.usage_table import read_usage
 from condorwatch.producers.formats.termination import set_termination, set_usage
 from condorwatch.schema.transitions import Event, Transition
 
@@ -60,6 +61,7 @@ def _ended(transition: Transition, body: bytes) -> None:
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
     sizes = _sizes(_MEMORY, body) if exit_code or signal else []
     set_termination(transition, exit_code, signal, cpu, sizes)
+    transition.usage = read_usage(body)
 
 
 def _post_ended(transition: Transition, body: bytes) -> None:

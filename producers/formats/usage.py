@@ -1,0 +1,60 @@
+"""Builds the usage of an attempt from the figures of an event or a job ad."""
+
+import math
+from collections.abc import Mapping
+from typing import Final
+
+from msgspec.structs import replace
+
+from condorwatch.schema.transitions import LARGEST_AMOUNT, Resources, Usage
+
+KB_PER_MB: Final = 1024
+Figures = tuple[object, object, object]  # used, requested and allocated
+NO_FIGURES: Final[Figures] = (None, None, None)
+_NO_RESOURCES: Final = Resources()
+_NO_USAGE: Final = Usage()
+
+
+def figure(value: object) -> float | None:
+    """None for an expression, and for a number that a worker would refuse."""
+    return value if isinstance(value, int | float) and 0 <= value <= LARGEST_AMOUNT else None
+
+
+def amount(value: object, per_unit: int = 1) -> int | None:
+    """A figure rounded up to whole units."""
+    number = figure(value)
+    return None if number is None else math.ceil(number / per_unit)
+
+
+def resources(memory_mb: object, disk_kb: object, cpus: object, gpus: object) -> Resources | None:
+    found = Resources(
+        amount(memory_mb), amount(disk_kb, KB_PER_MB), amount(cpus), amount(gpus) or None
+    )
+    return None if found == _NO_RESOURCES else found
+
+
+def usage_of(rows: Mapping[str, Figures], sent: object, received: object) -> Usage | None:
+    """`rows` has the figures of each resource, under HTCondor's name for it in lower case."""
+    memory, disk, cpus, gpus, gpu_memory = (
+        rows.get(name, NO_FIGURES) for name in ("memory", "disk", "cpus", "gpus", "gpusmemory")
+    )
+    requested = resources(memory[1], disk[1], cpus[1], gpus[1])
+    allocated = resources(memory[2], disk[2], cpus[2], gpus[2])
+    usage = Usage(
+        amount(memory[0]) or None,  # 0 means that the job ended before it was first measured
+        amount(disk[0], KB_PER_MB),
+        _average(cpus[0]),
+        amount(sent),
+        amount(received),
+        requested,
+        None if allocated == requested else allocated,
+    )
+    if figure(gpus[1]) or figure(gpus[2]):
+        usage = replace(usage, gpus=_average(gpus[0]), gpu_memory_mb=amount(gpu_memory[0]))
+    return None if usage == _NO_USAGE else usage
+
+
+def _average(value: object) -> float | None:
+    """To two decimal places, as in a text log."""
+    number = figure(value)
+    return None if number is None else round(float(number), 2)
