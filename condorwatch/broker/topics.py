@@ -30,7 +30,9 @@ class Topics:
         self.alerts = f"{prefix}.alerts"
         self.workflows = f"{prefix}.workflows"
         self.sources = f"{prefix}.sources"
+        self.runs = f"{prefix}.runs"
         self.checkpoints = f"{prefix}.checkpoints"
+        self.snapshots = f"{prefix}.snapshots"
         self.site = f"{prefix}.site"  # what the workers tell the site agent
         self.site_checkpoints = f"{prefix}.site-checkpoints"
         self.clock = f"{prefix}.clock"  # `doctor` writes here to learn the broker's time

@@ -1,0 +1,73 @@
+"""One run of a workflow as a row: for `status`, `runs`, the runs topic and the mail at its end."""
+
+from datetime import datetime
+from typing import Final, Literal
+
+import msgspec
+from msgspec import Struct
+
+from condorwatch.schema.alerts import WorkflowRef
+from condorwatch.schema.ids import stable_id
+from condorwatch.schema.status import Counts, OpenAlert, WorkflowStatus
+
+SCHEMA: Final = 1
+
+
+class RunType(Struct):
+    """One job type of a run."""
+
+    type: str
+    finished: int
+
+
+class RunRow(Struct, kw_only=True):
+    """A record of the runs topic, keyed by its owner, with the run's end as its timestamp.
+
+    A record may be repeated, and a run that goes on after all is recorded again. The last record
+    with an `id` counts.
+    """
+
+    schema: int = SCHEMA
+    id: str  # of this run; all the runs of a workflow share `workflow.id`
+    workflow: WorkflowRef
+    owner: str | None
+    source: str
+    parent: str | None = None  # the workflow whose sub-DAG this is
+    state: Literal["running", "succeeded", "failed", "removed", "halted", "unknown"]
+    started: datetime
+    time: datetime  # when it ended, or else the time that the row describes
+    done: int
+    total: int
+    counts: Counts
+    earlier_attempts: int = 0
+    clusters: list[tuple[int, int]] = []
+    types: list[RunType] = []
+    alerts: list[OpenAlert] = []
+
+
+_decoder = msgspec.json.Decoder(RunRow)
+
+
+def row_of(status: WorkflowStatus) -> RunRow:
+    return RunRow(
+        id=stable_id(status.source, status.id, int(status.started.timestamp())),
+        workflow=WorkflowRef(status.id, status.name, status.path),
+        owner=status.owner,
+        source=status.source,
+        parent=status.parent,
+        state=status.state,
+        started=status.started,
+        time=status.time,
+        done=status.done,
+        total=status.total,
+        counts=status.counts,
+        earlier_attempts=status.earlier_attempts,
+        clusters=status.clusters,
+        types=[RunType(each.type, each.finished) for each in status.types],
+        alerts=status.alerts,
+    )
+
+
+def decode_row(value: bytes) -> RunRow:
+    """Raises `ValueError` if the value is not a row."""
+    return _decoder.decode(value)
