@@ -213,6 +213,9 @@ class WorkflowStalled(Detector):
         return "waiting" if busy else "nothing_queued"
 
     def _find_running(self, workflow: Workflow, silences: Silences, jobs: list[Job]) -> str | None:
+        began_by = workflow.now - max(self._tolerance("transferring"), LONG_TRANSFER_S)
+        if all(0 < _transfer_began(job) <= began_by for job in jobs):
+            return "transferring"
         if all(job.slow_limit for job in jobs):  # each was called slow in this attempt
             return "past_history"
         owner = self.owners[workflow.owner]
@@ -220,9 +223,6 @@ class WorkflowStalled(Detector):
             limit = learned_limit(owner, workflow, job) or job.facts.run_limit
             if limit and workflow.now - job.since < limit:
                 return None
-        began_by = workflow.now - max(self._tolerance("transferring"), LONG_TRANSFER_S)
-        if all(0 < _transfer_began(job) <= began_by for job in jobs):
-            return "transferring"
         uses = [silences.cpu.get(job.id) for job in jobs]
         return "no_cpu" if all(u and u.until - u.since >= NO_CPU_S for u in uses) else "unknown"
 
@@ -249,4 +249,4 @@ def _reports_delay(problem: Problem, finding: str) -> bool:
         return waiting or bool(problem.evidence.get("starved"))
     if problem.detector != JobSlow.name or finding in ("long_limit", "nothing_queued"):
         return False
-    return finding == "past_history" or problem.severity != "info"
+    return finding in ("past_history", "transferring") or problem.severity != "info"

@@ -18,10 +18,10 @@ _TRANSFER_ADVICE: Final = (
 )
 # For each phase but `running`: what the job is doing, and what to do.
 TRANSFERS: Final = {
-    "input_queued": ("has a slot, and waits in the transfer queue for its input", _QUEUE_ADVICE),
+    "input_queued": ("still waits in the transfer queue for its input", _QUEUE_ADVICE),
     "input": ("is still transferring its input", _TRANSFER_ADVICE),
-    "output_queued": ("has run, and its output waits in the transfer queue", _QUEUE_ADVICE),
-    "output": ("has run, and is still transferring its output", _TRANSFER_ADVICE),
+    "output_queued": ("has run, but its output waits in the transfer queue", _QUEUE_ADVICE),
+    "output": ("has run, but is still transferring its output", _TRANSFER_ADVICE),
 }
 
 
@@ -48,7 +48,7 @@ def describe_slow(problem: Problem) -> AlertText:
     if transfer := TRANSFERS.get(evidence.get("phase", "")):
         doing, advice = transfer
         return AlertText(
-            f"{jobs}: {example if many else 'it'} {doing}, after {time} in all; {why}",
+            f"{jobs}: {example if many else 'it'} has had a slot for {time}, and {doing}; {why}",
             advice,
             "condor_q -allusers -io"
             if advice is _QUEUE_ADVICE
