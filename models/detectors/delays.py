@@ -13,14 +13,17 @@ from condorwatch.schema.alerts import LISTED_JOBS, Severity, to_datetime
 from condorwatch.settings.detection import DetectionSettings
 from condorwatch.text import duration
 
-TURN_MARGIN: Final = 8  # times `min_delay`: a busy pool may keep anyone waiting, but not for hours
+DOUBT_MARGIN: Final = 8  # times `min_delay`, so that a doubtful delay must cost hours
 REVISE_GROWTH: Final = 1.25  # a delay gets a new record when it has grown by this factor
 REVISE_S: Final = 900  # and by this much, so that its records stay few
 
 
-def tolerated(settings: DetectionSettings, *, turn: bool = False) -> float:
-    """The cost below which a delay is only `info`. `turn` is for what may be an orderly wait."""
-    return settings.min_delay * (TURN_MARGIN if turn else 1)
+def tolerated(settings: DetectionSettings, *, doubtful: bool = False) -> float:
+    """The cost below which a delay is only `info`.
+
+    A delay is doubtful if it may be an orderly wait, or if it is judged by a poor history.
+    """
+    return settings.min_delay * (DOUBT_MARGIN if doubtful else 1)
 
 
 def severity_of(cost: float, tolerance: float, caused_by: Sequence[str] = ()) -> Severity:

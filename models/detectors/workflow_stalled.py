@@ -189,7 +189,7 @@ class WorkflowStalled(Detector):
             return NEVER
         if finding == "long_limit":
             return 0
-        return tolerated(self.settings, turn=finding in ("nothing_running", "transferring"))
+        return tolerated(self.settings, doubtful=finding in ("nothing_running", "transferring"))
 
     def _find(self, workflow: Workflow, silences: Silences, silence: float) -> str | None:
         """None if the silence is as it should be."""

@@ -31,6 +31,7 @@ PATIENCE_S: Final = 3 * 86400  # then slowness that nothing explains is the new 
 CALM_JOBS: Final = 20  # in a row end a spell of slowness
 ROUND_GAP_S: Final = 60  # a job submitted this long after all others ended begins a new round
 TRIAL_ROUNDS: Final = 2  # people try their work once or twice
+BY_HAND_JOBS: Final = 3  # in a round, at most, of work that someone starts by hand
 TRIAL_JOBS: Final = 10  # and with few jobs, or fewer than they then submit
 
 
@@ -55,13 +56,20 @@ class TypeHistory(Struct):
     last_end: float = 0.0
 
     def note_round(self, submitted: float, ended: float) -> None:
-        self.rounds += submitted > self.last_end + ROUND_GAP_S
+        self.rounds += self._begins_round(submitted)
         self.last_end = max(self.last_end, ended)
 
     def may_be_trial(self, submitted: float, live_jobs: int) -> bool:
         """Whether all that is known may come from trying out the work that is now live."""
         small = self.seconds.n <= max(TRIAL_JOBS, live_jobs)
-        return small and self.rounds <= TRIAL_ROUNDS and submitted > self.last_end + ROUND_GAP_S
+        return small and self.rounds <= TRIAL_ROUNDS and self._begins_round(submitted)
+
+    def is_from_other_submissions(self, submitted: float) -> bool:
+        by_hand = self.rounds > 1 and self.seconds.n <= BY_HAND_JOBS * self.rounds
+        return by_hand or self._begins_round(submitted)
+
+    def _begins_round(self, submitted: float) -> bool:
+        return submitted > self.last_end + ROUND_GAP_S
 
     def admits(self, seconds: float, cpu: float | None, slow: bool, now: float) -> bool:
         """Whether to learn from a job. A slow one that was as busy as usual had more to do."""

@@ -28,7 +28,7 @@ def idle_delay(
         return Delay(job.since, job.since, {"basis": basis, **said})
     set_due = job.since + min(queue.set_limit, own_limit(job))
     if basis == "no_slot" and (mismatch := queue.mismatches.get(job.id)):
-        due = job.since + tolerated(settings, turn=mismatch.pool_grows)
+        due = job.since + tolerated(settings, doubtful=mismatch.pool_grows)
         found = {"basis": basis, "mismatch": mismatch.line, "pool_grows": mismatch.pool_grows}
         return Delay(job.since, min(due, set_due), found | said)
     if basis != "history" and set_due <= workflow.now:
@@ -50,7 +50,7 @@ def idle_delay(
         basis, turn = "left_behind", max(turn, queue.freed or workflow.now)
         in_order = _queue_order(queue.last_started or job.id) <= _queue_order(job.id)
     clear = job.since + CLEAR_MARGIN * standing.longest if settings.min_delay else 0
-    due = max(turn + tolerated(settings, turn=in_order), clear)
+    due = max(turn + tolerated(settings, doubtful=in_order), clear)
     return Delay(job.since, min(due, set_due), _peer_evidence(basis, standing) | said)
 
 

@@ -49,7 +49,9 @@ class FailureRateShift(Detector):
                 "ended": int(shift.outcomes),
                 "caused_by": open_warning_ids(workflow, JobFailed.name),
             }
-            self.fire(workflow, evidence=evidence)
+            # The failures have their own warnings. With no least delay, every change is wanted.
+            repeats = evidence["caused_by"] and self.settings.min_delay
+            self.fire(workflow, severity="info" if repeats else "warning", evidence=evidence)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
         if workflow.problems and self.firing(workflow):

@@ -136,7 +136,7 @@ class ThroughputShift(Detector):
         causes = (
             open_warning_ids(workflow, *BLOCKERS) if direction == "down" or event == "held" else []
         )
-        tolerance = tolerated(self.settings, turn=True) if starved else NEVER
+        tolerance = tolerated(self.settings, doubtful=True) if starved else NEVER
         severity = severity_of(rates.lost, tolerance, causes)
         problem = self.firing(workflow)
         reported = problem.evidence if problem else {}

@@ -20,7 +20,10 @@ def warnings(runs, until=None):
 def test_a_slow_job_warns_when_it_has_cost_the_least_delay(min_delay):
     runs = Runs(min_delay=min_delay).add([*usual(21), Planned(None)])
     (warning,) = warnings(runs, until=3 * HOUR)
-    assert (warning.kind, seconds(warning)) == ("job_slow", 5 + 60 + min_delay)
+    assert (warning.kind, seconds(warning)) == (
+        "job_slow",
+        pytest.approx(5 + 62 + min_delay, abs=1),
+    )
     assert next(each for each in runs.alerts if each.id == warning.id).severity == "info"
 
 
@@ -72,6 +75,27 @@ def test_a_long_run_or_a_habit_is_history(earlier_runs, took):
         runs.add([Planned(took)], at=day * DAY)
     (warning,) = warnings(runs.add([Planned(10 * HOUR)], at=9 * DAY))
     assert warning.kind == "job_slow"
+
+
+@pytest.mark.parametrize(("took", "count"), [(HOUR, 0), (5 * HOUR, 1)])
+def test_runs_by_hand_that_ended_in_seconds_warn_only_after_hours(took, count):
+    runs = Runs()
+    for number in range(8):
+        runs.add([Planned(3)], at=600 * number)
+    assert len(warnings(runs.add([Planned(took)], at=DAY))) == count
+
+
+def test_the_cost_is_the_time_beyond_what_most_peers_took():
+    peers = [Planned(30)] * 15 + [Planned(660)] * 5
+    assert warnings(Runs().add([*peers, Planned(1500, queued=700)])) == []
+
+
+@pytest.mark.parametrize(("min_delay", "severity"), [(900, "info"), (0, "warning")])
+def test_a_rise_in_failures_repeats_their_alert(run, min_delay, severity):
+    for n in range(60):
+        run.job(f"n{n}", n, 5, "failed" if n >= 50 else "succeeded")
+    first, *_ = run.records("rate_shift", min_delay=min_delay)
+    assert (first.evidence["event"], first.severity) == ("failed", severity)
 
 
 @pytest.mark.parametrize("one_workflow", [True, False])

@@ -42,7 +42,7 @@ def test_a_level_that_fails_whole_is_told_early_however_many_succeeded(run, top)
         run.job(f"top{n}", 0, 5)
     for n in range(100):
         run.job(f"low{n}", 10 + n, 3, "failed")
-    assert run.alarms() == {"job_failed", "rate_shift", "workflow_failing"}
+    assert run.alarms() == {"job_failed", "workflow_failing"}
     records = run.records("workflow_failing", until=200)
     assert at(records[0]) < 30
     assert {each.status for each in records} == {"firing"}
