@@ -86,7 +86,7 @@ def test_runs_by_hand_that_ended_in_seconds_warn_only_after_hours(took, count):
 
 
 def test_the_cost_is_the_time_beyond_what_most_peers_took():
-    peers = [Planned(30)] * 15 + [Planned(660)] * 5
+    peers = [Planned(30)] * 15 + [Planned(660, cpu=600)] * 5
     assert warnings(Runs().add([*peers, Planned(1500, queued=700)])) == []
 
 

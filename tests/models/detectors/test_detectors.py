@@ -108,7 +108,7 @@ def test_mass_failure_is_told_early_and_names_its_cause(run):
         run.job(f"n{n}", n, 5, "succeeded" if n < 30 else "failed")
     cause = run.alerts("job_failed")[0].id
     for kind in ("workflow_failing", "rate_shift"):
-        first = next(each for each in run.records(kind) if each.severity != "info")
+        first = next(each for each in run.records(kind, min_delay=0) if each.severity != "info")
         assert at(first) < 60
         assert first.evidence["caused_by"] == [cause]
 
