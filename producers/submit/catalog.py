@@ -40,6 +40,7 @@ class Catalog:
         self._folders: LruCache[SubmitFolder] = LruCache(MAX_FOLDERS)
         self._nodes: LruCache[dict[str, str]] = LruCache(MAX_DAGS)
         self._logs: LruCache[list[Cluster]] = LruCache(MAX_LOGS)
+        self._lost_types: LruCache[str] = LruCache(MAX_LOGS)
         self._clusters: LruCache[Cluster] = LruCache(MAX_LOGS)
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
@@ -70,10 +71,18 @@ class Catalog:
             return Cluster(log, lost, tool.submission, tool=partial(self._tool_job, log, uid))
         key = log, uid, time.monotonic() // FOLDER_KEPT_S
         found = self._logs.get(key, lambda: self._naming(log, uid, job))
-        if len(found) == 1:
-            return found[0]
-        cluster = job.partition(".")[0]
-        return self._clusters.get((key, cluster), lambda: _choose(found, job))
+        number = job.partition(".")[0]
+        if len(found) > 1:
+            return self._clusters.get((key, number), lambda: _choose(found, job))
+        [cluster] = found
+        if not cluster.template.lost:
+            return cluster
+        # The jobs of one cluster have one type, whatever their logs are called.
+        directory, own = os.path.dirname(log), cluster.submission
+        job_type = self._lost_types.get((directory, uid, number), lambda: own.type)
+        if job_type == own.type:
+            return cluster
+        return Cluster.lost(log, self._folder(directory, uid), own._replace(type=job_type))
 
     def submission_of_ad(self, ad: Mapping[str, Any], uid: int | None) -> Submission:
         """It is found from the job's log where there is one, so that `scan` finds the same."""
@@ -109,7 +118,8 @@ class Catalog:
         job, batch = _job_and_batch(ad)
         if tool := self._tool_job(log, uid, job, batch):
             return describe_ad(ad, folder, tool.submission.type, tool.work)
-        return describe_ad(ad, folder, self.cluster_of(log, uid, job).submission.type)
+        cluster = self.cluster_of(log, uid, job)  # without a submit file, the ad says more
+        return describe_ad(ad, folder, "" if cluster.template.lost else cluster.submission.type)
 
     def _tool_job(self, log: str, uid: int | None, job: str, batch: str = "") -> ToolJob | None:
         return tool_job(log, job, batch, partial(self._folder, uid=uid))

@@ -1,6 +1,7 @@
 """Jobs outside a DAG: those of one event log, or the one that a job ad describes."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from math import inf
 from typing import Any, Self
@@ -98,6 +99,8 @@ class Cluster:
     ) -> Self:
         """Without a submit file, a log for each job is the only sign of what the job does."""
         per_job = per_job or home.has_log_for_each_job(log)
+        word = "" if home.has_many_unlike_logs else submission.family[1]
+        submission = submission._replace(type=submission.type or job_types.of_log_word(word))
         return cls(log, home.lost, submission, work=log if per_job else "")
 
     def describe(self, job: str, submitted: float = inf) -> Description:
@@ -167,9 +170,19 @@ def describe_ad(
     job = f"{values.get('clusterid')}.{values.get('procid')}"
     if not stem:
         stem = log_names.first_word(log_names.without_extension(str(values.get("userlog", ""))))
+    job_type = job_type or _numbered_program(values)
     submission = Submission((run_folder.folder, stem), run_folder.folder, type=job_type)
     log = os.path.join(run_folder.folder, "")
     return Cluster(log, template, submission, work=work).describe(job)
+
+
+def _numbered_program(values: Mapping[str, Any]) -> str:
+    """The stem of an executable that has its job's number, as its standard error does."""
+    program, error = (log_names.without_extension(str(values.get(n, ""))) for n in ("cmd", "err"))
+    number = re.search(r"\d+$", program[-20:])
+    is_own = number and number[0] in re.findall(r"\d+", error) and not values.get("dagnodename")
+    is_own = is_own and not any(label[1:] in values for label in job_types.LABELS)
+    return job_types.stem(program) if is_own and job_types.says_something(program) else ""
 
 
 def _text(value: object) -> str:

@@ -35,6 +35,8 @@ _EXTENSION = re.compile(r"\.(?:sh|bash|csh|py|pl|r|jl|js|rb|m|c|jar|exe|bat)$", 
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|ID(?=\d)")
 _WORD = re.compile(r"[^\W_]+")
 _ARGUMENT = re.compile(r"[^\s\"']+")
+_LONG_NUMBER = re.compile(r"\d{5}|[_.-]\d{3}")  # a date, an id or a padded counter
+_FILE_WORDS = ("log", "logs", "out", "output", "err", "error", "stdout", "stderr", "userlog")
 _DIGITS = "0123456789"
 
 
@@ -63,7 +65,18 @@ def label(macros: Macros) -> str:
 
 
 def program(macros: Macros) -> str:
-    """The name of the executable, or of the script that an interpreter runs."""
+    """The name of the executable, or of the script that an interpreter runs, without any id."""
+    name = _program(macros)
+    return (stem(name) or name) if _LONG_NUMBER.search(name) else name
+
+
+def of_log_word(word: str) -> str:
+    """The type of a job of which only the first word of its log's name is known."""
+    is_telling = len(word) > 1 and says_something(word) and word.lower() not in _FILE_WORDS
+    return word if is_telling else "job"
+
+
+def _program(macros: Macros) -> str:
     name = _file_name(macros.get("executable"))
     if name and not _INTERPRETER.fullmatch(name.lower()):
         return name

@@ -40,8 +40,11 @@ def of_submit_file(log: str, home: SubmitFolder, file: PlainSubmitFile) -> Submi
         word = word if file.pattern.fixes(word) else shared
     elif is_named_alike and shared and not is_per_job and not says_no_more:
         directory, word = log_names.family_directory(file.folder.path), shared
-    if has_siblings and (is_per_job or not shared) and not file.label:
-        job_type = word or shared or "job"
+    if is_per_job and shared and program[-1:].isdigit():
+        job_type = shared
+    elif has_siblings and (is_per_job or not shared):
+        job_type = job_types.of_log_word(word or shared)
+    job_type = "" if file.label else file.numbered_program or job_type
     title = file.name if job_types.says_something(file.stem) and not has_siblings else ""
     top = file.folder.path
     if log_names.is_numbered(os.path.basename(top)):

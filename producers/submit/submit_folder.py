@@ -23,7 +23,19 @@ _KEPT_FILES: Final = 512  # parsed; among thousands, each is needed for one job 
 _MANY_ALIKE: Final = 4  # so many files with one first word were made by a script, not by hand
 _MANY_LOGS: Final = 8  # so many differently named logs in a log directory are named by sample
 
-_SUBMIT_SUFFIXES = (".sub", "submit", ".condor", ".jdl", ".job", ".cmd", ".sdf", ".htc", ".jdf")
+_SUBMIT_SUFFIXES = (
+    ".sub",
+    "submit",
+    ".condor",
+    ".jdl",
+    ".job",
+    ".cmd",
+    ".sdf",
+    ".htc",
+    ".jdf",
+    ".jds",
+)
+_BATCH_NAME: Final = ("batch_name", "jobbatchname", "+jobbatchname")
 _OWN_FILES: Final = ("log", "error", "output")
 _OF_ONE_JOB: Final = (*_OWN_FILES, "arguments", "submit_file")
 _NUMBER: Final = re.compile(r"\d+")
@@ -65,17 +77,30 @@ class PlainSubmitFile:
         return job_types.program(self._macros())
 
     @lazy
+    def numbered_program(self) -> str:
+        """What its jobs' programs have in common, if each job has one with its own number."""
+        submit = self.template.submit
+        if not submit.itemised:
+            is_numbered = "$" in self._table.get("executable", "").rpartition("/")[2]
+            macros = Macros(self._table, job_variables("1.0")) if is_numbered else None
+            return job_types.stem(job_types.program(macros)) if macros else ""
+        jobs = (job_variables(f"1.{proc}") for proc in range(_MANY_ALIKE))
+        programs = {job_types.program(submit.macros(variables)) for variables in jobs}
+        stems = {job_types.stem(program) or "job" for program in programs}
+        return stems.pop() if len(programs) == _MANY_ALIKE and len(stems) == 1 else ""
+
+    @lazy
     def label(self) -> str:
         return job_types.label(self._macros())
 
     @lazy
     def batch(self) -> str:
         """Its batch name, if that is the same for every job and submission."""
-        if "batch_name" not in self._table and "+jobbatchname" not in self._table:
+        if self._table.keys().isdisjoint(_BATCH_NAME):
             return ""
         macros = self._macros()
-        name = macros.get("batch_name", "+jobbatchname").strip('"')
-        unknown = macros.consulted.difference(macros.table, ("batch_name", "+jobbatchname"))
+        name = macros.get(*_BATCH_NAME).strip('"')
+        unknown = macros.consulted.difference(macros.table, _BATCH_NAME)
         return "" if unknown else name
 
     def _macros(self) -> Macros:
@@ -150,8 +175,10 @@ class SubmitFolder:
 
     @lazy
     def _is_by_sample(self) -> bool:
-        if not log_names.is_log_directory(self.path):
-            return False
+        return log_names.is_log_directory(self.path) and self.has_many_unlike_logs
+
+    @lazy
+    def has_many_unlike_logs(self) -> bool:
         families = len(self._log_words)
         return families >= _MANY_LOGS and 2 * families > self._log_words.total()
 
@@ -165,8 +192,12 @@ class SubmitFolder:
 
     @lazy
     def _script_words(self) -> Counter[str]:
-        """Of the programs of the sampled submit files, those that belong to one file alone."""
-        own = {each.program for each in self.samples() if _is_named_after(each.program, each.stem)}
+        """Of the sampled files' programs, those that are numbered or named after their file."""
+        own = {
+            each.program
+            for each in self.samples()
+            if each.program[-1:].isdigit() or _is_named_after(each.program, each.stem)
+        }
         return Counter(map(log_names.first_word, own))
 
     @lazy

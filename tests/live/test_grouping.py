@@ -8,6 +8,7 @@ import pytest
 
 from condorwatch.broker.clients import consumer
 from condorwatch.broker.topics import Topics
+from condorwatch.producers.attribution import by_log
 from condorwatch.schema.alerts import decode_alert
 from condorwatch.schema.transitions import decode_batch
 from condorwatch.settings.kafka import KafkaSettings
@@ -99,7 +100,10 @@ def site(pool, brokers, prefix, tmp_path):
 
 
 @pytest.mark.timeout(400)
-def test_each_run_is_one_workflow_with_one_alert_for_its_like_failures(pool, snakemake, site):
+def test_each_run_is_one_workflow_with_one_alert_for_its_like_failures(
+    pool, snakemake, site, monkeypatch
+):
+    monkeypatch.setattr(by_log, "user_name", lambda uid: "alice")  # only the pool has her account
     pipeline, loop = pool.folder({"Snakefile": SNAKEFILE}, "snakemake"), pool.folder(LOOP, "loop")
     try:
         with ThreadPoolExecutor() as threads:

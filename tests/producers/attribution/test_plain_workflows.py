@@ -47,6 +47,18 @@ ONE_WORKFLOW = {
         each("fit_{}.log")
         | {f"fit_{s}.sub": submit(f"fit_{s}.log", f"fit_{s}.sh") for s in SAMPLES},
         "p", {"fit"}),
+    "a numbered executable for each job": (
+        {f"x{n}.log": life(f"1.{n}", 0) for n in range(5)} | {"map.sub": submit(
+            "x$(Process).log", "$(e)",
+            queue="".join(f"e = sweep{n}.sh\nqueue\n" for n in range(5)))},
+        "map.sub", {"sweep"}),
+    "an executable with the job's number": (
+        {"a.log": life("1.0", 0) + life("1.1", 0), "map.sub": submit("a.log", "fit_$(Process).sh")},
+        "map.sub", {"fit"}),
+    "an executable with a timestamp": (
+        each("x{}.log", "12")
+        | {f"x{n}.sub": submit(f"x{n}.log", f"fit_20260105_{n}") for n in "12"},
+        "p", {"fit"}),
     "more submit files than are tried": (
         each("out_{}.log", range(60)) | {f"j{n}.sub": submit(f"out_{n}.log") for n in range(60)},
         "p", {"align"}),
@@ -57,14 +69,14 @@ ONE_WORKFLOW = {
     "a directory for each sample": (
         each("{}/job.log") | {"map.sub": submit("job.log", "align.sh", "initialdir = $(sample)")},
         "map.sub", {"align"}),
-    "numbered directories": (each("job_{}/condor.log", range(3)), "p", {"condor"}),
+    "numbered directories": (each("job_{}/condor.log", range(3)), "p", {"job"}),
     "one cluster in several directories": (
         {f"{s}/job.log": life(f"1.{n}", 0) for n, s in enumerate(SAMPLES)}, "p", {"job"}),
     "a batch name in two directories": (
         each("{}/a.log", "xy")
         | {f"{d}/a.sub": submit("a.log", "align.sh", "batch_name = survey") for d in "xy"},
         "survey", {"align"}),
-    "dask-jobqueue": (each("logs/worker-{}.log", range(3)), "p", {"worker"}),
+    "dask-jobqueue": (each("logs/worker-{}.log", range(3)), "p", {"job"}),
     "Snakemake, before its jobs have files": (
         each(".snakemake/htcondor/{}.log", "12") | {".snakemake/log/1.snakemake.log": "".join(
             f"rule {rule}:\n    jobid: {n + 4}\nJob {n + 4} submitted to HTCondor Cluster ID {n}\n"
@@ -133,6 +145,17 @@ def test_a_job_ad_gives_the_same_family_as_its_log(tmp_path):
     ad = {"ClusterId": 1, "ProcId": 0, "Iwd": f"{tmp_path}/gut", "UserLog": "job.log"}
     of_log = Catalog().cluster_of(f"{tmp_path}/bone/job.log", None, "2.0").submission
     assert Catalog().submission_of_ad(ad, None) == of_log
+
+
+def test_one_cluster_has_one_type_whatever_its_logs_are_called(tmp_path):
+    write(tmp_path, {f"{s}.log": life(f"1.{n}", n) for n, s in enumerate(SAMPLES[:3])})
+    assert len({t.facts.type for t in submitted(tmp_path)}) == 1
+
+
+def test_an_ad_s_numbered_executable_is_one_type(tmp_path):
+    ad = {"ClusterId": 1, "ProcId": 7, "Iwd": str(tmp_path), "Cmd": "fit7.sh", "Err": "e7.err"}
+    assert Catalog().from_ad(ad, None).facts.type == "fit"
+    assert Catalog().from_ad(ad | {"Err": "e.err"}, None).facts.type == "fit7"
 
 
 def test_a_log_s_name_gives_the_macro_for_its_standard_error(tmp_path):
