@@ -4,7 +4,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from condorwatch.producers.submit.expressions import number
 from condorwatch.producers.submit.macros import OUTER, UNKNOWN, Macros, canonical
@@ -21,6 +21,9 @@ MAX_TABLE_ENTRIES = 1_000_000  # over all of a file's queue statements
 MAX_ACCUMULATED = 8192  # characters of a macro that is added to again and again
 MAX_PLANS = 64  # cached evaluations of the conditions and queue statements
 
+RERUN_OF: Final = "+RerunOf"  # in a file from `condorwatch rerun`: the name of the original
+_QUEUED_AS: Final = "^queued"  # a job's true process number, where its item sets $(Process)
+
 _KEYWORD = re.compile(r"(queue|if|elif|else|endif|include)\b(?![.=]|\s*+=)\s*+(.*)", re.IGNORECASE)
 _FOREACH = re.compile(r"(?:^|\s)(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
 _SLICE = re.compile(r"\[(-?\d{0,9}):(-?\d{0,9})(?::([1-9]\d{0,8})?)?\]")
@@ -34,7 +37,7 @@ class Statement(NamedTuple):
     """One assignment, condition or queue statement."""
 
     keyword: str  # "=" for an assignment
-    name: str
+    name: str  # of a queue statement, its number
     text: str
 
 
@@ -46,6 +49,9 @@ class QueuedItems(NamedTuple):
     copies: int = 1
     names: tuple[str, ...] = ()
     items: list[str] | None = None  # None if they cannot be listed any more
+    rows: range | None = None  # each item's place in its list, if a slice chose the items
+    statement: int = 0  # how many queue statements come before it, whether they are taken or not
+    item_file: str = ""
 
 
 class SubmitFile:
@@ -59,18 +65,24 @@ class SubmitFile:
         readers: Readers,
         name: str = "",
     ) -> None:
+        self.name = name
         self._built_in = {"submit_file": name} if name else {}
         self.run_folder = run_folder
         self.folder = folder
         self.readers = readers
-        self._includes = 0
+        self._includes = self._queues = 0
         self._statements = list(self._parse(iter(lines)))
         self._control: set[str] = set()  # the variables that conditions and queue lines read
         self._plans: dict[tuple[tuple[str, str], ...], list[QueuedItems]] = {}
 
     @property
     def queues(self) -> bool:
-        return any(statement.keyword == "queue" for statement in self._statements)
+        return self._queues > 0
+
+    @property
+    def original_name(self) -> str:
+        """Its own name, or that of the file whose failed jobs it runs again."""
+        return self._plan({})[0].table.get(RERUN_OF.lower(), "").strip('"') or self.name
 
     @property
     def itemised(self) -> bool:
@@ -90,7 +102,7 @@ class SubmitFile:
     def item(self, variables: Mapping[str, str]) -> tuple[QueuedItems, dict[str, str]]:
         """The queue statement of the job `variables["process"]`, and the variables that it sets."""
         batches = self._plan(variables)
-        proc = int(variables.get("process", 0))
+        proc = int(variables.get(_QUEUED_AS) or variables.get("process", 0))
         batch = batches[bisect_right(batches, proc, key=lambda batch: batch.first) - 1]
         row, step = divmod(proc - batch.first, batch.copies)
         item = dict.fromkeys(batch.names, UNKNOWN)
@@ -99,6 +111,10 @@ class SubmitFile:
             for name in batch.names[:-1]:
                 item[name], rest, *_ = (*_SEPARATOR.split(rest, maxsplit=1), "")
             item[batch.names[-1]] = rest
+        if "process" in item:
+            item[_QUEUED_AS] = str(proc)
+        if batch.rows and row < len(batch.rows):
+            row = batch.rows[row]
         numbered = batch.first or batch.names
         return batch, {"row": str(row), "step": str(step) if numbered else "$(process)", **item}
 
@@ -110,8 +126,9 @@ class SubmitFile:
                 keyword, text = found[1].lower(), found[2]
                 if keyword == "include":
                     yield from self._include(text)
-                elif keyword == "queue" and text.count("(") > text.count(")"):
-                    yield Statement(keyword, "", "\n".join([text, *_until(lines, ")"), ")"]))
+                elif keyword == "queue":
+                    yield Statement(keyword, str(self._queues), _with_items(text, lines))
+                    self._queues += 1
                 else:
                     yield Statement(keyword, "", text)
                 continue
@@ -152,7 +169,7 @@ class SubmitFile:
             if keyword == "=":
                 table[name] = _with_earlier_value(name, text, table)
                 continue
-            batch = self._queue(text, QueuedItems(first, dict(table)), macros)
+            batch = self._queue(text, QueuedItems(first, dict(table), statement=int(name)), macros)
             entries += len(table) + 1
             item_bytes += sum(map(len, batch.items or ())) + len(batch.items or ())
             lists += not text.isdigit() and bool(text)
@@ -179,18 +196,23 @@ class SubmitFile:
                 *(int(bound) if (bound or "").strip("-") else None for bound in found.groups())
             )
             source = source[found.end() :].strip()
+        batch = batch._replace(names=tuple(names[:MAX_CONDITIONS]) or ("item",))
         try:
-            items = self._items(form, source, macros)[chosen]
+            if form == "from" and not source.startswith("("):  # a command, ending in |, is not run
+                path = self.run_folder.find(self.folder, macros.expand(source))
+                batch = batch._replace(item_file=path)
+            items = self._items(form, source, macros, batch.item_file)
         except OSError:
-            items = None
-        return batch._replace(names=tuple(names[:MAX_CONDITIONS]) or ("item",), items=items)
+            return batch
+        return batch._replace(
+            items=items[chosen], rows=range(len(items))[chosen] if found else None
+        )
 
-    def _items(self, form: str, source: str, macros: Macros) -> list[str]:
+    def _items(self, form: str, source: str, macros: Macros, item_file: str) -> list[str]:
         listed = source.startswith("(")
         source = source[1:].removesuffix(")") if listed else macros.expand(source)
-        if form == "from" and not listed:  # a command, which ends in |, is not run
-            path = self.run_folder.find(self.folder, source)
-            lines, self.readers = read_lines(path, self.readers, MAX_ITEM_BYTES)
+        if item_file:
+            lines, self.readers = read_lines(item_file, self.readers, MAX_ITEM_BYTES)
         else:
             lines = [row for row in source.split("\n") if not row.lstrip().startswith("#")] or [""]
         if form == "from":
@@ -202,6 +224,25 @@ class SubmitFile:
             return words
         root = os.path.join(self.run_folder.folder, self.folder)
         return matching_paths(root, words, form, self.readers)
+
+
+def replace_queues(lines: Iterable[str], replacements: Mapping[int, list[str]]) -> Iterator[str]:
+    """The lines, with each queue statement replaced by those given for its number, if any."""
+    remaining, passed = iter(lines), 0
+    for line in remaining:
+        found = _KEYWORD.match(line.strip())
+        if found and found[1].lower() == "queue":
+            _with_items(found[2], remaining)
+            yield from replacements.get(passed, ())
+            passed += 1
+        else:
+            yield line
+
+
+def _with_items(text: str, lines: Iterator[str]) -> str:
+    """The arguments of a queue statement, with the list that follows an open bracket."""
+    is_open = text.count("(") > text.count(")")
+    return "\n".join([text, *_until(lines, ")"), ")"]) if is_open else text
 
 
 def _until(lines: Iterator[str], end: str) -> Iterator[str]:
