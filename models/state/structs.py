@@ -65,6 +65,7 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
     failure: Transition | None = None  # while a POST script may still overrule it
     post_due: float = 0.0  # when that script's time is up
     in_transfer_queue: bool = False  # its input or output waits for its turn at the access point
+    staged_out: float = 0.0  # when an output transfer last ended, which may be a checkpoint's
 
     @property
     def cluster(self) -> str:

@@ -138,9 +138,9 @@ def test_a_loop_that_fails_one_job_at_a_time_has_one_steady_alert(run):
 @pytest.mark.parametrize(("waiting", "severity"), [(0, "info"), (20, "warning")])
 def test_a_failing_workflow_warns_only_while_work_is_left_to_stop(run, waiting, severity):
     for _ in range(waiting):
-        run.job(None, 0)
-    for _ in range(6):
-        run.job(None, 0, 5, "failed")
+        run.job(None, 0, wait=None)
+    for n in range(6):
+        run.job(None, 7 * n, 5, "failed")
     [alert] = run.alerts("workflow_failing", until=60)
     assert alert.severity == severity
 
