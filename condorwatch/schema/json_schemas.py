@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from condorwatch.schema.alerts import Alert
+from condorwatch.schema.runs import RunRow
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
 from condorwatch.schema.transitions import Batch
 
@@ -15,6 +16,7 @@ RECORDS = {
     "alerts": Alert,
     "workflows": WorkflowStatus,
     "sources": SourceStatus,
+    "runs": RunRow,
 }
 
 

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Final, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from condorwatch.schema.alerts import Severity
+from condorwatch.schema.totals import Breakdown, Totals
 from condorwatch.schema.usage import Advice, TypeUsage, WorkflowUsage
 
 SCHEMA: Final = 1
@@ -73,6 +74,8 @@ class WorkflowStatus(Struct, kw_only=True):
     earlier_attempts: int = 0  # jobs that failed or were removed, and were submitted again
     clusters: list[tuple[int, int]] = []  # its cluster numbers, as ranges that include both ends
     usage: WorkflowUsage | None = None
+    totals: Totals = field(default_factory=Totals)  # of this run's attempts that have ended
+    by: Breakdown = field(default_factory=Breakdown)
 
 
 class SourceStatus(Struct, kw_only=True):

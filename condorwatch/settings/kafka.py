@@ -48,6 +48,7 @@ class KafkaSettings(Section, frozen=True):
     replication: Annotated[int, Meta(ge=1, le=100)] | None = None
     transitions_days: Days = 35
     alerts_days: Days = 90
+    runs_days: Days = 400
 
     def __post_init__(self) -> None:
         addresses = self.brokers.replace(",", " ").split() or [""]

@@ -17,3 +17,4 @@ class WorkerSettings(Section, frozen=True):
     silent_after: Annotated[float, Meta(ge=2, le=30 * 86400)] = 120
     expire_source_after: Annotated[float, Meta(ge=2, le=3650 * 86400)] = 7 * 86400
     skip_records: tuple[str, ...] = ()
+    snapshot_interval: Annotated[float, Meta(ge=1, le=365 * 86400)] = 86400

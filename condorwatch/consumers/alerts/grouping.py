@@ -19,7 +19,7 @@ class AlertGroup(NamedTuple):
     severity: Severity  # the worst among them
 
 
-class Advice(NamedTuple):
+class AdviceParts(NamedTuple):
     """An alert's advice, split around the command in it."""
 
     before: str
@@ -75,13 +75,13 @@ def has_expired(alert: Alert) -> bool:
     return alert.evidence.get("resolution") == "expired"
 
 
-def split_advice(alert: Alert) -> Advice:
+def split_advice(alert: Alert) -> AdviceParts:
     """The advice around its command. The text is not searched: a file's name could fake one."""
     command = alert.evidence.get("command")
     if not isinstance(command, str) or not command or command not in alert.advice:
-        return Advice(alert.advice, "", "")
+        return AdviceParts(alert.advice, "", "")
     before, _, after = alert.advice.rpartition(command)
-    return Advice(before.rstrip(), command, after.lstrip(" .;,"))
+    return AdviceParts(before.rstrip(), command, after.lstrip(" .;,"))
 
 
 def cause_in_words(alert: Alert) -> str:
