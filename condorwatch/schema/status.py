@@ -6,6 +6,7 @@ from typing import Final, Literal
 from msgspec import Struct, field
 
 from condorwatch.schema.alerts import Severity
+from condorwatch.schema.forecast import Blocked, Finish, LastGoodRun
 from condorwatch.schema.totals import Breakdown, Totals
 from condorwatch.schema.usage import Advice, TypeUsage, WorkflowUsage
 
@@ -76,6 +77,9 @@ class WorkflowStatus(Struct, kw_only=True):
     usage: WorkflowUsage | None = None
     totals: Totals = field(default_factory=Totals)  # of this run's attempts that have ended
     by: Breakdown = field(default_factory=Breakdown)
+    finish: Finish | None = None  # None once it has ended, if it is blocked, or if no work is known
+    blocked: Blocked | None = None
+    last_good_run: LastGoodRun | None = None
 
 
 class SourceStatus(Struct, kw_only=True):

@@ -16,6 +16,14 @@ class Limit(Section, frozen=True):
     type: str = "*"
     run: Positive | None = None
     queue: Positive | None = None
+    workflow: str = "*"  # a shell pattern for the name of the workflows that `deadline` applies to
+    deadline: Positive | None = None  # seconds from a run's start by which it must finish
+
+    def __post_init__(self) -> None:
+        if self.workflow != "*" and (self.run or self.queue):
+            raise ValueError("workflow applies only to deadline; give run and queue an entry apart")
+        if self.type != "*" and self.deadline:
+            raise ValueError("a deadline is for a whole workflow, so it takes workflow, not type")
 
 
 class DetectionSettings(Section, frozen=True):
