@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from math import inf, nextafter
 from typing import Final, Self
 
@@ -67,7 +68,9 @@ class Engine:
             settings, store.workflows, store.owners, self._timers, self._alerting
         )
         detectors = [make(context) for make in DETECTORS]
-        self._hooks = Hooks(detectors)
+        self._hooks = Hooks(
+            detectors, lambda run: observer.run_ended(partial(self._status, run, brief=False))
+        )
         kept_after_end = {detector.name for detector in detectors if detector.outlives_workflow}
         self._tracker = WorkflowTracker(
             context,
@@ -174,6 +177,14 @@ class Engine:
         self._record_touched()
         changed, self._unstored = self._unstored, set()
         return self._store.dump(changed, pack)
+
+    def dump_all(self, pack: Pack = bytes) -> dict[str, bytes]:
+        """The whole state, for `restore`. It does not affect what `dump_changes` returns."""
+        return self._store.dump_all(pack)
+
+    def workflows(self) -> Iterable[Workflow]:
+        """The state of each workflow, and of the site under an empty id. Only for reading."""
+        return self._store.workflows.values()
 
     def _status(self, workflow: Workflow, brief: bool) -> WorkflowStatus:
         now = workflow.now if workflow.behind else max(workflow.now, self._store.source.clock)

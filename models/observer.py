@@ -1,7 +1,10 @@
 """A way to see more than the alerts, for `jobs` and `explain`."""
 
+from collections.abc import Callable
+
 from condorwatch.models.state.structs import Job, Workflow
 from condorwatch.schema.alerts import JobRef
+from condorwatch.schema.status import WorkflowStatus
 
 
 class Observer:
@@ -15,3 +18,6 @@ class Observer:
 
     def job_joined(self, alert_id: str, workflow_id: str, job: JobRef) -> None:
         """The job now counts towards the alert."""
+
+    def run_ended(self, status: Callable[[], WorkflowStatus]) -> None:
+        """A run is over. Call `status` at once if it is wanted, since a new run may follow."""

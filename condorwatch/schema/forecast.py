@@ -1,5 +1,6 @@
 """When a workflow will finish, what blocks it, and how it differs from its last good run."""
 
+import re
 from datetime import datetime, timedelta
 from typing import Final, Literal
 
@@ -14,6 +15,14 @@ NARROW: Final = 0.25  # an interval within this share of the time left is given 
 SOON: Final = timedelta(hours=1)  # up to here, "in 20 min" is plainer than a time of day
 WIDE: Final = timedelta(hours=12)  # from here, hours and minutes would claim too much
 _PARTS_OF_DAY: Final = ("night", "morning", "afternoon", "evening")  # of six hours each
+BRIEF_WIDTH: Final = 22
+_WEEKDAY: Final = re.compile(r"\b[A-Z][a-z]+day\b")
+# What a brief wording gives up, in turn, until it fits.
+_SHORTER: Final = (
+    (r"early today|this \w+", "today"),
+    (" to ", "-"),
+    (r" \d\d:\d\d$| \d{4}\b", ""),
+)
 
 
 class Finish(Struct, frozen=True):
@@ -105,6 +114,16 @@ def describe_finish(finish: Finish, now: datetime) -> str:
     first = _part_of_today(earliest) if earliest.date() == now.date() else _day(earliest, now)
     last = _part_of_today(latest) if latest.date() == now.date() else _day(latest, now)
     return f"some time {_on(last)}" if first == last else f"between {first} and {last}"
+
+
+def describe_finish_briefly(finish: Finish, now: datetime) -> str:
+    """The same for a table's cell, in at most 22 characters, such as "17:55 to 20:10"."""
+    words = describe_finish(finish, now).removeprefix("between ").replace(" and ", " to ")
+    words = _WEEKDAY.sub(lambda day: day[0][:3], words.removeprefix("some time "))
+    for long, short in _SHORTER:
+        if len(words) > BRIEF_WIDTH:
+            words = re.sub(long, short, words)
+    return words
 
 
 def _minutes(span: timedelta) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.state.structs import Workflow
 
 Hook = TypeVar("Hook", bound=Callable[..., None])
 
@@ -16,7 +17,9 @@ def _overridden(hooks: Iterable[Hook]) -> tuple[Hook, ...]:
 class Hooks:
     """For each hook, the detectors that override it, so that the others cost nothing."""
 
-    def __init__(self, detectors: Sequence[Detector]) -> None:
+    def __init__(
+        self, detectors: Sequence[Detector], after_run: Callable[[Workflow], None]
+    ) -> None:
         self.submitted = _overridden(each.on_submitted for each in detectors)
         self.duplicated = _overridden(each.on_duplicated for each in detectors)
         self.matched = _overridden(each.on_matched for each in detectors)
@@ -30,6 +33,6 @@ class Hooks:
         self.periodic_check = _overridden(each.on_periodic_check for each in detectors)
         self.workflow_ended = _overridden(each.on_workflow_ended for each in detectors)
         self.run_began = _overridden(each.on_run_began for each in detectors)
-        self.run_ended = _overridden(each.on_run_ended for each in detectors)
+        self.run_ended = (*_overridden(each.on_run_ended for each in detectors), after_run)
         self.limits_changed = _overridden(each.on_limits_changed for each in detectors)
         self.report = _overridden(each.report for each in detectors)

@@ -104,6 +104,14 @@ class Store:
         self._deleted, self._changed_owners = [], set()
         return parts
 
+    def dump_all(self, pack: Pack) -> dict[str, bytes]:
+        unsaved = Store()
+        unsaved.source, unsaved.seen_offsets = self.source, self.seen_offsets
+        unsaved.workflows, unsaved.owners = self.workflows, self.owners
+        unsaved._changed_owners = set(self.owners)
+        parts = unsaved.dump(set(self.workflows), pack)
+        return {name: part for name, part in parts.items() if part}
+
     @classmethod
     def load(cls, parts: Mapping[str, bytes]) -> Self:
         store = cls()
