@@ -80,6 +80,7 @@ class WorkflowStatus(Struct, kw_only=True):
     finish: Finish | None = None  # None once it has ended, if it is blocked, or if no work is known
     blocked: Blocked | None = None
     last_good_run: LastGoodRun | None = None
+    earlier_runs: int = 0  # runs of it that began before the latest
 
 
 class SourceStatus(Struct, kw_only=True):

@@ -190,3 +190,4 @@ class Workflow(Struct):
     earlier_attempts: int = 0
     clusters: list[tuple[int, int]] = []  # ranges of its cluster numbers, the newest last
     factories: dict[str, int | None] = {}  # jobs yet to be materialized, by cluster, if known
+    earlier_runs: int = 0  # runs of it that began before the latest
