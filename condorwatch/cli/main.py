@@ -11,6 +11,7 @@ from condorwatch.text import printable
 from condorwatch.version import VERSION
 
 COMMANDS = {
+    "status": "Show progress, finish times, problems and what to request.",
     "scan": "Read logs once and print what went wrong.",
     "watch": "Follow logs live, without Kafka.",
     "events": "Print the job state transitions in logs.",

@@ -25,22 +25,27 @@ class LogPath(click.Path):
         return Path(value)
 
 
+at_option = click.option(
+    "--at",
+    metavar="TIME",
+    help="Report as of this time: an ISO time, '2h' ago or 'now' (default: now for a run "
+    "that is live on this machine, else its newest timestamp).",
+)
+
+
 def log_options(handler: Handler) -> Handler:
     """Adds the `paths` and `at` that `read_logs` takes."""
-    at = click.option(
-        "--at",
-        metavar="TIME",
-        help="Report as of this time: an ISO time, '2h' ago or 'now' (default: now for a run "
-        "that is live on this machine, else its newest timestamp).",
-    )
     paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=LogPath())
-    return paths(at(handler))
+    return paths(at_option(handler))
 
 
 def read_logs(
     paths: Sequence[Path], settings: Settings, at: str | None
 ) -> Iterator[tuple[str, list[Transition]]]:
-    """Yields batches of transitions, each with its source. Every source ends with CLOSED."""
+    """Yields batches of transitions, each with its source. Every source ends with CLOSED.
+
+    With no paths, HTCondor is asked for the logs.
+    """
     clock = None if at is None else parse_moment(at, settings.logs.zone).timestamp()
     exports = [path for path, exported in ask_each(paths, is_export).items() if exported]
     if exports:
@@ -50,7 +55,8 @@ def read_logs(
                 yield batch
                 bar.update(*export.progress)
         _report_damage(export.damaged, "record", f" (first at {export.first_damage})")
-    if logs := [path for path in paths if path not in exports]:
+    logs = [path for path in paths if path not in exports]
+    if logs or not paths:
         source = settings.ship.source
         collector = Collector(logs, settings, at=clock)
         with closing(collector), ProgressBar("Reading logs") as bar:

@@ -42,7 +42,9 @@ def command(
         _check_target(html)
     collect_rarely()
     zone = settings.logs.zone
-    engines = LocalEngines(settings.detection, live=False, timelines=html is not None)
+    engines = LocalEngines(
+        settings.detection, live=False, timelines=bool(html), brief=as_json and not html
+    )
     records: list[Alert] = []
     for source, transitions in read_logs(paths, settings, at):
         records += engines.process(source, transitions)

@@ -16,15 +16,20 @@ _JOBS_KEPT, _JOBS_KEPT_LIVE = 500_000, 50_000  # with timelines; `watch` runs fo
 
 
 class LocalEngines:
-    """An engine for each source. Unless `live`, it forgets nothing and expires no alert."""
+    """An engine for each source. Unless `live`, it forgets nothing and expires no alert.
 
-    def __init__(self, settings: DetectionSettings, *, live: bool, timelines: bool) -> None:
+    A `brief` one leaves the rates, the usage and the forecast out of its workflows' statuses.
+    """
+
+    def __init__(
+        self, settings: DetectionSettings, *, live: bool, timelines: bool, brief: bool = False
+    ) -> None:
         self.snapshot = SiteSnapshot(bounded=live)
         self.recent = RecentEvents(self.snapshot, kept=_JOBS_KEPT_LIVE if live else _JOBS_KEPT)
         self._settings = settings
         self._live = live
         self._timelines = timelines
-        self._brief = not (live or timelines)  # only the screen and the pages show rates
+        self._brief = brief
         self._engines: dict[str, Engine] = {}
 
     def process(self, source: str, transitions: list[Transition]) -> list[Alert]:
