@@ -94,7 +94,7 @@ class ChosenWork:
         engines.refresh()
         view = engines.snapshot.view()
         for alert in view.firing:
-            if alert.kind == "source_fault" and alert.evidence.get("problem") == "schedd":
+            if alert.kind == "source_fault" and alert.evidence.get("subject") == "schedd":
                 raise UnreachableError(f"{alert.summary}. Name the directory of the logs instead.")
         return view
 
