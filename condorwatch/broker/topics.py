@@ -20,6 +20,13 @@ _COMPACTED = {
     "delete.retention.ms": 30 * _MINUTE_MS,
 }
 _CHANGELOG = _COMPACTED | {"min.compaction.lag.ms": _MINUTE_MS, "min.cleanable.dirty.ratio": 0.1}
+_ACKNOWLEDGEMENT_DAYS = 400  # longer than any acknowledgement lasts
+_SNAPSHOT_EXTRA_DAYS = 1  # a transition outlives its retention by up to a segment
+_RUNS_SEGMENT_MS = 14 * _DAY_MS  # daily segments would be thousands of small files
+_RUNS_PARTITIONS = 12  # the key is the owner, so one owner's runs are found in a twelfth of them
+
+# The partitions of the snapshots topic. Choosing a snapshot needs only the small headers.
+SNAPSHOT_HEADERS, SNAPSHOT_PIECES = 0, 1
 
 
 class Topics:
@@ -33,6 +40,7 @@ class Topics:
         self.runs = f"{prefix}.runs"
         self.checkpoints = f"{prefix}.checkpoints"
         self.snapshots = f"{prefix}.snapshots"
+        self.acknowledgements = f"{prefix}.acknowledgements"  # alerts that are marked as known
         self.site = f"{prefix}.site"  # what the workers tell the site agent
         self.site_checkpoints = f"{prefix}.site-checkpoints"
         self.clock = f"{prefix}.clock"  # `doctor` writes here to learn the broker's time
@@ -48,7 +56,12 @@ def topic_configs(kafka: KafkaSettings) -> dict[str, dict[str, Any]]:
         | _COMPACTED
         | {"cleanup.policy": "compact,delete"},
         topics.sources: _COMPACTED,
+        topics.runs: _kept_for(kafka.runs_days) | {"segment.ms": _RUNS_SEGMENT_MS},
+        topics.acknowledgements: _kept_for(_ACKNOWLEDGEMENT_DAYS)
+        | _COMPACTED
+        | {"cleanup.policy": "compact,delete"},
         topics.checkpoints: _CHANGELOG,
+        topics.snapshots: _kept_for(kafka.transitions_days + _SNAPSHOT_EXTRA_DAYS),
         topics.site: _kept_for(7),
         topics.site_checkpoints: _CHANGELOG,
         topics.clock: _kept_for(1) | {"message.timestamp.type": "LogAppendTime"},
@@ -68,8 +81,10 @@ def ensure_topics(kafka: KafkaSettings, *names: str) -> None:
             paired = (topics.transitions, topics.checkpoints)
             counts = (len(existing[each]["partitions"]) for each in paired if each in existing)
             count = next(counts, kafka.partitions)
+            several = dict.fromkeys(paired, count)
+            several |= {topics.runs: _RUNS_PARTITIONS, topics.snapshots: SNAPSHOT_PIECES + 1}
             # One partition gives every reader the same order, and is ample for the other topics.
-            _create(kafka, client, {name: count if name in paired else 1 for name in missing})
+            _create(kafka, client, {name: several.get(name, 1) for name in missing})
 
 
 def partition_count(kafka: KafkaSettings, topic: str) -> int:

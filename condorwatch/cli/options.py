@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,13 @@ def parse_moment(text: str, zone: tzinfo | None = None) -> datetime:
         if moment.timestamp() <= LAST_TIMESTAMP:
             return max(moment, datetime.fromtimestamp(0, UTC))
     raise InputError(f"{text!r} is not a time; write now, 30m, 2h, 7d or 2026-03-02T10:00.")
+
+
+def parse_end(text: str) -> datetime:
+    """The end of a period. It is written like any moment, but a date includes that whole day."""
+    with suppress(ValueError):
+        text = datetime.combine(date.fromisoformat(text.strip()), time.max).isoformat()
+    return parse_moment(text)
 
 
 def filter_options(handler: Handler) -> Handler:

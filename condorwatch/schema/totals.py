@@ -18,7 +18,10 @@ class Totals(Struct, omit_defaults=True, gc=False):
     evicted: int = 0
     script_failures: int = 0  # of a DAG node's PRE script, POST script or submission
     slot_hours: float = 0.0  # from the start of input transfer to the attempt's end
-    slot_hours_lost: float = 0.0
+    slot_hours_lost: float = 0.0  # the sum of the next three
+    lost_to_failures: float = 0.0  # and to removals
+    lost_to_holds: float = 0.0  # the attempts that a hold cut short, not the time spent held
+    lost_to_evictions: float = 0.0
     cpu_hours_used: float = 0.0
     cpu_hours_requested: float = 0.0
     cpu_hours_lost: float = 0.0
@@ -28,6 +31,8 @@ class Totals(Struct, omit_defaults=True, gc=False):
     memory_gb_hours_used: float = 0.0  # by each attempt's peak
     memory_gb_hours_requested: float = 0.0
     memory_gb_hours_lost: float = 0.0
+    disk_gb_hours_used: float = 0.0
+    disk_gb_hours_requested: float = 0.0
 
 
 class Share(Totals, omit_defaults=True, gc=False):

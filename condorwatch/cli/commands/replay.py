@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from condorwatch.broker.reader import MissingTopicError
 from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
 from condorwatch.cli.main import warn
-from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_moment, with_settings
+from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_end, parse_moment, with_settings
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import print_alert, print_json
 from condorwatch.consumers.alerts.filters import Filter, Period, Selection
@@ -35,7 +35,7 @@ _SITE_KINDS = ("source_silent", "site_incident")  # no single source's transitio
 
 @click.command()
 @click.option("--from", "start", type=parse_moment, metavar="TIME", help="7d, 2h or an ISO time.")
-@click.option("--to", "end", type=parse_moment, metavar="TIME", help="Written like --from.")
+@click.option("--to", "end", type=parse_end, metavar="TIME", help="A date includes that whole day.")
 @filter_options
 @click.option("--diff", is_flag=True, help="Show the alerts that appear, vanish or move.")
 @click.option(
