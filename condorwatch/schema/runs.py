@@ -4,11 +4,14 @@ from datetime import datetime
 from typing import Final, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from condorwatch.schema.alerts import WorkflowRef
+from condorwatch.schema.forecast import Blocked, Finish, LastGoodRun
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.status import Counts, OpenAlert, WorkflowStatus
+from condorwatch.schema.totals import Breakdown, Totals
+from condorwatch.schema.usage import Advice, TypeUsage
 
 SCHEMA: Final = 1
 
@@ -18,6 +21,8 @@ class RunType(Struct):
 
     type: str
     finished: int
+    usage: TypeUsage | None = None
+    advice: Advice | None = None
 
 
 class RunRow(Struct, kw_only=True):
@@ -41,8 +46,13 @@ class RunRow(Struct, kw_only=True):
     counts: Counts
     earlier_attempts: int = 0
     clusters: list[tuple[int, int]] = []
+    finish: Finish | None = None
+    blocked: Blocked | None = None
+    last_good_run: LastGoodRun | None = None
     types: list[RunType] = []
     alerts: list[OpenAlert] = []
+    totals: Totals = field(default_factory=Totals)
+    by: Breakdown = field(default_factory=Breakdown)
 
 
 _decoder = msgspec.json.Decoder(RunRow)
@@ -63,8 +73,13 @@ def row_of(status: WorkflowStatus) -> RunRow:
         counts=status.counts,
         earlier_attempts=status.earlier_attempts,
         clusters=status.clusters,
-        types=[RunType(each.type, each.finished) for each in status.types],
+        finish=status.finish,
+        blocked=status.blocked,
+        last_good_run=status.last_good_run,
+        types=[RunType(each.type, each.finished, each.usage, each.advice) for each in status.types],
         alerts=status.alerts,
+        totals=status.totals,
+        by=status.by,
     )
 
 

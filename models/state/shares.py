@@ -32,9 +32,7 @@ def share_named(shares: dict[str, Share], name: str, went_wrong: bool) -> Share:
 def summed(first: Summed, others: Iterable[Totals]) -> Summed:
     """A copy of `first`, with the figures of the others added."""
     every = [first, *others]
-    return replace(
-        first, **{name: sum(getattr(each, name) for each in every) for name in _FIGURES}
-    )
+    return replace(first, **{name: sum(getattr(each, name) for each in every) for name in _FIGURES})
 
 
 def rounded(totals: Summed) -> Summed:

@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from condorwatch.broker.reader import MissingTopicError
 from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
 from condorwatch.cli.main import warn
-from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_end, parse_moment, with_settings
+from condorwatch.cli.options import (
+    KAFKA,
+    filter_options,
+    json_option,
+    parse_end,
+    parse_moment,
+    with_settings,
+)
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import print_alert, print_json
 from condorwatch.consumers.alerts.filters import Filter, Period, Selection
