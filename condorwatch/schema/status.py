@@ -81,6 +81,7 @@ class WorkflowStatus(Struct, kw_only=True):
     blocked: Blocked | None = None
     last_good_run: LastGoodRun | None = None
     earlier_runs: int = 0  # runs of it that began before the latest
+    rerun: str | None = None  # the command that runs an ended DAG's failed work again
 
 
 class SourceStatus(Struct, kw_only=True):

@@ -20,12 +20,14 @@ from condorwatch.models.detectors.rate_shift.failures import FailureRateShift
 from condorwatch.models.detectors.rate_shift.throughput import ThroughputShift
 from condorwatch.models.detectors.record_missing import RecordMissing
 from condorwatch.models.detectors.resource_down import ResourceDown
+from condorwatch.models.detectors.run_totals import RunTotals
 from condorwatch.models.detectors.source_fault import SourceFault
 from condorwatch.models.detectors.workflow_failed import WorkflowFailed
 from condorwatch.models.detectors.workflow_failing import WorkflowFailing
 from condorwatch.models.detectors.workflow_stalled import WorkflowStalled
 
 DETECTORS: tuple[type[Detector], ...] = (
+    RunTotals,  # it raises no alert, and the others read its sums
     OutputMissing,  # before JobFailed and JobHeld, which name the producer of a missing file
     RecordMissing,
     JobFailed,  # before the detectors that list its alerts in `caused_by`

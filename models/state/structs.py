@@ -67,6 +67,7 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
     in_transfer_queue: bool = False  # its input or output waits for its turn at the access point
     staged_out: float = 0.0  # when an output transfer last ended, which may be a checkpoint's
     matched: float = 0.0  # when its latest attempt got a slot, which later events do not correct
+    site: str | None = None  # of the current attempt's glidein
 
     @property
     def cluster(self) -> str:
