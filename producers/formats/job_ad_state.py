@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
+from condorwatch.producers.formats.job_ad_usage import USAGE_ATTRIBUTES, site_in, usage_in
 from condorwatch.producers.formats.job_ads import (
     Ad,
     integer,
@@ -24,7 +25,8 @@ ATTRIBUTES: Final = (
     *("QDate", "EnteredCurrentStatus", "JobCurrentStartDate", "NumJobStarts", "DAGNodeName"),
     *("RemoteHost", "LastRemoteHost", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
     *("RemoveReason", "ExitCode", "ExitBySignal", "ExitSignal", "RemoteUserCpu", "RemoteSysCpu"),
-    *("RequestMemory", "RequestDisk", "RequestCpus", "RequestGPUs", "ResidentSetSize", "DiskUsage"),
+    "LastJobStatus",
+    *USAGE_ATTRIBUTES,
 )
 REFUSED_FOR_S: Final = 60  # a shorter wait needs no explanation
 
@@ -76,6 +78,7 @@ def _start(ad: Ad, time: float) -> Transition:
     start = event(ad, Event.STARTED, time)
     start.slot = text(ad, "RemoteHost") or text(ad, "LastRemoteHost")
     start.host = start.slot and start.slot.rpartition("@")[2]
+    start.site = site_in(ad)
     return start
 
 
@@ -83,6 +86,7 @@ def hold_of(ad: Ad, time: float) -> Transition:
     hold = event(ad, Event.HELD, time)
     hold.reason = text(ad, "HoldReason")
     hold.code, hold.subcode = integer(ad, "HoldReasonCode"), integer(ad, "HoldReasonSubCode")
+    hold.usage = usage_in(ad, hold.reason)
     resident = integer(ad, "ResidentSetSize")  # in KiB; MemoryUsage is an expression of it
     amounts = {
         "used_mb": resident and math.ceil(resident / 1024),
@@ -106,7 +110,9 @@ def end_of(ad: Ad, time: float) -> Transition:
     end = event(ad, Event.FAILED, time)
     if ad["JobStatus"] == REMOVED:
         end.event, end.reason = Event.REMOVED, text(ad, "RemoveReason")
+        end.usage = usage_in(ad, end.reason) if ad.get("LastJobStatus") in ON_A_SLOT else None
         return end
+    end.usage = usage_in(ad)
     by_signal = ad.get("ExitBySignal") is True
     exit_code = None if by_signal else integer(ad, "ExitCode")
     set_termination(end, exit_code, integer(ad, "ExitSignal") if by_signal else None, cpu_of(ad))

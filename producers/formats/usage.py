@@ -1,7 +1,9 @@
 """Builds the usage of an attempt from the figures of an event or a job ad."""
 
 import math
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Final
 
 from msgspec.structs import replace
@@ -13,6 +15,12 @@ Figures = tuple[object, object, object]  # used, requested and allocated
 NO_FIGURES: Final[Figures] = (None, None, None)
 _NO_RESOURCES: Final = Resources()
 _NO_USAGE: Final = Usage()
+
+_SIZE: Final = r"(\d{1,12}+(?:\.\d{1,9}+)?+) ?([KMGT])(?:i?B\b|(?:ilo|ega|iga|era)bytes)"
+_USED: Final = re.compile(rf"\b(?:usage|used)(?: of| was|:)? {_SIZE}", re.IGNORECASE)
+_LIMIT: Final = re.compile(rf"\b(?:limit(?: of|:)?|requested:?) {_SIZE}", re.IGNORECASE)
+_RESOURCE: Final = re.compile(r"(gpu.?)?(memory|disk)", re.IGNORECASE)
+_HOST: Final = re.compile(r"Error from \S++")  # whose name may have those words
 
 
 def figure(value: object) -> float | None:
@@ -52,6 +60,30 @@ def usage_of(rows: Mapping[str, Figures], sent: object, received: object) -> Usa
     if figure(gpus[1]) or figure(gpus[2]):
         usage = replace(usage, gpus=_average(gpus[0]), gpu_memory_mb=amount(gpu_memory[0]))
     return None if usage == _NO_USAGE else usage
+
+
+@lru_cache(maxsize=2**12)
+def sample_of(memory_mb: bytes | int) -> Usage:
+    return Usage(int(memory_mb))
+
+
+def megabytes(number: str, unit: str) -> int | None:
+    """`unit` is K, M, G or T, which HTCondor takes for powers of 1024."""
+    return amount(float(number) * 1024.0 ** ("KMGT".index(unit.upper()) - 1))
+
+
+def with_reason(usage: Usage | None, reason: str) -> Usage | None:
+    """Adds the use and the limit that a reason names, which can be newer than the last sample."""
+    reason = _HOST.sub("", reason)
+    used, limit, resource = _USED.search(reason), _LIMIT.search(reason), _RESOURCE.search(reason)
+    if not (used or limit) or not resource or resource[1]:
+        return usage
+    usage, field = usage or _NO_USAGE, f"{resource[2].lower()}_mb"
+    if used and (size := megabytes(used[1], used[2])):
+        usage = replace(usage, **{field: max(size, getattr(usage, field) or 0)})
+    if limit and not usage.requested and (size := megabytes(limit[1], limit[2])):
+        usage = replace(usage, allocated=Resources(**{field: size}))
+    return usage
 
 
 def _average(value: object) -> float | None:

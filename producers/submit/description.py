@@ -26,6 +26,7 @@ from condorwatch.producers.submit.job_files import (
 from condorwatch.producers.submit.job_policy import POLICY_ATTRIBUTES, JobPolicy, policy_of
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
 from condorwatch.producers.submit.own_logs import OwnLogs
+from condorwatch.producers.submit.requests import REQUEST_ATTRIBUTES, memory_retries, requests_of
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import JobFacts
@@ -60,6 +61,7 @@ COMMANDS_READ = (
     "+totalsubmitprocs",
     "+outputdirectory",
     *POLICY_ATTRIBUTES,
+    *REQUEST_ATTRIBUTES,
     *_SUCCESS_CODES,
     *_RUN_LIMITS,
     *_DEFERRALS,
@@ -249,6 +251,8 @@ class Template:
             unless_exit=options.unless_exit,
             tolerance=self._tolerated(macros, options.tolerance) if options.tolerance else 0,
             cluster_size=self._size(macros) if any(map(macros.raw, _FACTORY_LIMITS)) else None,
+            requests=requests_of(macros),
+            retry_memory_mb=memory_retries(macros),
         )
         success_code = int(number(macros.get(*_SUCCESS_CODES)) or 0)
         checked = (needs_checking(macros) or success_code != 0) and not runs_dag

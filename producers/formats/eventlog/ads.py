@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Final
 
 import msgspec
@@ -16,11 +17,13 @@ from condorwatch.producers.formats.eventlog.codes import (
     job_id,
     seconds_of,
     set_pause,
+    site_name,
 )
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED
 from condorwatch.producers.formats.eventlog.text import NODE, USAGE
 from condorwatch.producers.formats.termination import set_termination, set_usage
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.producers.formats.usage import amount, sample_of, usage_of
+from condorwatch.schema.transitions import Event, Transition, Usage
 from condorwatch.text import escaped_source
 
 _TRANSFER: Final = 40  # the number of a file transfer event
@@ -33,7 +36,8 @@ _TRANSFERS: Final[dict[int | None, str]] = {
 _COMPLETE: Final = 1  # the `Completion` of a factory that made all of its jobs
 _USAGE: Final = re.compile(USAGE)
 # An XML log is not a well-formed document. A pattern reads it, and never expands an entity.
-_ATTRIBUTE: Final = re.compile(r'<a n="(\w{1,64})"><([sib])(?: v="(\w)"/|>([^<]*+))')
+_ATTRIBUTE: Final = re.compile(r'<a n="(\w{1,64})"><([sirb])(?: v="(\w)"/|>([^<]*+))')
+_XML_TYPES: Final[dict[str, Callable[[str], object]]] = {"i": int, "r": float, "s": html.unescape}
 
 _MAX_NUMBER: Final = 2**34  # HTCondor writes 32-bit numbers, so a larger one is damage
 Number = Annotated[int, msgspec.Meta(ge=-_MAX_NUMBER, le=_MAX_NUMBER)]
@@ -41,6 +45,11 @@ Number = Annotated[int, msgspec.Meta(ge=-_MAX_NUMBER, le=_MAX_NUMBER)]
 
 class _Notes(msgspec.Struct):
     DAGNodeName: str = ""
+
+
+class _Slot(msgspec.Struct):
+    GLIDEIN_ResourceName: Any = None
+    GLIDEIN_Site: Any = None
 
 
 class EventAd(msgspec.Struct, gc=False):
@@ -61,12 +70,30 @@ class EventAd(msgspec.Struct, gc=False):
     ReturnValue: Number = -1
     TerminatedBySignal: Number = -1
     RunRemoteUsage: str = ""
-    MemoryUsage: Any = None  # these six may be expressions
+    MemoryUsage: Any = None  # these figures may be expressions
     RequestMemory: Any = None
     Memory: Any = None
     DiskUsage: Any = None
     RequestDisk: Any = None
     Disk: Any = None
+    CpusUsage: Any = None
+    RequestCpus: Any = None
+    Cpus: Any = None
+    GPUsUsage: Any = None
+    GPUsAverageUsage: Any = None
+    RequestGPUs: Any = None
+    GPUs: Any = None
+    GPUsMemoryUsage: Any = None
+    GpusUsage: Any = None  # the same five, as other versions spell them
+    GpusAverageUsage: Any = None
+    RequestGpus: Any = None
+    Gpus: Any = None
+    GpusMemoryUsage: Any = None
+    SentBytes: Any = None
+    ReceivedBytes: Any = None
+    ExecuteProps: _Slot | str = ""
+    GLIDEIN_ResourceName: Any = None  # the XML pattern finds these two inside `ExecuteProps`
+    GLIDEIN_Site: Any = None
     Checkpointed: bool | int = False
     Node: Number | None = None
     PauseCode: Number | None = None
@@ -99,7 +126,7 @@ def decode_ad(record: bytes) -> EventAd:
     except RecursionError:
         raise ValueError("nested too deeply") from None
     ad: dict[str, Any] = {
-        name: flag == "t" if kind == "b" else int(value) if kind == "i" else html.unescape(value)
+        name: flag == "t" if kind == "b" else _XML_TYPES[kind](value)
         for name, kind, flag, value in _ATTRIBUTE.findall(record.decode(errors="backslashreplace"))
         if name in _WANTED
     }
@@ -127,11 +154,16 @@ def to_transition(ad: EventAd) -> Transition | None:
     if event in (Event.STARTED, NODE_STARTED):
         address, slot = ad.ExecuteHost.encode(), ad.SlotName.encode()
         transition.host, transition.slot = host_and_slot(address, slot)
+        transition.site = _site(ad)
     elif event in (Event.ERROR, Event.RECONNECTED):
         slot = (ad.StartdName or ad.ExecuteHost).encode()
         transition.host, transition.slot = host_and_slot(b"", slot)
     if ad.TerminatedNormally or ad.TerminatedBySignal >= 0 or ad.RunRemoteUsage:
         _ended(transition, ad)
+    if event in (Event.FAILED, Event.EVICTED):
+        transition.usage = _usage(ad)
+    elif event == Event.SAMPLED:
+        transition.usage = sample_of(amount(ad.MemoryUsage) or 0)
     if event == Event.EVICTED:
         set_usage(transition, _memory(ad), _sizes(ad.DiskUsage, ad.RequestDisk, ad.Disk))
         if ad.Checkpointed and not transition.code:
@@ -160,6 +192,28 @@ def _ended(transition: Transition, ad: EventAd) -> None:
     usage = _USAGE.match(ad.RunRemoteUsage.encode())
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
     set_termination(transition, exit_code, signal, cpu, _memory(ad))
+
+
+def _usage(ad: EventAd) -> Usage | None:
+    gpus = (ad.GPUsAverageUsage, ad.GpusAverageUsage, ad.GPUsUsage, ad.GpusUsage)
+    rows = {
+        "memory": (ad.MemoryUsage, ad.RequestMemory, ad.Memory),
+        "disk": (ad.DiskUsage, ad.RequestDisk, ad.Disk),
+        "cpus": (ad.CpusUsage, ad.RequestCpus, ad.Cpus),
+        "gpus": (_first(*gpus), ad.RequestGPUs or ad.RequestGpus, ad.GPUs or ad.Gpus),
+        "gpusmemory": (_first(ad.GPUsMemoryUsage, ad.GpusMemoryUsage), None, None),
+    }
+    return usage_of(rows, ad.SentBytes, ad.ReceivedBytes)
+
+
+def _first(*values: object) -> object:
+    return next((value for value in values if value is not None), None)
+
+
+def _site(ad: EventAd) -> str | None:
+    slot = ad.ExecuteProps if isinstance(ad.ExecuteProps, _Slot) else ad
+    name = slot.GLIDEIN_ResourceName or slot.GLIDEIN_Site
+    return site_name(name) if isinstance(name, str) else None
 
 
 def _memory(ad: EventAd) -> list[int]:

@@ -13,6 +13,7 @@ EVENTS: Final[dict[int, str]] = {
     2: Event.ERROR,
     4: Event.EVICTED,
     5: Event.FAILED,
+    6: Event.SAMPLED,
     7: Event.EVICTED,
     9: Event.REMOVED,
     10: Event.SUSPENDED,
@@ -39,6 +40,7 @@ FACTORY_EVENTS: Final[dict[int, str]] = {
 CHECKPOINTED: Final = 1025  # the vacate code, which older versions do not write
 MAX_NAME: Final = 256  # characters kept of the name of a host, a slot or a node
 _PARALLEL: Final = "MPI_job"  # what a parallel job's event 001 has in place of a host
+_NO_SITE: Final = ("", "unknown", "undefined", "local job")
 _NOOP_PROC: Final = 2**31 - 1  # the proc id that DAGMan writes for a NOOP node
 
 
@@ -65,6 +67,12 @@ def seconds_of(span: bytes) -> float:
     """Reads a time such as `0 00:12:17`."""
     days, hours, minutes, seconds = map(int, span.replace(b":", b" ").split())
     return float(((days * 24 + hours) * 60 + minutes) * 60 + seconds)
+
+
+def site_name(name: str | None) -> str | None:
+    """Sites put a placeholder where a job has not run in a glidein."""
+    name = (name or "").strip()[:MAX_NAME]
+    return None if name.lower() in _NO_SITE or name.startswith("$$(") else name
 
 
 @lru_cache(maxsize=2**14)

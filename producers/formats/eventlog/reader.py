@@ -8,6 +8,7 @@ from condorwatch.producers.faults import fault
 from condorwatch.producers.formats.eventlog.ads import decode_ad, to_transition
 from condorwatch.producers.formats.eventlog.codes import FACTORY_EVENTS, first_job, job_id
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED, ParallelStarts
+from condorwatch.producers.formats.eventlog.running import RunningJobs
 from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, TITLE_SIZE
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.schema.transitions import Event, Transition
@@ -49,6 +50,7 @@ class EventLogReader:
         "_parser",
         "_path",
         "_role",
+        "_running",
         "_time",
         "damaged",
     )
@@ -64,16 +66,16 @@ class EventLogReader:
         self._in_junk = False
         self._names_schedd = True  # until the first submission
         self._parallel: ParallelStarts | None = None
+        self._running = RunningJobs()
 
     def read(self, data: bytes, offset: int, final: bool) -> tuple[list[Transition], int]:
         used = len(data) if final else _whole_events(data)
-        found = self._found
         pieces = HEADER.split(data[:used])
         pieces[-1] += b"\n000 "
         if before := pieces[0][:-_NUMBER_SIZE]:
             self._read_between(before, offset)
         self._read_text(pieces, offset + len(pieces[0]), suspect=_is_mixed(data))
-        self._found = []
+        found, self._found = self._running.merge(self._found), []
         if self._names_schedd:
             self._name_schedd(found, data, offset)
         if self._parallel is None and b"014" in pieces[1::4]:

@@ -12,9 +12,11 @@ from condorwatch.producers.formats.eventlog.codes import (
     host_and_slot,
     seconds_of,
     set_pause,
+    site_name,
 )
 from condorwatch.producers.formats.eventlog.usage_table import read_usage
 from condorwatch.producers.formats.termination import set_termination, set_usage
+from condorwatch.producers.formats.usage import sample_of
 from condorwatch.schema.transitions import Event, Transition
 
 BodyReader = Callable[[Transition, bytes], None]
@@ -25,6 +27,8 @@ NODE: Final = re.compile(rb'DAG(?: Node: |NodeName = ")([^\r\n"]{1,%d})' % MAX_N
 _EXECUTE_HOST: Final = re.compile(
     rb"[^:\n]*+: ([^\n]{0,4096}+)(?:\n\s{1,16}+SlotName: ([^\n]{1,999}))?"
 )
+_SITE: Final = re.compile(rb'\tGLIDEIN_(?:ResourceName|Site) = "([^"\n]*+)')
+_SAMPLE: Final = re.compile(rb".*+\s++(\d{1,15}+)  -  MemoryUsage")
 _END: Final = re.compile(rb"ormal termination \((?:return value (-?\d{1,10})|signal (\d{1,10}))\)")
 _USAGE: Final = re.compile(USAGE)
 _MEMORY: Final = re.compile(rb"\sMemory \(MB\) *+:" + rb" ++(\d{1,10})" * 3)
@@ -47,6 +51,13 @@ def _submitted(transition: Transition, body: bytes) -> None:
 def _started(transition: Transition, body: bytes) -> None:
     if found := _EXECUTE_HOST.match(body):
         transition.host, transition.slot = host_and_slot(*found.groups())
+    if site := _SITE.search(body):
+        transition.site = site_name(site[1].decode(errors="replace"))
+
+
+def _sampled(transition: Transition, body: bytes) -> None:
+    if found := _SAMPLE.match(body):
+        transition.usage = sample_of(found[1])
 
 
 def _node_started(transition: Transition, body: bytes) -> None:
@@ -97,6 +108,11 @@ def _explained(transition: Transition, body: bytes) -> None:
     transition.reason = " ".join(said) or None
 
 
+def _shadow_failed(transition: Transition, body: bytes) -> None:
+    _explained(transition, body)
+    transition.usage = read_usage(body)
+
+
 def _interrupted(transition: Transition, body: bytes) -> None:
     transition.reason = "".join(_lines(body)[1:2]) or None
 
@@ -143,7 +159,8 @@ _READERS: Final[dict[int, BodyReader]] = {
     2: _not_executable,
     4: _evicted,
     5: _ended,
-    7: _explained,
+    6: _sampled,
+    7: _shadow_failed,
     9: _explained,
     12: _explained,
     13: _explained,
