@@ -38,6 +38,7 @@ class Collector:
 
     Use either `read_all` or `poll`. `offsets` has, by log, the highest `Transition.offset` that
     must not be given again. `unfinished` is what `unfinished_logs` gave before a restart.
+    With `await_logs`, a directory need not hold a log yet.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Collector:
         at: float | None = None,
         offsets: Mapping[str, int] | None = None,
         unfinished: Mapping[str, UnfinishedLog] | None = None,
+        await_logs: bool = False,
     ) -> None:
         catalog, offsets = Catalog(), dict(offsets or {})
         workflows = KnownWorkflows(catalog, one_schedd=not paths)
@@ -76,12 +78,18 @@ class Collector:
             why = finder.failing.get(os.path.abspath(path))
             if why and why != NOT_A_LOG:
                 raise InputError(f"Cannot read {path}: {why}.")
-        if not (finder.expects_logs() or self._scanner.hung_paths()):
+        may_wait = await_logs and any(map(os.path.isdir, paths))
+        if not (may_wait or finder.expects_logs() or self._scanner.hung_paths()):
             self._require_logs()
 
     def poll(self) -> Iterator[list[Transition]]:
         """What is new, then a TICK if one is due. It never sleeps."""
         return self._poll(self._follower)
+
+    def log_files(self) -> dict[str, tuple[str, int]]:
+        """The path and owner of each log that is being read, by its id."""
+        streams = self._logs.streams
+        return {key: (each.file.base_path, each.file.uid) for key, each in streams.items()}
 
     def read_all(self) -> Iterator[list[Transition]]:
         """The logs as they stand, merged by time. It ends with a TICK and CLOSED."""

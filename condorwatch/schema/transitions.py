@@ -5,6 +5,8 @@ from typing import Annotated, Final
 import msgspec
 from msgspec import Meta, Struct
 
+from condorwatch.schema.shape import Shape
+
 SCHEMA: Final = 1
 LAST_TIMESTAMP: Final = 2.0**33  # in the year 2242
 FUTURE_SLACK_S: Final = 3600  # how far ahead a clock may be; Kafka's own default limit too
@@ -27,6 +29,7 @@ class Event:
     STARTED: Final = "started"  # host, slot, site
     QUEUED_OUT: Final = "queued_out"  # its program has ended, and its output waits in that queue
     STAGING_OUT: Final = "staging_out"  # output transfer began
+    STAGED_OUT: Final = "staged_out"  # it ended; after a checkpoint's transfer, the job runs on
     SUCCEEDED: Final = "succeeded"  # cpu, usage; a diagnosis only if files show that it failed
     FAILED: Final = "failed"  # exit_code or signal, cpu, usage, diagnosis
     EVICTED: Final = "evicted"  # any return to the queue: reason, usage; exit_code or signal
@@ -131,12 +134,13 @@ class WorkflowFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     dag: bool = False
     parent: str | None = None  # the workflow whose node this sub-DAG is
     nodes: int | None = None  # those that must succeed for the DAG to be done
-    cluster: int | None = None  # DAGMan's own, or the newest plain cluster's number
-    alias: str | None = None  # the id that a shipper gives it once the start of its log is gone
+    cluster: int | None = None  # DAGMan's own, or that of a cluster that only the global log shows
+    alias: str | None = None  # its id once the start of its log is gone; only 0.1.0 sends it
     resubmit: tuple[str, ...] = ()  # the words of the command that resumes this DAG
     resubmit_in: str = ""  # the absolute directory in which that command must run
     schedd: str | None = None  # the name that condor_q -name takes, if readers may need it
     has_memory_retries: bool | None = None  # its HTCondor knows retry_request_memory; None: unknown
+    shape: Shape | None = None  # of a DAG whose files could all be read
 
 
 class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -159,6 +163,7 @@ class JobFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     success_abort: int | None = None  # the exit code with which ABORT-DAG-ON ends the DAG well
     requests: Resources | None = None  # those that are plain numbers
     retry_memory_mb: tuple[Amount, ...] = ()  # its retry_request_memory
+    level: Annotated[int, Meta(ge=0, le=1000)] = 0  # its node's, in the DAG's shape
 
 
 class Producer(Struct, frozen=True, gc=False):

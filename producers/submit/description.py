@@ -98,6 +98,7 @@ class NodeOptions(NamedTuple):
     success_abort: int | None = None
     wants_record: bool = True  # of Kickstart, if the job runs under it
     variant: Hashable = None  # whatever else keeps two jobs from sharing their facts
+    level: int = 0  # in the DAG's shape
 
 
 class SharedFacts(NamedTuple):
@@ -253,6 +254,7 @@ class Template:
             cluster_size=self._size(macros) if any(map(macros.raw, _FACTORY_LIMITS)) else None,
             requests=requests_of(macros),
             retry_memory_mb=memory_retries(macros),
+            level=options.level,
         )
         success_code = int(number(macros.get(*_SUCCESS_CODES)) or 0)
         checked = (needs_checking(macros) or success_code != 0) and not runs_dag

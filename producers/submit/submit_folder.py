@@ -47,7 +47,7 @@ class PlainSubmitFile:
     def __init__(self, folder: "SubmitFolder", name: str, submit: SubmitFile) -> None:
         self.folder = folder
         self.name = name
-        self.stem = os.path.splitext(name)[0]
+        self.stem = os.path.splitext(submit.original_name)[0]
         self.template = Template(submit, job_types.stem(self.stem))
         self._table = submit.item({})[0].table
 

@@ -32,6 +32,7 @@ _TRANSFERS: Final[dict[int | None, str]] = {
     2: Event.STAGING_IN,
     4: Event.QUEUED_OUT,
     5: Event.STAGING_OUT,
+    6: Event.STAGED_OUT,
 }
 _COMPLETE: Final = 1  # the `Completion` of a factory that made all of its jobs
 _USAGE: Final = re.compile(USAGE)

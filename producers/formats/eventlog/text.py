@@ -185,6 +185,7 @@ BY_TITLE: Final[dict[bytes, Meaning]] = {
         (b"Started transferring input files", Event.STAGING_IN),
         (b"Entered queue to transfer output files", Event.QUEUED_OUT),
         (b"Started transferring output files", Event.STAGING_OUT),
+        (b"Finished transferring output files", Event.STAGED_OUT),
     )
 }
 BY_NUMBER: Final[dict[bytes, Meaning]] = {

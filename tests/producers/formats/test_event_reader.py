@@ -58,7 +58,7 @@ def expected_from(ad):
             "succeeded" if ad.get("ReturnValue") == 0 else "failed"
         )
     elif number == 40:
-        name = {2: "staging_in", 5: "staging_out"}.get(ad["Type"])
+        name = {2: "staging_in", 5: "staging_out", 6: "staged_out"}.get(ad["Type"])
     if name is None:
         return None
     wanted = {"event": name, "job": f"{ad.cluster}.{ad.proc}"}
@@ -77,7 +77,8 @@ def test_it_agrees_with_the_bindings_on_every_recorded_log():
     for log in LOGS:
         ads = list(htcondor.JobEventLog(str(log)).events(0))
         theirs = [(ad, wanted) for ad in ads if (wanted := expected_from(ad))]
-        for ours, (ad, wanted) in zip(read(log.read_bytes()), theirs, strict=True):
+        found = [each for each in read(log.read_bytes()) if each.event != "sampled"]
+        for ours, (ad, wanted) in zip(found, theirs, strict=True):
             assert {name: getattr(ours, name) for name in wanted} == wanted, log
             assert f"{datetime.fromtimestamp(ours.time, UTC):%M:%S}" == ad["EventTime"][14:19]
             compared += 1
@@ -250,7 +251,7 @@ def test_the_transfer_queue_is_told_from_the_transfer():
     text = [event(40, f"{title} {way} files") for way in ("input", "output") for title in titles]
     for events in (text, [json_event(40, Type=kind) for kind in range(1, 7)]):
         found = [each.event for each in read(b"".join(events))]
-        assert found == ["queued_in", "staging_in", "queued_out", "staging_out"]
+        assert found == ["queued_in", "staging_in", "queued_out", "staging_out", "staged_out"]
 
 
 def test_a_parallel_job_starts_on_the_host_of_node_0():
