@@ -62,6 +62,7 @@ class Event:
 
     # A workflow. `job` is DAGMan's own, where known.
     WORKFLOW: Final = "workflow"  # `about`: sent before the id is used; may be repeated freely
+    WORKFLOW_QUEUED: Final = "workflow_queued"  # DAGMan's own job was submitted
     WORKFLOW_STARTED: Final = "workflow_started"
     WORKFLOW_INTERRUPTED: Final = "workflow_interrupted"  # DAGMan died and will be restarted
     WORKFLOW_ENDED: Final = "workflow_ended"  # exit_code, reason; cause `user` and detail: halted

@@ -17,12 +17,13 @@ from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.schedd.ad_description import LazyAdDescription
 from condorwatch.producers.submit.catalog import dag_workflow_id
 from condorwatch.producers.submit.description import DAGMAN_PROGRAMS, dag_in_arguments
+from condorwatch.producers.submit.requests import has_memory_retries
 from condorwatch.text import as_path
 
 ATTRIBUTES: Final = (
     *("ClusterId", "ProcId", "JobStatus", "Owner", "Iwd", "UserLog", "JobUniverse"),
     *("DAGManJobId", "DAGManNodesLog", "DAGNodeName", "Cmd", "Args", "Arguments"),
-    *("JobBatchName", "GlobalJobId"),
+    *("JobBatchName", "GlobalJobId", "CondorVersion"),
 )
 
 NOBODY: Final = 65534  # stands in for an owner who has no account here
@@ -112,6 +113,9 @@ class WorkflowResolver(ABC):
         schedd = name_excerpt((text(ad, "GlobalJobId") or "").partition("#")[0])
         if known and schedd and schedd != known.workflow.facts.schedd:
             known.workflow.learn(schedd=schedd)
+        has_retries = has_memory_retries(text(ad, "CondorVersion") or "")
+        if known and has_retries not in (None, known.workflow.facts.has_memory_retries):
+            known.workflow.learn(has_memory_retries=has_retries)
         return ResolvedAd(known, uid, runs) if known else None
 
     def _uid(self, ad: Ad) -> int | None:
