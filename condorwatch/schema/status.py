@@ -82,6 +82,7 @@ class WorkflowStatus(Struct, kw_only=True):
     last_good_run: LastGoodRun | None = None
     earlier_runs: int = 0  # runs of it that began before the latest
     rerun: str | None = None  # the command that runs an ended DAG's failed work again
+    cluster: int | None = None  # DAGMan's own, or the newest plain cluster
 
 
 class SourceStatus(Struct, kw_only=True):
