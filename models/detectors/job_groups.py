@@ -1,4 +1,4 @@
-"""Which jobs are alike, and which limits the settings give them."""
+"""Which jobs are alike, which limits the settings give them, and which are in transfer."""
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -36,6 +36,13 @@ def configured(limits: tuple[Limit, ...], owner: str, job_type: str) -> Limit:
     run = next((limit.run for limit in found if limit.run), None)
     queue = next((limit.queue for limit in found if limit.queue), None)
     return Limit(owner, job_type, run, queue)
+
+
+def transfer_began(job: Job) -> float:
+    """0 while its program runs, as it does again after the transfer of a checkpoint."""
+    if not job.started:
+        return job.staging_in
+    return job.staging_out if job.in_transfer_queue or job.staging_out > job.staged_out else 0
 
 
 def prune(groups: dict[str, Group], in_use: Callable[[str, Group], object]) -> int:

@@ -10,6 +10,7 @@ from condorwatch.models.detectors.delays import lasted, severity_of, tolerated
 from condorwatch.models.detectors.factory_paused import FactoryPaused
 from condorwatch.models.detectors.job_bouncing.dagman import DagmanBouncing
 from condorwatch.models.detectors.job_bouncing.evictions import JobBouncing
+from condorwatch.models.detectors.job_groups import transfer_began
 from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_lost import JobLost
 from condorwatch.models.detectors.job_slow.detector import JobSlow
@@ -214,7 +215,7 @@ class WorkflowStalled(Detector):
 
     def _find_running(self, workflow: Workflow, silences: Silences, jobs: list[Job]) -> str | None:
         began_by = workflow.now - max(self._tolerance("transferring"), LONG_TRANSFER_S)
-        if all(0 < _transfer_began(job) <= began_by for job in jobs):
+        if all(0 < transfer_began(job) <= began_by for job in jobs):
             return "transferring"
         if all(job.slow_limit for job in jobs):  # each was called slow in this attempt
             return "past_history"
@@ -236,11 +237,6 @@ class WorkflowStalled(Detector):
             f" {plural(evidence['running'], 'job')} running and {evidence['idle']:,} idle: {found}",
             advice,
         )
-
-
-def _transfer_began(job: Job) -> float:
-    """0 while its program runs."""
-    return job.staging_out if job.started else job.staging_in
 
 
 def _reports_delay(problem: Problem, finding: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Final
 
 from condorwatch.models.alerts.wording import AlertText, of_type, subject
 from condorwatch.models.detectors.delays import lasted
+from condorwatch.models.detectors.job_groups import transfer_began
 from condorwatch.models.state.structs import Job, Problem
 from condorwatch.text import duration
 
@@ -27,7 +28,7 @@ TRANSFERS: Final = {
 
 def phase_of(job: Job) -> str:
     """What a job that has a slot is doing."""
-    if job.started and not job.staging_out:
+    if not transfer_began(job):
         return "running"
     return ("output" if job.started else "input") + ("_queued" if job.in_transfer_queue else "")
 
