@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from condorwatch.models.engine import Engine, engine_tag
 from condorwatch.models.observer import Observer
+from condorwatch.models.state.store import Store
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import (
@@ -37,6 +38,7 @@ class RecordCounts(Struct):
 
     skipped: int = 0
     seen: float | None = None  # when the newest record that counted was sent
+    oldest_event: float | None = None  # the earliest timestamp since the last snapshot
 
 
 class IsolatedEngine:
@@ -54,7 +56,9 @@ class IsolatedEngine:
         self.engine = Engine(source, settings, observer)
         self.counts = RecordCounts()
         self.parked: Alert | None = None
+        self.tag = engine_tag(settings)
         self._settings = settings
+        self._observer = observer
         self._skip = skip
 
     def feed(self, value: bytes | None, sent_at: float) -> list[Alert]:
@@ -80,6 +84,7 @@ class IsolatedEngine:
         else:
             if not self._admit(batch.transitions, sent_at):
                 return []
+            self._note_oldest(batch.transitions)
             if alerts := self.guarded(lambda: self.engine.process(batch.transitions), value):
                 return alerts
         return [self.parked] if self.parked else []
@@ -92,6 +97,17 @@ class IsolatedEngine:
         if not (first and first.event == Event.RETIRED):
             self.counts.seen = sent_at
         return True
+
+    def _note_oldest(self, transitions: list[Transition]) -> None:
+        times = [each.time for each in transitions]
+        if self.counts.oldest_event is not None:
+            times.append(self.counts.oldest_event)
+        self.counts.oldest_event = min(times, default=None)
+
+    def take_oldest_event(self) -> float | None:
+        """The earliest timestamp of the transitions since the last call."""
+        oldest, self.counts.oldest_event = self.counts.oldest_event, None
+        return oldest
 
     def report_missed(self, records: int) -> list[Alert]:
         """Says that Kafka deleted records, perhaps of this source, before they were read."""
@@ -119,7 +135,9 @@ class IsolatedEngine:
         self.counts = counts
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
-        restored = self.guarded(lambda: Engine.restore(self.source, self._settings, parts))
+        restored = self.guarded(
+            lambda: Engine(self.source, self._settings, self._observer, Store.load(parts))
+        )
         self.engine = restored or self.engine
 
     def guarded(self, step: Callable[[], T], record: bytes | None = None) -> T | None:
@@ -158,7 +176,7 @@ class IsolatedEngine:
             summary=f"{self.source} is parked and raises no alerts, because {why}",
             advice=advice,
             evidence=evidence,
-            engine=engine_tag(self._settings),
+            engine=self.tag,
         )
 
 

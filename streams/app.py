@@ -24,6 +24,7 @@ from condorwatch.errors import CondorwatchError
 from condorwatch.settings import Settings
 from condorwatch.streams import faust_patches, faust_setup
 from condorwatch.streams.alerts_topic import AlertsTopicWatch
+from condorwatch.streams.archive import Archive
 from condorwatch.streams.checkpoints import TopicIdentity
 from condorwatch.streams.engines import SourceEngines
 from condorwatch.streams.partition import InputTopic, Partition, partitions_changed
@@ -59,13 +60,15 @@ class Worker:
         self._topics = topics = Topics(settings.kafka.prefix)
         self._expiries = ThreadPoolExecutor(1, "expiries")
         version = AlertsTopicWatch(settings.kafka).version
+        self._archive = Archive(settings.kafka, identities[topics.transitions].id)
+        engines = partial(SourceEngines, settings, self._send, self._archive)
+        site = partial(SiteProcessor, settings, self._send)
         self._inputs: dict[str, InputTopic] = {}
-        for name, topic, changelog, processor in (
-            ("detect_alerts", topics.transitions, topics.checkpoints, SourceEngines),
-            ("watch_site", topics.site, topics.site_checkpoints, SiteProcessor),
+        for name, topic, changelog, make in (
+            ("detect_alerts", topics.transitions, topics.checkpoints, engines),
+            ("watch_site", topics.site, topics.site_checkpoints, site),
         ):
             table = faust_setup.create_table(app, changelog)
-            make = partial(processor, settings, self._send)
             self._inputs[topic] = InputTopic(topic, identities[topic], table, make, version)
             self._add_agent(name, self._inputs[topic])
         app.on_partitions_revoked.connect(self._hand_over)
@@ -77,8 +80,8 @@ class Worker:
     async def run(self, stop: threading.Event) -> None:
         """Returns after a last checkpoint once `stop` is set, or raises what went wrong."""
         self._watchdog.progress(CONNECTION)
-        for task in (self._app.start(), self._publisher.run(), self._follow_group()):
-            self._spawn(task)
+        for task in (self._app.start, self._publisher.run, self._archive.run, self._follow_group):
+            self._spawn(task())
         while not stop.is_set():
             if failure := self._failure or self._app.crash_reason:
                 raise failure

@@ -9,7 +9,7 @@ worker that has lost the partition without knowing it cannot harm its successor'
 """
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Final
@@ -18,10 +18,10 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
+from condorwatch.broker.snapshots import PIECE_BYTES, CompressedParts
 from condorwatch.errors import InputError
 
 SCHEMA: Final = 1
-PIECE_BYTES: Final = 900_000  # under Kafka's default limit of 1 MB for a record
 
 Parts = dict[str, bytes | None]  # each went through `pack`; None: the part was deleted
 Segment = dict[str, bytes]  # its pieces, by key and in order
@@ -49,20 +49,8 @@ class _ManifestSchema(Struct):
     schema: int
 
 
-class StoredParts(Mapping[str, bytes]):
-    """Parts that are decompressed only while they are used, because all together are large."""
-
-    def __init__(self, compressed: dict[str, bytes]) -> None:
-        self._compressed = compressed
-
-    def __getitem__(self, name: str) -> bytes:
-        return zstandard.decompress(self._compressed[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._compressed)
-
-    def __len__(self) -> int:
-        return len(self._compressed)
+class StoredParts(CompressedParts):
+    """The parts of a checkpoint, whose names are paths."""
 
     def by_prefix(self) -> dict[str, "StoredParts"]:
         """Groups the parts by what comes before the first slash of their names."""

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from contextlib import aclosing
 from functools import partial
 from typing import Final
@@ -19,7 +20,9 @@ from condorwatch.schema.status import SourceStatus
 from condorwatch.schema.transitions import Event, Transition, encode_batch
 from condorwatch.settings import Settings
 from condorwatch.streams.absence import SourceAbsence
+from condorwatch.streams.archive import Archive, RunRecorder
 from condorwatch.streams.checkpoints import Parts, StoredParts, pack
+from condorwatch.streams.figures import AlertCounts, WorkFigures, work_figures
 from condorwatch.streams.open_alerts import RECORDS_PREFIX, OpenAlertRecords
 from condorwatch.streams.processor import (
     AlertsTopicVersion,
@@ -31,6 +34,7 @@ from condorwatch.streams.processor import (
 )
 from condorwatch.streams.site import reports
 from condorwatch.streams.site.silence import heartbeat_interval
+from condorwatch.streams.snapshots import LastSnapshot, snapshot_before
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +43,7 @@ ENGINE_PREFIX: Final = "engine"
 COUNTS_PART: Final = "tally.1"
 PARKING_PART: Final = "parking.1"
 HEARD_PART: Final = "heard.1"
+SNAPSHOT_PART: Final = "snapshot.1"
 
 LONGEST_NAME: Final = 1000  # bytes; a source's name has at most 255 characters
 NAMELESS: Final = ""  # stands for records whose key names no source
@@ -54,7 +59,10 @@ class Parking(Struct):
 class SourceEngines(PartitionProcessor):
     """Feeds each record to its source's engine, and publishes the alerts and statuses."""
 
-    def __init__(self, settings: Settings, send: Send) -> None:
+    def __init__(self, settings: Settings, send: Send, archive: Archive | None = None) -> None:
+        self._archive = archive
+        self._last_snapshots: dict[str, LastSnapshot] = {}
+        self._figures: dict[str, WorkFigures] = {}
         self._settings = settings
         self._topics = Topics(settings.kafka.prefix)
         self._send = send
@@ -79,6 +87,8 @@ class SourceEngines(PartitionProcessor):
             if counts := own.get(COUNTS_PART):
                 isolated.restore_counts(msgspec.json.decode(counts, type=RecordCounts))
                 isolated.restore(own.by_prefix()[ENGINE_PREFIX])
+            if last := own.get(SNAPSHOT_PART):
+                self._last_snapshots[isolated.source] = msgspec.json.decode(last, type=LastSnapshot)
             heard = own.get(HEARD_PART)
             self._absences[isolated.source].note_record(float(heard) if heard else clock.now())
             self._restore_open_alerts(isolated, own)
@@ -116,10 +126,15 @@ class SourceEngines(PartitionProcessor):
         isolated = self._source(source)
         if isolated.parked:
             return
-        seen = isolated.counts.seen
+        seen, interval = isolated.counts.seen, self._settings.worker.snapshot_interval
+        last = self._last_snapshots.get(source)
+        snapshot = self._archive and snapshot_before(record, isolated, last, interval)
         alerts = isolated.feed(record.value, record.sent_at)
         if isolated.counts.seen != seen:
             self._absences[source].note_record(clock.now())
+        if self._archive and snapshot and isolated.counts.seen:
+            self._archive.add_snapshot(snapshot)
+            self._last_snapshots[source] = LastSnapshot(record.offset, record.sent_at)
         if not (known or isolated.counts.seen):
             # A bad record with an unknown key must not create a source.
             del self._engines[source], self._open[source], self._absences[source]
@@ -148,11 +163,22 @@ class SourceEngines(PartitionProcessor):
             self._note_parking(isolated)
             status = self._statuses[source] = _status_of(isolated)
             if status.seen:  # else it is `NAMELESS`
+                self._figures[source] = work_figures(isolated.engine, status.retired)
                 self._send(self._topics.sources, source, msgspec.json.encode(status))
         self._unreported.clear()
 
     def statuses(self) -> list[SourceStatus]:
         return list(self._statuses.values())
+
+    def figures(self) -> dict[str, WorkFigures]:
+        return self._figures.copy()
+
+    def alert_counts(self) -> AlertCounts:
+        return sum((table.counts() for table in list(self._open.values())), Counter())
+
+    async def delivered(self) -> None:
+        if self._archive:
+            await self._archive.delivered()
 
     def caught_up(self, at: float) -> None:
         interval = heartbeat_interval(self._settings.worker.silent_after)
@@ -190,6 +216,8 @@ class SourceEngines(PartitionProcessor):
             if (parts := isolated.guarded(partial(isolated.engine.dump_changes, pack))) is not None:
                 own = {f"{ENGINE_PREFIX}/{name}": part for name, part in parts.items()}
                 own[COUNTS_PART] = pack(msgspec.json.encode(isolated.counts))
+                if last := self._last_snapshots.get(source):
+                    own[SNAPSHOT_PART] = pack(msgspec.json.encode(last))
             self._note_parking(isolated)
             parking = self._parked.get(source)
             own[PARKING_PART] = pack(msgspec.json.encode(parking)) if parking else None
@@ -204,7 +232,8 @@ class SourceEngines(PartitionProcessor):
     def _source(self, source: str) -> IsolatedEngine:
         if source not in self._engines:
             skip = self._settings.worker.skip_records
-            self._engines[source] = IsolatedEngine(source, self._settings.detection, skip=skip)
+            observer = self._archive and RunRecorder(self._archive)
+            self._engines[source] = IsolatedEngine(source, self._settings.detection, observer, skip)
             self._open[source] = OpenAlertRecords(self._version)
             self._absences[source] = SourceAbsence(
                 self._settings.worker.expire_source_after, clock.now()

@@ -1,6 +1,6 @@
 """Keeps open alerts on the alerts topic, by writing their newest records again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Final
 
@@ -9,6 +9,7 @@ import msgspec
 from condorwatch.caches import drop_oldest
 from condorwatch.schema.alerts import Alert, decode_alert, encode_alert
 from condorwatch.streams.checkpoints import Parts, StoredParts, pack
+from condorwatch.streams.figures import AlertCounts
 from condorwatch.streams.processor import AlertsTopicVersion
 
 RECORDS_PREFIX: Final = "open.1"  # the number is the format of its parts
@@ -27,6 +28,11 @@ class OpenAlertRecords:
         self._parts: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         self._resolved: dict[str, bytes] = {}
         self._unsaved: set[str] = set()
+        self._labels: dict[str, tuple[str, str, str]] = {}  # of the open ones, for the metrics
+
+    def counts(self) -> AlertCounts:
+        """Safe to call from another thread."""
+        return Counter(self._labels.copy().values())
 
     def note(self, alert: Alert) -> bytes:
         """Takes an alert's newest state, and returns its record."""
@@ -34,12 +40,17 @@ class OpenAlertRecords:
         self._unsaved.add(part)
         self._resolved.pop(alert.id, None)
         if alert.status == "firing":
-            self._parts[part][alert.id] = record
+            self._keep(alert, record)
         else:
+            self._labels.pop(alert.id, None)
             self._parts[part].pop(alert.id, None)
             self._resolved[alert.id] = record
             drop_oldest(self._resolved, RECENTLY_RESOLVED)
         return record
+
+    def _keep(self, alert: Alert, record: bytes) -> None:
+        self._parts[alert.id[:PART_DIGITS]][alert.id] = record
+        self._labels[alert.id] = alert.source, alert.kind, alert.severity
 
     def due(self, version: AlertsTopicVersion) -> list[bytes]:
         """The records that this version of the topic may lack. Each is returned once."""
@@ -56,17 +67,18 @@ class OpenAlertRecords:
             if name == VERSION_PART:
                 self._version = msgspec.json.decode(part, type=AlertsTopicVersion | None)
             else:
-                self._parts[name] = {decode_alert(each).id: each for each in part.splitlines()}
+                for record in part.splitlines():
+                    self._keep(decode_alert(record), record)
 
     def align(self, firing: Iterable[Alert]) -> None:
         """Makes the records match the restored alerts. A checkpoint of 0.1.0 has no records."""
         kept, self._parts = self._parts, defaultdict(dict)
+        self._labels = {}
         for alert in firing:
-            part = alert.id[:PART_DIGITS]
-            record = kept[part].get(alert.id)
+            record = kept[alert.id[:PART_DIGITS]].get(alert.id)
             if record is None or decode_alert(record).revision != alert.revision:
                 record = encode_alert(alert)
-            self._parts[part][alert.id] = record
+            self._keep(alert, record)
         self._unsaved.update(name for name, part in kept.items() if part != self._parts[name])
 
     def dump_changes(self) -> Parts:

@@ -164,6 +164,7 @@ class Partition:
 
             # Whoever resumes from this checkpoint will not make its alerts again.
             await self._publisher.delivered()
+            await self.processor.delivered()
             await self._store(writes.pieces)
             await self._store(writes.manifest)  # the checkpoint exists from here on
             await self._store(writes.deletions)

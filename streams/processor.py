@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from condorwatch.schema.status import SourceStatus
 from condorwatch.streams.checkpoints import Parts, StoredParts
+from condorwatch.streams.figures import AlertCounts, WorkFigures
 
 
 class InputRecord(Struct, gc=False):
@@ -60,6 +61,9 @@ class PartitionProcessor:
     def repeat_alerts(self, version: AlertsTopicVersion) -> None:
         """Sends the open alerts again, unless this version of the alerts topic has had them."""
 
+    async def delivered(self) -> None:
+        """Returns once Kafka has what this has written by other means than `Send`."""
+
     def send_statuses(self) -> None:
         """Called about once a second, and before each checkpoint."""
 
@@ -69,3 +73,10 @@ class PartitionProcessor:
     def statuses(self) -> list[SourceStatus]:
         """The newest statuses, for the metrics. Safe to call from another thread."""
         return []
+
+    def figures(self) -> dict[str, WorkFigures]:
+        """By source. Like `alert_counts`, it is for the metrics and safe in another thread."""
+        return {}
+
+    def alert_counts(self) -> AlertCounts:
+        raise NotImplementedError

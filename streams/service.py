@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 from condorwatch.broker.clients import admin
 from condorwatch.broker.errors import RefusedError, explained
 from condorwatch.broker.topics import Topics, describe, ensure_topics
-from condorwatch.errors import CondorwatchError, UnreachableError
+from condorwatch.errors import CondorwatchError, InputError, UnreachableError
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.monitoring.endpoint import serve
 from condorwatch.settings import Settings
@@ -23,6 +23,7 @@ from condorwatch.streams.checkpoints import TopicIdentity
 from condorwatch.streams.metrics import WorkerMetrics
 from condorwatch.streams.partition import partitions_changed
 from condorwatch.streams.watchdog import StalledError, Watchdog, was_restarted
+from condorwatch.streams.work_metrics import WorkMetrics
 from condorwatch.text import printable
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,7 @@ class Service:
         """Ends the process itself, as Faust can take minutes to stop when Kafka is away."""
         self._worker = Worker(self._settings, identities, self._watchdog)
         REGISTRY.register(WorkerMetrics(self._worker.partitions))
+        REGISTRY.register(WorkMetrics(self._worker.partitions))
         collect_rarely()
         self._watchdog.start()
         try:
@@ -113,6 +115,8 @@ def _prepare_topics(kafka: KafkaSettings) -> dict[str, TopicIdentity]:
     topics = Topics(kafka.prefix)
     names = [topics.transitions, topics.checkpoints, topics.site, topics.site_checkpoints]
     ensure_topics(kafka, *names, topics.alerts, topics.workflows, topics.sources)
+    for optional in (topics.runs, topics.snapshots, topics.acknowledgements):
+        _create_if_allowed(kafka, optional)
     with explained(kafka), admin(kafka) as client:
         identities = {
             name: TopicIdentity(str(topic["topic_id"]), len(topic["partitions"]))
@@ -126,6 +130,15 @@ def _prepare_topics(kafka: KafkaSettings) -> dict[str, TopicIdentity]:
                 topic, identities[changelog].partitions, identities[topic].partitions
             )
     return identities
+
+
+def _create_if_allowed(kafka: KafkaSettings, topic: str) -> None:
+    try:
+        ensure_topics(kafka, topic)
+    except (RefusedError, InputError) as error:
+        # The worker never uses the acknowledgements, so its login need not see them.
+        if topic != Topics(kafka.prefix).acknowledgements:
+            log.warning("Starting without %s. %s", topic, error)
 
 
 def _exit(error: CondorwatchError) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import heapq
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -114,13 +115,13 @@ class TopicReader(AbstractContextManager["TopicReader"]):
         self._consumer.assign(partitions)
         self._ends: dict[Any, int] = self._consumer.end_offsets(partitions)
         self._starts: dict[Any, int] = self._consumer.beginning_offsets(partitions)
-        self.trimmed = {each.partition for each, start in self._starts.items() if start > 0}
+        self.first_offsets = {each.partition: start for each, start in self._starts.items()}
         if since is not None:
             times = dict.fromkeys(partitions, max(0, int(since * 1000)))
             for partition, first in self._consumer.offsets_for_times(times).items():
                 self._starts[partition] = first.offset if first else self._ends[partition]
 
-    def narrow(self, partition: int, start: int, end: int) -> None:
+    def narrow(self, partition: int, start: int, end: int = sys.maxsize) -> None:
         """Limits the backlog to these offsets of one partition."""
         only = TopicPartition(self._topic, partition)
         self._consumer.assign([only])
@@ -136,7 +137,8 @@ class TopicReader(AbstractContextManager["TopicReader"]):
         unread = {each for each, end in self._ends.items() if self._starts[each] < end}
         self._done, self._total = 0, sum(self._ends[each] - self._starts[each] for each in unread)
         with explained(self._kafka):
-            if len(unread) > 1 and self._topic != Topics(self._kafka.prefix).transitions:
+            topics = Topics(self._kafka.prefix)
+            if len(unread) > 1 and self._topic not in (topics.transitions, topics.runs):
                 # Any other topic may have been given more partitions, which moves its keys.
                 parts = [self._read({each}) for each in sorted(unread)]
                 yield from heapq.merge(*parts, key=attrgetter("timestamp"))

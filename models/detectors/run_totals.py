@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.shares import listed, rounded, share_named, summed
-from condorwatch.models.state.structs import FAILED, HELD, REMOVED, SUCCEEDED, Job, Workflow
+from condorwatch.models.state.structs import (
+    FAILED,
+    HELD,
+    REMOVED,
+    RUNNING,
+    SUCCEEDED,
+    UNKNOWN,
+    Job,
+    Workflow,
+)
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.totals import Breakdown, Share, Totals
 from condorwatch.schema.transitions import Event, Plan, Resources, Transition, Usage
@@ -52,6 +61,7 @@ class SourceShares(Struct):
 
     totals: Totals = field(default_factory=Totals)
     causes: dict[str, Share] = {}
+    runs: dict[str, int] = {}  # that are over, by outcome
 
 
 RUN_TOTALS = Memory("RunTotals", RunShares)
@@ -98,6 +108,9 @@ class RunTotals(Detector):
     def on_run_ended(self, workflow: Workflow) -> None:
         for job_id in list(RUN_TOTALS.of(workflow).evictions):
             self.on_deadline(workflow, job_id)
+        runs, outcome = SOURCE_TOTALS.of(self._site).runs, workflow.outcome
+        outcome = UNKNOWN if outcome == RUNNING else outcome
+        runs[outcome] = runs.get(outcome, 0) + 1
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if transition.event in SCRIPT_EVENTS:

@@ -10,6 +10,7 @@ from condorwatch.models.engine import engine_tag
 from condorwatch.schema.alerts import decode_alert
 from condorwatch.settings import Settings
 from condorwatch.streams.checkpoints import Parts, StoredParts, pack
+from condorwatch.streams.figures import AlertCounts
 from condorwatch.streams.open_alerts import OpenAlertRecords
 from condorwatch.streams.processor import AlertsTopicVersion, InputRecord, PartitionProcessor, Send
 from condorwatch.streams.site.incidents import IncidentDetector, IncidentState
@@ -42,6 +43,9 @@ class SiteProcessor(PartitionProcessor):
         self._incidents = IncidentDetector(self._engine, state)
         self._open.restore(parts)
         self._open.align(self._silence.open_alerts() + self._incidents.open_alerts())
+
+    def alert_counts(self) -> AlertCounts:
+        return self._open.counts()
 
     def repeat_alerts(self, version: AlertsTopicVersion) -> None:
         for record in self._open.due(version):

@@ -6,7 +6,6 @@ from datetime import datetime
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from condorwatch.broker.reader import MissingTopicError
 from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
@@ -27,9 +26,10 @@ from condorwatch.consumers.alerts.subscribe import Subscription
 from condorwatch.consumers.replay.diff import Difference, Run, compare, histories
 from condorwatch.consumers.replay.export import export_lines
 from condorwatch.consumers.replay.output_topic import write_alerts
-from condorwatch.consumers.replay.run import Progress, Replay
+from condorwatch.consumers.replay.run import Replay
 from condorwatch.errors import InputError
 from condorwatch.gc_tuning import collect_rarely
+from condorwatch.models.engine import engine_tag
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.settings import Settings
 from condorwatch.settings.detection import DetectionSettings
@@ -72,7 +72,8 @@ def command(
 ) -> None:
     """Run the detectors again on stored transitions.
 
-    Each source is read from its oldest record; the times and filters choose what is shown.
+    Each source starts from the workers' newest snapshot before --from. The times and filters
+    choose what is shown.
     """
     diff = diff or against is not None
     if diff + (output_topic is not None) + (export is not None) > 1:
@@ -84,13 +85,15 @@ def command(
     warn_of_unknown_names(settings.kafka, wanted)
     wanted = resolve_clusters(settings.kafka, wanted)
     with ProgressBar("Replaying") as bar:
-        replay = Replay(settings, wanted.sources, bar.update)
+        # A comparison follows each alert to its resolution, however late that is.
+        needed = Period(period.start) if diff else period
+        replay = Replay(settings, wanted.sources, needed, bar.update)
         selection = Selection(wanted, period)
         if export is not None:
             _export(replay, wanted, period, export)
         elif diff:
             after = histories(replay.alerts(), selection.fits)
-            before = _baseline(settings, against, replay, wanted, selection.fits, bar.update)
+            before = _baseline(settings, against, replay, selection.fits)
             _print_differences(*compare(before, after), as_json)
         elif output_topic is not None:
             alerts = filter(selection.admits, replay.alerts())
@@ -98,6 +101,19 @@ def command(
             warn(f"wrote {plural(count, 'record')} to {output_topic}.")
         else:
             _print_alerts(filter(selection.admits, replay.alerts()), as_json)
+    _say_how_it_started(replay, period, engine_tag(settings.detection))
+
+
+def _say_how_it_started(replay: Replay, period: Period, tag: str) -> None:
+    for source, snapshot in sorted(replay.started_from.items()):
+        when = _show(to_datetime(snapshot.sent_at))
+        if snapshot.clock > period.start:
+            warn(f"{source} starts at {when}, with its oldest snapshot that can still be replayed.")
+        if snapshot.engine != tag:
+            warn(
+                f"{source} starts from what the workers had learned by {when}, under another "
+                f"release or other settings ({snapshot.engine}, not {tag})."
+            )
     for source in sorted(replay.cold):
         when = _show(to_datetime(replay.first_sent[source]))
         warn(
@@ -124,19 +140,10 @@ def _baseline(
     settings: Settings,
     against: str | None,
     replay: Replay,
-    wanted: Filter,
     fits: Callable[[Alert], bool],
-    progress: Progress,
 ) -> Run:
     def comparable(alert: Alert) -> bool:
-        return (
-            alert.kind not in _SITE_KINDS
-            and alert.source in replay.first_sent
-            and (
-                alert.source not in replay.cold
-                or alert.started.timestamp() >= replay.first_sent[alert.source]
-            )
-        )
+        return alert.kind not in _SITE_KINDS and replay.covers(alert)
 
     if against in (None, "stored"):
         stored = (alert for alert, _ in Subscription(settings.kafka, Filter()))
@@ -149,8 +156,7 @@ def _baseline(
     detection = DetectionSettings()
     if against and against != "defaults":
         detection = load_settings(Path(against), environ={}).detection
-    other = Replay(replace(settings, detection=detection), wanted.sources, progress)
-    return histories(other.alerts(), fits)
+    return histories(replay.with_detection(detection).alerts(), fits)
 
 
 def _print_alerts(alerts: Iterable[Alert], as_json: bool) -> None:
