@@ -232,7 +232,7 @@ class SourceEngines(PartitionProcessor):
     def _source(self, source: str) -> IsolatedEngine:
         if source not in self._engines:
             skip = self._settings.worker.skip_records
-            observer = self._archive and RunRecorder(self._archive)
+            observer = RunRecorder(self._archive) if self._archive else None
             self._engines[source] = IsolatedEngine(source, self._settings.detection, observer, skip)
             self._open[source] = OpenAlertRecords(self._version)
             self._absences[source] = SourceAbsence(

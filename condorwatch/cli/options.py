@@ -65,13 +65,28 @@ def with_settings(*overrides: str) -> Callable[[Handler], Handler]:
     return decorate
 
 
+def _seconds_in(words: str) -> float | None:
+    found = _AGO.fullmatch(words)
+    if found and any(unit.startswith(found[2]) for unit in _UNITS):
+        return float(found[1]) * _SECONDS[found[2][0]]
+    return None
+
+
+def parse_duration(text: str) -> float:
+    """The seconds in `30m` or `2h`. A number alone is seconds."""
+    words = " ".join(text.lower().split())
+    if (seconds := _seconds_in(words if words[-1:].isalpha() else f"{words}s")) is None:
+        raise InputError(f"{text!r} is not a duration; write 90s, 30m, 2h or 7d.")
+    return seconds
+
+
 def parse_moment(text: str, zone: tzinfo | None = None) -> datetime:
     """`2h` is two hours ago. An ISO time without a zone is in `zone`, or else this machine's."""
     words = " ".join(text.lower().split())
-    ago = _AGO.fullmatch("0s" if words == "now" else words)
+    ago = _seconds_in("0s" if words == "now" else words)
     with suppress(ValueError, OverflowError):
-        if ago and any(unit.startswith(ago[2]) for unit in _UNITS):
-            moment = datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2][0]])
+        if ago is not None:
+            moment = datetime.now(UTC) - timedelta(seconds=ago)
         else:
             moment = datetime.fromisoformat(words.upper())
         moment = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)

@@ -85,14 +85,14 @@ class RunTotals(Detector):
         if outcome != FAILED:
             outcome, cause = REMOVED, job.hold.cause if job.hold else cause
         attempt = _attempt(job, transition, outcome, None if job.facts.service else cause)
-        self._count(workflow, self._with_eviction(workflow, attempt))
+        self._count(workflow, self._with_eviction(workflow, job, attempt))
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         found, policy = transition.diagnosis, transition.policy
         if job.state == HELD:
             if transition.event == Event.HELD and not (found and found.expected):
                 attempt = _attempt(job, transition, HELD, found.cause if found else HELD)
-                self._count(workflow, self._with_eviction(workflow, attempt))
+                self._count(workflow, self._with_eviction(workflow, job, attempt))
             return
         cause: str | None = found.cause if found else EVICTED
         if policy and policy.plan == Plan.CONTINUE:
@@ -128,10 +128,10 @@ class RunTotals(Detector):
                 site=listed(run.sites, LISTED_HOSTS),
             )
 
-    def _with_eviction(self, workflow: Workflow, attempt: EndedAttempt) -> EndedAttempt:
+    def _with_eviction(self, workflow: Workflow, job: Job, attempt: EndedAttempt) -> EndedAttempt:
         """An eviction just before a hold or a removal was the same end of the same attempt."""
         evictions = RUN_TOTALS.of(workflow).evictions
-        if not attempt.hours and (first := evictions.pop(attempt.job, None)):
+        if not (job.staging_in or job.started) and (first := evictions.pop(attempt.job, None)):
             usage = first.usage if attempt.usage is NO_USAGE else attempt.usage
             return replace(first, outcome=attempt.outcome, cause=attempt.cause, usage=usage)
         return attempt
