@@ -1,0 +1,1 @@
+"""Finds the work that failed in some logs, and what would run only that again."""
