@@ -49,6 +49,7 @@ class RunRow(Struct, kw_only=True):
     finish: Finish | None = None
     blocked: Blocked | None = None
     last_good_run: LastGoodRun | None = None
+    rerun: str | None = None  # the command that runs an ended DAG's failed work again
     types: list[RunType] = []
     alerts: list[OpenAlert] = []
     totals: Totals = field(default_factory=Totals)
@@ -76,6 +77,7 @@ def row_of(status: WorkflowStatus) -> RunRow:
         finish=status.finish,
         blocked=status.blocked,
         last_good_run=status.last_good_run,
+        rerun=status.rerun,
         types=[RunType(each.type, each.finished, each.usage, each.advice) for each in status.types],
         alerts=status.alerts,
         totals=status.totals,

@@ -164,7 +164,7 @@ def _attempt(job: Job, end: Transition, outcome: str, cause: str | None) -> Ende
         job.key,
         job.facts.type,
         job.host if job.started else None,  # or else it is an earlier attempt's
-        None,
+        job.site if job.started else None,
         max(0.0, end.time - began) / 3600 if began else 0.0,
         end.cpu,
         usage,
