@@ -14,6 +14,7 @@ from condorwatch.models.detectors.job_held import JobHeld
 from condorwatch.models.detectors.job_lost import JobLost
 from condorwatch.models.detectors.job_retrying import JobRetrying
 from condorwatch.models.detectors.job_slow.detector import JobSlow
+from condorwatch.models.detectors.job_unusual import JobUnusual
 from condorwatch.models.detectors.job_waiting.detector import JobWaiting
 from condorwatch.models.detectors.output_missing import OutputMissing
 from condorwatch.models.detectors.rate_shift.failures import FailureRateShift
@@ -42,6 +43,7 @@ DETECTORS: tuple[type[Detector], ...] = (
     ResourceDown,
     JobScoring,
     JobSlow,
+    JobUnusual,
     JobWaiting,
     BlackHole,
     FailureRateShift,  # before WorkflowFailing, which reads its recent failures
