@@ -15,12 +15,13 @@ from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors import DETECTORS
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.hooks import Hooks
+from condorwatch.models.forecast.forecaster import Forecaster
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.store import Pack, Store
 from condorwatch.models.state.structs import Workflow
 from condorwatch.models.state.timers import Timers
 from condorwatch.models.tracking.jobs import Handler
-from condorwatch.models.tracking.status import summarise
+from condorwatch.models.tracking.status import add_forecast, summarise
 from condorwatch.models.tracking.step_back import follow_tick
 from condorwatch.models.tracking.workflows import WorkflowTracker
 from condorwatch.schema.alerts import Alert, to_datetime
@@ -67,6 +68,7 @@ class Engine:
         context = EngineContext(
             settings, store.workflows, store.owners, self._timers, self._alerting
         )
+        self._forecaster = Forecaster(store.workflows, store.owners)
         detectors = [make(context) for make in DETECTORS]
         self._hooks = Hooks(
             detectors, lambda run: observer.run_ended(partial(self._status, run, brief=False))
@@ -191,7 +193,10 @@ class Engine:
         status = summarise(workflow, self.source, now, self._alerting)
         if self._store.source.ending == Event.RETIRED and status.state == "running":
             status.state = "unknown"
+        if status.state == "running":
+            add_forecast(status, workflow, now, self._forecaster)
         if not brief:
+            status.last_good_run = self._forecaster.last_good_run(workflow, now)
             status.rates, status.series = workflow.windows.rates(now), workflow.windows.series()
             for hook in self._hooks.report:
                 hook(workflow, status)

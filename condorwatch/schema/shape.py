@@ -30,6 +30,10 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
     stages: Annotated[tuple[Stage, ...], Meta(max_length=MOST_STAGES)] = ()
     limit: Count = 0  # how many nodes a throttle lets the whole workflow run at once, or 0
 
+    @property
+    def nodes(self) -> int:
+        return sum(stage.jobs // (stage.node_size or 1) for stage in self.stages)
+
     def __post_init__(self) -> None:
         for position, stage in enumerate(self.stages):
             if stage.parents and max(stage.parents) >= position:

@@ -5,6 +5,7 @@ from sys import intern
 from typing import Final
 
 from condorwatch.models.detectors.hooks import Hooks
+from condorwatch.models.forecast.counting import count_change, count_in, count_memory, count_out
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.structs import (
     FAILED,
@@ -60,6 +61,7 @@ class JobTracker:
             Event.GRID_SUBMITTED: self._grid_submitted,
             Event.QUEUED_OUT: self._staging_out,
             Event.STAGING_OUT: self._staging_out,
+            Event.STAGED_OUT: self._staged_out,
             Event.SUCCEEDED: self._ended,
             Event.FAILED: self._ended,
             Event.REMOVED: self._ended,
@@ -88,7 +90,9 @@ class JobTracker:
             if event.role == Role.NODES or job.best_role in SECOND_HAND:
                 job.best_role = intern(event.role)
             if event.facts and job.facts == NO_FACTS:
+                count_out(workflow, job)
                 job.facts = event.facts
+                count_in(workflow, job)
             if job.node is None and event.node and event.node not in workflow.nodes:
                 job.node = event.node  # its start was logged before its submission
                 workflow.nodes[event.node] = job_id
@@ -118,6 +122,7 @@ class JobTracker:
             job_id, node, facts, event.time, intern(event.log), intern(event.role)
         )
         workflow.counts.idle += 1
+        count_in(workflow, job)
         workflow.last_progress = workflow.now
         cluster = job_id.partition(".")[0]
         note_cluster(workflow, cluster)
@@ -166,6 +171,7 @@ class JobTracker:
         return job
 
     def _enter(self, workflow: Workflow, job: Job, state: str, time: float) -> None:
+        count_change(workflow, job, state, time)
         counts = workflow.counts
         if job.state == RUNNING:
             counts.running -= 1
@@ -234,6 +240,11 @@ class JobTracker:
                 job.staging_out = event.time
             job.in_transfer_queue = event.event == Event.QUEUED_OUT
 
+    def _staged_out(self, workflow: Workflow, event: Transition) -> None:
+        """A job runs on after the transfer of a checkpoint, which shows that it makes progress."""
+        if job := workflow.jobs.get(event.job or ""):
+            job.staged_out, workflow.last_progress = event.time, workflow.now
+
     def _paused(self, workflow: Workflow, event: Transition) -> None:
         if job := workflow.jobs.get(event.job or ""):
             job.paused = True
@@ -285,6 +296,7 @@ class JobTracker:
             if job.id == f"{workflow.facts.cluster}.0" and workflow.facts.dag:
                 del workflow.jobs[job.id]  # DAGMan's own, which is a job only while it is held
                 workflow.counts.idle -= 1
+                count_out(workflow, job)
 
     def _release(self, workflow: Workflow, job: Job, time: float) -> None:
         self._enter(workflow, job, IDLE, time)
@@ -317,6 +329,8 @@ class JobTracker:
         workflow.finished.add(job.id)
         job.ended = event.time if event.time > job.since else job.since
         job.cpu = event.cpu
+        if event.usage and event.usage.memory_mb:
+            count_memory(workflow, job, event.usage.memory_mb)
         self._enter(workflow, job, event.event, job.ended)
         if job.state == SUCCEEDED:
             workflow.windows.add(SUCCESSES, event.time + workflow.lead)

@@ -21,6 +21,7 @@ from condorwatch.models.state.structs import (
 )
 from condorwatch.models.state.timers import Timers
 from condorwatch.models.tracking import resubmissions
+from condorwatch.models.tracking.blockers import note_if_spent, note_not_spent
 from condorwatch.models.tracking.counts import count_as_earlier
 from condorwatch.models.tracking.tolerance import forget_tolerated, past_tolerance
 from condorwatch.schema.transitions import Diagnosis, Event, JobFacts, Role, Transition
@@ -69,6 +70,7 @@ class NodeOutcomes:
         elif (failures := workflow.node_failures.get(job.node)) and job.cluster != failures.cluster:
             count_as_earlier(workflow, failures.counted)
             failures.counted = []
+            note_not_spent(workflow, job.node)
 
     def record_end(
         self, workflow: Workflow, job: Job, event: Transition, last_of_node: bool
@@ -254,6 +256,7 @@ class NodeOutcomes:
             failures.failures += 1
         workflow.failed += not failures.failed
         failures.failed = True
+        note_if_spent(workflow, job, event, failures)
         job.note_cause(event.diagnosis)
         for hook in self._hooks.failed:
             hook(workflow, job, event)
@@ -267,6 +270,7 @@ class NodeOutcomes:
 
     def _recover(self, workflow: Workflow, node: str, failures: NodeFailures) -> None:
         del workflow.node_failures[node]
+        note_not_spent(workflow, node)
         workflow.failed -= failures.failed
         for hook in self._hooks.recovered:
             hook(workflow, failures)

@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors.hooks import Hooks
+from condorwatch.models.forecast.counting import count_afresh
+from condorwatch.models.forecast.forecaster import Forecaster
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import (
     FAILED,
@@ -21,6 +23,7 @@ from condorwatch.models.state.structs import (
     UNKNOWN,
     Workflow,
 )
+from condorwatch.models.tracking.blockers import SPENT_NODES
 from condorwatch.models.tracking.counts import start_afresh
 from condorwatch.models.tracking.factories import has_paused_factory, jobs_to_come
 from condorwatch.models.tracking.node_outcomes import LOST_JOBS
@@ -59,6 +62,7 @@ class RunTracker:
         self._timers, self._alerting = context.timers, context.alerting
         self._expire_after = context.settings.expire_after
         self._hooks = hooks
+        self._forecaster = Forecaster(context.workflows, context.owners)
         self._kept_after_end = kept_after_end
         self._on_changed = on_changed
         context.timers.register("earlier_runs", self._expire_earlier_runs)
@@ -70,12 +74,15 @@ class RunTracker:
             self._note_earlier_run(workflow)
             start_afresh(workflow)
             LOST_JOBS.forget(workflow)
+            SPENT_NODES.forget(workflow)
+            workflow.earlier_runs += 1
             workflow.factories = {}
             workflow.has_node_log, workflow.removed_node = False, None
             workflow.managed, workflow.dagman = False, None
         else:
             workflow.finished_since = time
         workflow.started = workflow.last_progress = time
+        count_afresh(workflow, from_start=True)
         self._run(workflow)
         for hook in self._hooks.run_began:
             hook(workflow)
@@ -84,6 +91,7 @@ class RunTracker:
         """The run is over, and its outcome and counts are final."""
         if not workflow.run_over:
             workflow.run_over = True
+            self._forecaster.learn(workflow)
             for hook in self._hooks.run_ended:
                 hook(workflow)
 

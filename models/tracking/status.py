@@ -5,7 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from condorwatch.models.alerts.lifecycle import AlertLifecycle
+from condorwatch.models.forecast.forecaster import Forecaster
 from condorwatch.models.state.structs import Workflow
+from condorwatch.models.tracking.blockers import blockers
 from condorwatch.models.tracking.factories import jobs_to_come
 from condorwatch.schema.alerts import to_datetime
 from condorwatch.schema.status import OpenAlert, Series, WorkflowStatus
@@ -34,6 +36,7 @@ def summarise(
         total=total,
         counts=replace(counts),
         earlier_attempts=workflow.earlier_attempts,
+        earlier_runs=workflow.earlier_runs,
         clusters=workflow.clusters.copy(),
         rates={},
         series=Series(0, []),
@@ -44,3 +47,12 @@ def summarise(
             if problem.firing
         ],
     )
+
+
+def add_forecast(
+    status: WorkflowStatus, workflow: Workflow, now: float, forecaster: Forecaster
+) -> None:
+    """Adds a running workflow's finish, or else what blocks it."""
+    status.blocked = blockers(workflow, forecaster)
+    if not status.blocked and (forecast := forecaster.forecast(workflow, now)):
+        status.finish = forecast.finish(now)

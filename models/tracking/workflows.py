@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors.hooks import Hooks
+from condorwatch.models.forecast.counting import PROGRESS, count_afresh
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER, REMOVED, UNKNOWN, Owner, Workflow
@@ -115,6 +116,9 @@ class WorkflowTracker:
 
     def _resume(self, limits: tuple[Limit, ...]) -> None:
         """Schedules the checks that restored state needs after an upgrade or new limits."""
+        for workflow in self._workflows.values():
+            if PROGRESS.key not in workflow.memory and workflow.started:
+                count_afresh(workflow, from_start=False)
         site = self._workflows[""]
         applied, digest = APPLIED_LIMITS.of(site), stable_id(json.encode(limits))
         if applied.digest != digest:
