@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from condorwatch.caches import drop_oldest
 from condorwatch.models.alerts.lifecycle import AlertLifecycle
+from condorwatch.models.alerts.rerun import rerun_command
 from condorwatch.models.context import EngineContext
 from condorwatch.models.detectors import DETECTORS
 from condorwatch.models.detectors.base import Detector
@@ -18,7 +19,7 @@ from condorwatch.models.detectors.hooks import Hooks
 from condorwatch.models.forecast.forecaster import Forecaster
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.store import Pack, Store
-from condorwatch.models.state.structs import Workflow
+from condorwatch.models.state.structs import SUCCEEDED, Workflow
 from condorwatch.models.state.timers import Timers
 from condorwatch.models.tracking.jobs import Handler
 from condorwatch.models.tracking.status import add_forecast, summarise
@@ -197,6 +198,8 @@ class Engine:
             add_forecast(status, workflow, now, self._forecaster)
         if not brief:
             status.last_good_run = self._forecaster.last_good_run(workflow, now)
+            if workflow.ended and not workflow.facts.parent and workflow.outcome != SUCCEEDED:
+                status.rerun = rerun_command(self._store.workflows, workflow)
             status.rates, status.series = workflow.windows.rates(now), workflow.windows.series()
             for hook in self._hooks.report:
                 hook(workflow, status)

@@ -157,9 +157,11 @@ def _share_values(job: Job) -> None:
     job.facts = shared(job.facts)
     job.log, job.best_role, job.state = intern(job.log), intern(job.best_role), intern(job.state)
     job.host = job.host and intern(job.host)
+    job.site = job.site and intern(job.site)
     job.staging_in, job.staging_out = job.staging_in or 0.0, job.staging_out or 0.0
     job.started, job.ended = job.started or 0.0, job.ended or 0.0
     job.slow_limit, job.score = job.slow_limit or 0.0, job.score or 0.0
+    job.matched = job.started if job.matched == job.started else job.matched
     job.post_due = 0.0  # only a job that has ended has one
     if job.since in (job.submitted, job.started):
         job.since = job.started if job.since == job.started else job.submitted

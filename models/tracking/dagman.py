@@ -38,6 +38,7 @@ class DagmanTracker:
     def __init__(self, runs: RunTracker, jobs: JobTracker, outcomes: NodeOutcomes) -> None:
         self._runs, self._jobs, self._outcomes = runs, jobs, outcomes
         self.handlers = {
+            Event.WORKFLOW_QUEUED: self._started,
             Event.WORKFLOW_STARTED: self._started,
             Event.WORKFLOW_REFUSED: self._refused,
             Event.WORKFLOW_ENDED: self._ended,

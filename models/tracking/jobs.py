@@ -225,6 +225,7 @@ class JobTracker:
             self._interrupt(workflow, job, Transition(event.time, Event.EVICTED), IDLE)
         job.started, job.in_transfer_queue = event.time, False
         job.host, job.slot = event.host and intern(event.host), event.slot
+        job.site = event.site and intern(event.site)
         job.starts += 1
         if job.state != RUNNING:
             self._run(workflow, job, event.time)

@@ -109,6 +109,7 @@ class WorkflowTracker:
             self._jobs.abandon(workflow)
         self._outcomes.stop_waiting(workflow)
         if workflow.ended:
+            self._alerting.flush(workflow)  # so that the run's summary lists its pending alerts
             self.runs.finish(workflow)
         self._alerting.flush(workflow)
         for job in workflow.jobs.values():

@@ -13,6 +13,7 @@ from condorwatch.producers.classads.policy import JUDGED, PolicyJudge
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.producers.submit.catalog import Catalog, Description
+from condorwatch.producers.submit.requests import has_memory_retries
 from condorwatch.schema.transitions import Diagnosis, Event, Transition, WorkflowFacts
 
 REDECLARE_S: Final = 1800  # an engine that joins late learns each workflow within this time
@@ -28,9 +29,10 @@ _DIAGNOSED: Final = _ENDS | {
 }  # fmt: skip
 _PLAIN: Final = frozenset({
     Event.SUBMITTED, Event.STARTED, Event.STAGING_IN, Event.STAGING_OUT, Event.QUEUED_IN,
-    Event.QUEUED_OUT,
+    Event.QUEUED_OUT, Event.STAGED_OUT, Event.SAMPLED,
 })  # fmt: skip
 _OF_DAGMAN_JOB: Final[dict[str, str]] = {
+    Event.SUBMITTED: Event.WORKFLOW_QUEUED,
     Event.STARTED: Event.WORKFLOW_STARTED,
     Event.EVICTED: Event.WORKFLOW_INTERRUPTED,
     Event.HELD: Event.HELD,
@@ -40,7 +42,7 @@ _OF_DAGMAN_JOB: Final[dict[str, str]] = {
 AFTER_JOB: Final = frozenset({Event.POST_SUCCEEDED, Event.POST_FAILED})
 OF_WORKFLOW: Final = frozenset({
     Event.WORKFLOW_STARTED, Event.WORKFLOW_INTERRUPTED, Event.WORKFLOW_ENDED,
-    Event.WORKFLOW_REFUSED, Event.PROGRESS,
+    Event.WORKFLOW_QUEUED, Event.WORKFLOW_REFUSED, Event.PROGRESS,
 })  # fmt: skip
 _OF_FACTORY: Final = frozenset({Event.FACTORY_PAUSED, Event.FACTORY_RESUMED, Event.FACTORY_ENDED})
 
@@ -158,6 +160,11 @@ class Attributor:
             transition.detail = transition.detail or None
         if self._schedd and not known.workflow.facts.schedd:
             known.workflow.learn(schedd=self._schedd)
+        if transition.event == Event.WORKFLOW_STARTED and transition.detail:  # from a dagman.out
+            version = str(transition.detail.pop("version", ""))
+            transition.detail = transition.detail or None
+            if (has := has_memory_retries(version)) is not None:
+                known.workflow.learn(has_memory_retries=has)
         if transition.event in _OF_FACTORY:
             return known
         if known.description and (transition.event == Event.SUBMITTED or not known.submitted):
@@ -208,6 +215,7 @@ class Attributor:
             transition.diagnosis = Diagnosis("user" if by_user else "policy", line=line)
         transition.event = event
         transition.host = transition.slot = transition.cpu = transition.facts = None
+        transition.usage = transition.site = None
         return True
 
     def _declare(self, facts: WorkflowFacts, time: float, result: list[Transition]) -> float:
