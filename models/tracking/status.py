@@ -37,6 +37,7 @@ def summarise(
         counts=replace(counts),
         earlier_attempts=workflow.earlier_attempts,
         earlier_runs=workflow.earlier_runs,
+        cluster=facts.cluster,
         clusters=workflow.clusters.copy(),
         rates={},
         series=Series(0, []),

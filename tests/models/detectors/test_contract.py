@@ -78,11 +78,12 @@ SCENARIOS = {
     slow_host: "host_slow",
     site_faults: "daemon_fault source_fault rematched",
 }
+ALERTING = [each for each in DETECTORS if each.describe is not Detector.describe]
 SCENARIO_OF = {name: scenario for scenario, names in SCENARIOS.items() for name in names.split()}
 
 
 @pytest.mark.parametrize("overflow", [False, True], ids=["own alerts", "shared alerts"])
-@pytest.mark.parametrize("detector", DETECTORS, ids=lambda detector: detector.name)
+@pytest.mark.parametrize("detector", ALERTING, ids=lambda detector: detector.name)
 def test_alerts_survive_restores_and_resolve_in_the_end(detector, overflow, monkeypatch):
     if overflow:
         monkeypatch.setattr(lifecycle, "MOST_PROBLEMS", 0)

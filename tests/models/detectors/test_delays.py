@@ -184,6 +184,14 @@ def test_a_job_that_is_stuck_in_a_transfer_is_said_to_be(events, phase, peers):
     assert "-io" in warning.advice
 
 
+@pytest.mark.parametrize("peers", [0, 20])
+def test_a_job_runs_on_after_the_transfer_of_its_checkpoint(peers):
+    checkpoint = [(100, Event.STAGING_OUT, {}), (100, Event.STAGED_OUT, {})]
+    runs = Runs().add([Planned(None, extra=checkpoint), *usual(peers)])
+    assert len(warnings(runs, until=9 * HOUR)) == (1 if peers else 0)
+    assert not any("transfer" in each.summary for each in runs.alerts)
+
+
 def test_an_hour_in_the_transfer_queue_is_waiting_ones_turn():
     turn = [(10, Event.QUEUED_IN, {}), (HOUR, Event.STAGING_IN, {})]
     assert warnings(Runs().add([Planned(wait=HOUR + 5, extra=turn), *usual(20)])) == []

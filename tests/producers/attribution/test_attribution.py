@@ -80,8 +80,8 @@ def test_dagmans_job_is_the_life_of_its_workflow(tmp_path):
     found = scan(tmp_path)
     for role in ("job", "global"):
         assert [each.event for each in found if each.role == role] == [
-            "workflow_started", "workflow_interrupted", "held", "released", "workflow_started",
-            "workflow_ended",
+            "workflow_queued", "workflow_started", "workflow_interrupted", "held", "released",
+            "workflow_started", "workflow_ended",
         ]  # fmt: skip
     assert {t.diagnosis.cause for t in found if t.event == "workflow_ended"} == {"user"}
     assert [each.cluster for each in workflows(found).values()] == [1]
