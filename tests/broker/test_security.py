@@ -219,6 +219,23 @@ def page(port, path):
         return ""
 
 
+def test_a_worker_goes_on_without_the_right_to_record_runs(secured, prefix, spawn):
+    kafka, topics = secured.prepare(prefix), Topics(prefix)
+    # The first is hidden, as at a site that has not added its ACLs. The second is only visible.
+    rules = [
+        ("User:worker", "*", denied, ACLPermissionType.DENY, ResourcePattern(ResourceType.TOPIC, t))
+        for t, denied in ((topics.runs, ACLOperation.ALL), (topics.snapshots, ACLOperation.WRITE))
+    ]
+    with clients.admin(kafka) as admin:
+        admin.create_acls([ACL(*rule) for rule in rules])
+    worker = spawn("worker", *secured.config("scram", "worker", prefix))
+    finished(spawn("ship", "--once", RUN, *secured.config("scram", "shipper", prefix)))
+    for topic in (topics.runs, topics.snapshots):
+        wait_until(lambda topic=topic: f"Going on without {topic}" in worker.output)
+    assert worker.stop() == 0
+    assert list(read_topic(kafka, topics.alerts)) and list(read_topic(kafka, topics.checkpoints))
+
+
 def test_a_refused_record_is_never_overtaken(secured, prefix, spawn, tmp_path):
     kafka, log = secured.prepare(prefix), tmp_path / "jobs.log"
     topic = Topics(prefix).transitions
