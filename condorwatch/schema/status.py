@@ -41,6 +41,15 @@ class Series(Struct):
     rows: list[list[int]]
 
 
+class SlowRun(Struct, frozen=True):
+    """A job that was found slow. Times are in seconds."""
+
+    job: str
+    seconds: float
+    limit: float  # the one that it passed
+    running: bool
+
+
 class TypeStatus(Struct):
     """Run times of one job type, in seconds."""
 
@@ -50,6 +59,9 @@ class TypeStatus(Struct):
     limit: float | None  # the learned limit; None while there is too little history
     usage: TypeUsage | None = None
     advice: Advice | None = None
+    slow: list[SlowRun] = []  # a sample; most are not learned from, so `recent` lacks them
+    running: list[float] = []  # the time so far of the longest-running jobs that are not slow
+    declared_limit: float | None = None  # from the settings or the submit description
 
 
 class WorkflowStatus(Struct, kw_only=True):
