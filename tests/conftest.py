@@ -2,6 +2,8 @@ import pytest
 
 pytest_plugins = ["tests.support.processes", "tests.support.kafka", "tests.support.pool"]
 
+SERVER_FIXTURES = {"brokers", "pool", "spawn"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -10,3 +12,5 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "pool" if item.path in with_pool else f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+        if SERVER_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.server)

@@ -31,7 +31,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("make_source", [wheel, git_url])
-def test_scan_and_worker_run_from_an_installed_copy(make_source, tmp_path, spawn, brokers, prefix):
+def test_the_commands_run_from_an_installed_copy(make_source, tmp_path, spawn, brokers, prefix):
     site = tmp_path / "site"
     pip = (sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation")
     run(*pip, "--target", site, make_source(tmp_path))
@@ -46,6 +46,9 @@ def test_scan_and_worker_run_from_an_installed_copy(make_source, tmp_path, spawn
     scan = subprocess.run(command, capture_output=True, **outside)
     assert scan.returncode == 1
     assert json.loads(scan.stdout.splitlines()[-1])["count"] == 3
+    command[1] = "status"
+    status = subprocess.run(command, capture_output=True, **outside)
+    assert json.loads(status.stdout)["state"] == "failed"
 
     kafka = ("--brokers", brokers, "--prefix", prefix)
     spawn("worker", *kafka, **outside)
