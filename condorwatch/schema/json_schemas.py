@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.runs import RunRow
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
@@ -17,6 +18,7 @@ RECORDS = {
     "workflows": WorkflowStatus,
     "sources": SourceStatus,
     "runs": RunRow,
+    "acknowledgements": Acknowledgement,
 }
 
 

@@ -102,7 +102,7 @@ class SubmitFile:
     def item(self, variables: Mapping[str, str]) -> tuple[QueuedItems, dict[str, str]]:
         """The queue statement of the job `variables["process"]`, and the variables that it sets."""
         batches = self._plan(variables)
-        proc = int(variables.get(_QUEUED_AS) or variables.get("process", 0))
+        proc = int(variables.get(_QUEUED_AS) or variables.get("process", "0"))
         batch = batches[bisect_right(batches, proc, key=lambda batch: batch.first) - 1]
         row, step = divmod(proc - batch.first, batch.copies)
         item = dict.fromkeys(batch.names, UNKNOWN)

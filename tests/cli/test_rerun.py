@@ -18,7 +18,8 @@ def rerun(*arguments, status=0):
 
 
 def rows(*arguments, status=0):
-    return [json.loads(line) for line in rerun("--json", *arguments, status=status).splitlines()]
+    lines = rerun("--json", *arguments, status=status).splitlines()
+    return [json.loads(line) for line in lines if not line.startswith("condorwatch: ")]
 
 
 def cluster(number, ends, at=0):
@@ -82,7 +83,7 @@ def test_a_second_rerun_has_only_what_failed_again(tmp_path):
     assert items(row) == [(2, "c")]
     assert row["workflow"]["name"] == "sweep.sub"
     write(tmp_path, {"sweep.rerun17.log": cluster(18, ".", at=5100)})
-    assert rerun(tmp_path) == "No failed work is left to run again.\n"
+    assert rerun(tmp_path) == "Found no failed work to run again.\n"
 
 
 def test_macros_from_the_command_line_may_make_each_cluster_other_work(tmp_path):
@@ -112,7 +113,7 @@ def test_a_cluster_that_failed_whole_is_submitted_as_it_is(tmp_path):
     ("queue", "reason"),
     [
         ("queue sample in (b c)", "now queues 2 jobs, but the logs show 3"),
-        ("queue sample from ls |", "cannot be listed"),
+        ("queue sample from ls |", "is a command"),
         ("include : more", "is in another file"),
         ("", "was not found"),
     ],
@@ -130,7 +131,12 @@ def test_jobs_in_the_queue_are_left_out(tmp_path):
     append(tmp_path / "sweep.log", event("submit", "16.2", 3) + event("hold", "16.2", 4))
     [row] = rows(tmp_path)
     assert items(row) == [(1, "")]
-    assert row["notes"] == ["This leaves out 1 job still idle, running or held."]
+    assert "left out 1 job still idle, running or held." in rerun(tmp_path)
+
+
+def test_failures_of_earlier_runs_are_counted(tmp_path):
+    write(tmp_path, {"lost.log": cluster(1, "ff") + cluster(2, ".", at=86400)})
+    assert "left out 2 failed jobs of earlier runs" in rerun(tmp_path)
 
 
 def test_a_front_end_has_its_failed_tasks_named(tmp_path):

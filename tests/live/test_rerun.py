@@ -4,6 +4,8 @@ import pytest
 
 from tests.cli.test_rerun import rerun
 from tests.producers.schedd.test_discovery import submit  # noqa: F401
+from tests.support.processes import wait_until
+from tests.support.receivers import MailServer
 
 PROGRAM = '#!/bin/sh\necho "$*" >> ran\ncase "$*" in *bad*) test -e fixed;; esac\n'
 SUBMIT = """universe = local
@@ -30,4 +32,30 @@ def test_exactly_the_failed_items_run_again(submit, pool, factory):  # noqa: F81
     pool.run("sh", "-c", command)
     pool.run(*wait, cwd=folder)
     assert sorted((folder / "ran").read_text().splitlines()) == failed
-    assert rerun(folder) == "No failed work is left to run again.\n"
+    assert rerun(folder) == "Found no failed work to run again.\n"
+
+
+def test_the_mail_at_the_end_comes_once_with_a_command_that_works(submit, pool, spawn):  # noqa: F811
+    description = SUBMIT.format("").replace("queue sample, options from samples.txt", "queue")
+    dag = 'JOB one job.sub\nVARS one sample="bad"\n'
+    folder = submit({"align": PROGRAM, "job.sub": description, "run.dag": dag}, until_gone=True)
+    with MailServer() as mail:
+        notify = {"TO": mail.url, "FINISHED": "true", "WAIT": "0", "DIGEST_WINDOW": "0"}
+        env = {f"CONDORWATCH_NOTIFY_{key}": value for key, value in notify.items()}
+
+        def ends():
+            return [m.get_content() for _, m in mail.mails if "failed after" in m["Subject"]]
+
+        watch = spawn("watch", folder, "--timezone", "UTC", env=env)
+        wait_until(ends, timeout=150)
+        watch.stop()
+        watch = spawn("watch", folder, "--timezone", "UTC", env=env)
+        wait_until(lambda: "run.dag" in watch.output)
+        watch.stop()
+    [text] = ends()
+    print(text)
+    command = rerun(folder).splitlines()[-1].strip()
+    assert f"Rerun:   {command}" in text
+    (folder / "fixed").touch()
+    pool.run("sh", "-c", command)
+    wait_until(lambda: len((folder / "ran").read_text().splitlines()) == 2)

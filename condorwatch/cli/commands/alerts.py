@@ -17,14 +17,22 @@ from condorwatch.cli.main import EXIT_PIPE_CLOSED
 from condorwatch.cli.options import KAFKA, filter_options, json_option, parse_moment, with_settings
 from condorwatch.cli.output.old_data import read_health, warn_of_sources, warn_of_workers
 from condorwatch.cli.output.report import print_alert, print_json, print_open, reader_has_gone
+from condorwatch.consumers.alerts.acknowledgements import (
+    KnownProblems,
+    in_words,
+    read_known_problems,
+)
 from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.consumers.alerts.grouping import place_of
 from condorwatch.consumers.alerts.open import OpenAlertsReader
 from condorwatch.consumers.alerts.subscribe import Subscription
 from condorwatch.consumers.freshness import why_stale
 from condorwatch.errors import InputError
+from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
 from condorwatch.settings.kafka import KafkaSettings
+from condorwatch.text import printable
 
 
 @click.command()
@@ -68,16 +76,31 @@ def _print_open(
         health, shown = read_health(kafka, alerts.unfiltered(), workers), alerts.wanted()
         marked = [(_marked(alert, why_stale(alert, health)), value) for alert, value in shown]
         unknown = not shown and warn_of_unknown_names(kafka, wanted)
+        known = read_known_problems(kafka)
         if as_json:
-            _print(marked, as_json)
+            print_json(_with_acknowledgement(value, known.of(alert)) for alert, value in shown)
         elif shown:
-            print_open([alert for alert, _ in marked])
+            _print_for_people([alert for alert, _ in marked], known)
         elif not (unknown or follow):
             click.echo("No open alerts.")
         warn_of_sources(health, [alert for alert, _ in shown], wanted)
         warn_of_workers(kafka, workers, follow)
         if follow:
             _print(alerts.changes(), as_json)
+
+
+def _with_acknowledgement(value: bytes, acknowledgement: Acknowledgement | None) -> object:
+    return orjson.loads(value) | ({"acknowledgement": acknowledgement} if acknowledgement else {})
+
+
+def _print_for_people(firing: list[Alert], known: KnownProblems) -> None:
+    """An acknowledged alert takes one line, and does not count as an open problem."""
+    acknowledged = {alert.id: found for alert in firing if (found := known.of(alert))}
+    print_open([alert for alert in firing if alert.id not in acknowledged])
+    for alert in firing:
+        if found := acknowledged.get(alert.id):
+            what = printable(f"{place_of(alert)}: {alert.summary}")
+            click.echo(f"Known: {what} ({printable(alert.id)}), {in_words(found)}")
 
 
 def _marked(alert: Alert, stale: str) -> Alert:

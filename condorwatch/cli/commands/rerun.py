@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
+from condorwatch.cli.main import warn
 from condorwatch.cli.options import json_option, with_settings
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.rerun.failures import JobsByWorkflow
-from condorwatch.consumers.rerun.plan import Rerun, plan_reruns, submit_command
+from condorwatch.consumers.rerun.plan import Plan, Rerun, plan_reruns, submit_command
 from condorwatch.errors import InputError
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.models.engine import Engine
@@ -44,19 +45,24 @@ def command(
     The exit status is 1 if some failed work could only be named.
     """
     collect_rarely()
-    reruns = _read(paths, settings)
+    plan = _read(paths, settings)
+    reruns = plan.reruns
     if output:
         _write(reruns, output)
     if as_json:
         print_json(reruns)
     else:
         blocks = ("\n".join(map(printable, _lines(each, paths))) for each in reruns)
-        click.echo("\n\n".join(blocks) or "No failed work is left to run again.")
+        click.echo("\n\n".join(blocks) or "Found no failed work to run again.")
+    if plan.unended:
+        warn(f"left out {plural(plan.unended, 'job')} still idle, running or held.")
+    if plan.earlier:
+        warn(f"left out {plural(plan.earlier, 'failed job')} of earlier runs; `jobs` lists them.")
     if not all(each.command or each.description for each in reruns):
         raise SystemExit(EXIT_NO_COMMAND)
 
 
-def _read(paths: tuple[Path, ...], settings: Settings) -> list[Rerun]:
+def _read(paths: tuple[Path, ...], settings: Settings) -> Plan:
     seen, store = JobsByWorkflow(), Store()
     engine = Engine(settings.ship.source, settings.detection, seen, store)
     with closing(Collector(paths, settings)) as collector, ProgressBar("Reading logs") as bar:
@@ -65,7 +71,7 @@ def _read(paths: tuple[Path, ...], settings: Settings) -> list[Rerun]:
             bar.update(*collector.progress)
         logs = collector.log_files()
     seen.workflows |= store.workflows  # a DAG may fail before it has any job
-    return list(plan_reruns(seen, logs))
+    return plan_reruns(seen, logs)
 
 
 def _write(reruns: list[Rerun], output: Path) -> None:

@@ -21,6 +21,11 @@ CREATE TABLE IF NOT EXISTS notices (
 );
 CREATE INDEX IF NOT EXISTS by_due ON notices (receiver, due) WHERE due IS NOT NULL;
 CREATE INDEX IF NOT EXISTS by_problem ON notices (receiver, problem, ended);
+CREATE TABLE IF NOT EXISTS runs (
+    receiver, id, address, ended, due, sent, run, PRIMARY KEY (receiver, id)
+);
+CREATE INDEX IF NOT EXISTS runs_by_due ON runs (receiver, due) WHERE due IS NOT NULL;
+CREATE INDEX IF NOT EXISTS runs_by_address ON runs (receiver, address, sent);
 PRAGMA user_version = {FORMAT};
 """
 _BUSY_S = 60  # other processes may share the file

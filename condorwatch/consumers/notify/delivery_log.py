@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from condorwatch.consumers.notify.database import Database
+from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.ids import stable_id
+from condorwatch.schema.runs import RunRow, decode_row
 
 _KEEP_RESOLVED_S = 86400  # long enough to recognise a repeat, or a problem that comes back
 _KEEP_UNSENT_S = 14 * 86400  # or an address that never works would fill the file
@@ -31,6 +33,16 @@ class Notice(Struct):
     peak: int = -1  # the highest rank of severity delivered since it fired
     muted: int = -1  # up to this rank it counts as flapping, and waits longer
     due: float | None = None
+    acknowledgement: Acknowledgement | None = None
+    set_aside: bool = False  # it was acknowledged since it was last delivered
+
+    def has_come_back(self, now: float) -> bool:
+        """Whether its acknowledgement has run out or was undone, and it was not sent since."""
+        known = self.acknowledgement
+        return self.set_aside and known is not None and known.until.timestamp() <= now
+
+    def is_acknowledged(self, now: float) -> bool:
+        return bool(self.acknowledgement and self.acknowledgement.covers(self.alert, now))
 
 
 def problem_of(alert: Alert) -> str:
@@ -49,9 +61,12 @@ class DeliveryLog:
         self.transaction = self._db.transaction
         self.close = self._db.close
         with self.transaction():
-            self._save("", "INSERT OR IGNORE INTO receivers VALUES (:receiver, :started)")
-            query = "SELECT since FROM receivers WHERE receiver = :receiver"
-            self.since: float = self._run(query).fetchone()[0]
+            self.since = self._first_used(receiver)
+
+    def _first_used(self, name: str) -> float:
+        self._save(name, "INSERT OR IGNORE INTO receivers VALUES (:name, :started)", name=name)
+        query = "SELECT since FROM receivers WHERE receiver = :name"
+        return float(self._run(query, name=name).fetchone()[0])
 
     @property
     def in_memory(self) -> bool:
@@ -110,6 +125,46 @@ class DeliveryLog:
 
     def due(self, address: str, until: float) -> list[Notice]:
         return self._notices(f"{_DUE} AND address = :address", address=address, until=until)
+
+    def told_of_runs_since(self) -> float:
+        return self._first_used(f"{self._keys['receiver']} runs")
+
+    def queue_run(self, row: RunRow, address: str, due: float) -> None:
+        """A run that was sent stays sent, and one that waits keeps its turn."""
+        query = "SELECT due FROM runs WHERE receiver = :receiver AND id = :id"
+        if first_due := (self._run(query, id=row.id).fetchone() or [due])[0]:
+            self._put_run(row, address, due=first_due, sent=None, run=msgspec.json.encode(row))
+
+    def note_run_sent(self, row: RunRow, address: str, now: float) -> None:
+        self._put_run(row, address, due=None, sent=now, run=None)
+
+    def _put_run(self, row: RunRow, address: str, **values: object) -> None:
+        statement = "REPLACE INTO runs VALUES (:receiver, :id, :address, :ended, :due, :sent, :run)"
+        ended = row.time.timestamp()
+        self._save(f"run {row.id}", statement, id=row.id, address=address, ended=ended, **values)
+
+    def run_queues(self, until: float, quiet_since: float) -> list[str]:
+        """The addresses with a run that is due by then, which were sent none lately."""
+        rows = self._run(
+            "SELECT DISTINCT address FROM runs AS waiting INDEXED BY runs_by_due"
+            " WHERE receiver = :receiver AND due <= :until AND NOT EXISTS (SELECT 1 FROM runs"
+            " WHERE receiver = :receiver AND address = waiting.address AND sent > :since)",
+            until=until,
+            since=quiet_since,
+        )
+        return [row[0] for row in rows]
+
+    def queued_runs(self, address: str) -> list[RunRow]:
+        query = "SELECT run FROM runs WHERE receiver = :receiver AND address = :to AND sent IS NULL"
+        return [decode_row(row[0]) for row in self._run(query, to=address)]
+
+    def prune_runs(self, ended_before: float) -> None:
+        self._run(
+            "DELETE FROM runs WHERE receiver = :receiver"
+            " AND (sent IS NOT NULL AND ended < :sent OR ended < :unsent)",
+            sent=ended_before,
+            unsent=ended_before - _KEEP_UNSENT_S,
+        )
 
     def prune(self, now: float) -> None:
         """Deletes old rows. Open alerts that we follow stay, or a repeat would be sent again."""

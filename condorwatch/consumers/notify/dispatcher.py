@@ -1,11 +1,13 @@
 """Hands each alert record to the receivers that should hear of it."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from condorwatch import clock
+from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import Alert
+from condorwatch.schema.runs import RunRow
 from condorwatch.settings import Settings
 from condorwatch.settings.notify import NotifySettings
 
@@ -41,6 +43,22 @@ class Dispatcher:
         dated = [(alert, min(published, clock.now())) for alert, published in records]
         for sender in self._senders if dated else ():
             sender.policy.offer_all(dated, self._now())
+
+    @property
+    def wants_runs(self) -> bool:
+        return any(sender.runs for sender in self._senders)
+
+    def offer_runs(self, rows: Sequence[RunRow]) -> None:
+        """A run may be offered any number of times."""
+        for sender in self._senders:
+            if sender.runs and rows:
+                sender.runs.offer_all(rows, self._now())
+
+    def acknowledge(self, acknowledgements: Iterable[Acknowledgement]) -> None:
+        """They must come in the topic's order."""
+        newest = list({each.alert: each for each in acknowledgements}.values())
+        for sender in self._senders if newest else ():
+            sender.policy.acknowledge(newest, self._now())
 
     def firing_like(self, alert: Alert) -> list[Alert]:
         """The open alerts of the same problem that any receiver knows."""

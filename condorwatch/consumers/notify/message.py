@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from urllib.parse import quote
 
 from condorwatch.consumers.alerts.grouping import cut, level_of, place_of
@@ -35,24 +36,33 @@ def title(alerts: Sequence[Alert]) -> str:
     else:
         levels = ", ".join(f"{n:,} {level}" for level, n in Counter(map(level_of, alerts)).items())
         text = f"{len(alerts):,} alerts: {levels}"
+    return as_title(text)
+
+
+def as_title(text: str) -> str:
     return cut(f"[condorwatch] {printable(text)}", _TITLE_LENGTH)
 
 
 def body(alerts: Sequence[Alert], dashboard: str | None, limit: int) -> str:
-    """The first few in full and then a line each, in at most `limit` characters."""
+    entries = ((_headline(alert), _details(alert, dashboard)) for alert in alerts)
+    return listing(entries, len(alerts), limit)
+
+
+def listing(entries: Iterable[tuple[str, Iterable[str]]], count: int, limit: int) -> str:
+    """The first few in full and then a headline each, in at most `limit` characters."""
     room = limit - 40  # for the last line
     parts: list[str] = []
-    for alert in alerts[:_LISTED]:
-        part = printable(_headline(alert))
+    for headline, details in islice(entries, _LISTED):
+        part = printable(headline)
         if len(parts) < _IN_FULL:
-            whole = "\n".join([part, *_details(alert, dashboard), ""])
+            whole = "\n".join([part, *details, ""])
             part = whole if len(whole) < room / 2 or not parts else part
         if parts and len(part) >= room:
             break
         parts.append(cut(part, room))
         room -= len(part) + 1
-    if len(alerts) > len(parts):
-        parts.append(f"and {len(alerts) - len(parts):,} more")
+    if count > len(parts):
+        parts.append(f"and {count - len(parts):,} more")
     return "\n".join(parts).strip()
 
 

@@ -2,11 +2,17 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from math import inf
 
+from msgspec.structs import replace
+
+from condorwatch import clock
+from condorwatch.consumers.alerts.acknowledgements import KnownProblems
 from condorwatch.consumers.alerts.filters import worst_first
 from condorwatch.consumers.notify.delivery_log import DeliveryLog, Notice
 from condorwatch.consumers.notify.receivers.base import NO_WORKER, Change
 from condorwatch.consumers.notify.routing import Destination
+from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert
 from condorwatch.settings.notify import NotifySettings
 
@@ -32,6 +38,7 @@ class NotificationPolicy:
         self._settings = settings
         self._mirrors_state = destination.receiver.mirrors_state
         self._urgent: set[str] = set()  # ids of `no_worker` alerts with a change to send
+        self._known = KnownProblems()
 
     @property
     def has_urgent(self) -> bool:
@@ -43,6 +50,16 @@ class NotificationPolicy:
         with self.deliveries.transaction():
             for alert, published in records:
                 self._note(alert, published, now)
+
+    def acknowledge(self, acknowledgements: Sequence[Acknowledgement], now: float) -> None:
+        """Each is the newest of its alert, and may come before that alert does."""
+        with self.deliveries.transaction():
+            self._known.add(acknowledgements)
+            for each in acknowledgements:
+                notice = self.deliveries.get(each.alert)
+                if notice and notice.acknowledgement != each:
+                    notice.acknowledgement = each
+                    self._schedule(notice, now, self._settings.wait)
 
     def _note(self, alert: Alert, published: float, now: float) -> None:
         notice = self.deliveries.get(alert.id)
@@ -59,6 +76,7 @@ class NotificationPolicy:
             notice.alert = alert
             notice.ended = now if alert.status == "resolved" else None
         notice.seen = now
+        notice.acknowledgement = notice.acknowledgement or self._known.of(alert, now)
         settled = notice.told or published < self.deliveries.since
         late = 0 if settled else published - alert.time.timestamp()
         self._schedule(notice, now, self._wait(late))
@@ -96,7 +114,11 @@ class NotificationPolicy:
     def _schedule(self, notice: Notice, now: float, wait: float) -> None:
         alert = notice.alert
         self._urgent.discard(alert.id)
-        if self._has_news(notice):
+        if notice.acknowledgement and notice.is_acknowledged(now):
+            notice.set_aside = True
+            must_end = self._mirrors_state and notice.told and notice.told.status == "firing"
+            notice.due = now if must_end else notice.acknowledgement.until.timestamp()
+        elif self._has_news(notice, now):
             if alert.kind == NO_WORKER:
                 self._urgent.add(alert.id)
                 wait = 0
@@ -111,7 +133,7 @@ class NotificationPolicy:
             notice.due = None
         self.deliveries.put(notice)
 
-    def _has_news(self, notice: Notice) -> bool:
+    def _has_news(self, notice: Notice, now: float) -> bool:
         alert, told = notice.alert, notice.told
         if told is None or told.status == "resolved":
             # What came and went while the receiver was down is still reported, as resolved.
@@ -120,10 +142,11 @@ class NotificationPolicy:
             return alert != told
         if alert.status == "resolved":
             return self._settings.send_resolved
-        return SEVERITY_RANK[alert.severity] > notice.peak
+        return SEVERITY_RANK[alert.severity] > notice.peak or notice.has_come_back(now)
 
     def take(self, address: str, until: float) -> list[Change]:
         """What is due by then, worst first. It stays due until it is `delivered`."""
+        now = clock.now() if until == inf else until
         with self.deliveries.transaction():
             notices = []
             for notice in self.deliveries.due(address, until):
@@ -131,12 +154,19 @@ class NotificationPolicy:
                     notice.due = None  # it was queued for an owner who is no person
                     self.deliveries.put(notice)
                     continue
+                if notice.is_acknowledged(now) and (notice.due or 0) > now:
+                    continue
                 if not notice.tried:
                     notice.tried = True
                     self.deliveries.put(notice)
                 notices.append(notice)
         notices.sort(key=lambda notice: worst_first(notice.alert))
-        return [Change(notice.alert, notice.told) for notice in notices]
+        return [Change(self._as_sent(notice, now), notice.told) for notice in notices]
+
+    def _as_sent(self, notice: Notice, now: float) -> Alert:
+        """Alertmanager repeats whatever is firing, so an acknowledged alert must end there."""
+        ends = self._mirrors_state and notice.is_acknowledged(now)
+        return replace(notice.alert, status="resolved") if ends else notice.alert
 
     def delivered(self, changes: Sequence[Change], now: float) -> None:
         with self.deliveries.transaction():
@@ -148,4 +178,5 @@ class NotificationPolicy:
                     peak = notice.peak if told and told.status == "firing" else -1
                     notice.peak, notice.muted = max(peak, SEVERITY_RANK[alert.severity]), -1
                 notice.told, notice.tried, notice.due = alert, False, None
+                notice.set_aside = False
                 self._schedule(notice, now, self._settings.wait)  # it may have changed meanwhile

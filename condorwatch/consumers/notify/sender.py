@@ -8,10 +8,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from prometheus_client import Counter, Gauge
 
+from condorwatch.consumers.notify.ended_runs import EndedRunPolicy
 from condorwatch.consumers.notify.policy import NotificationPolicy
 from condorwatch.consumers.notify.receivers.base import DeliveryError
 from condorwatch.errors import InputError
@@ -52,6 +54,9 @@ class _SendRate:
 
     def succeeded(self, now: float) -> None:
         self.sent.append(now)
+        self.recovered()
+
+    def recovered(self) -> None:
         self.failures = 0
 
 
@@ -67,6 +72,9 @@ class Sender(threading.Thread):
     ) -> None:
         super().__init__(name=policy.destination.name, daemon=True)
         self.policy = policy
+        self.runs: EndedRunPolicy | None = None
+        if policy.destination.wants_runs:
+            self.runs = EndedRunPolicy(policy.destination, policy.deliveries, settings)
         self._settings = settings
         self._now = now
         self._receiver = policy.destination.receiver
@@ -96,6 +104,8 @@ class Sender(threading.Thread):
                 with suppress(OSError):
                     fcntl.flock(turn.enter_context(self._turn.open("a")), fcntl.LOCK_EX)
                 self._round(self._now(), flush)
+                if self.runs:
+                    self._tell_of_runs(self.runs, self._now(), flush)
         except InputError as error:
             log.error("Nothing can be sent to %s: %s", self.name, error)
             self._stopping.wait(_LONGEST_RETRY_S)
@@ -106,6 +116,8 @@ class Sender(threading.Thread):
         with deliveries.transaction():
             if now - self._pruned > _PRUNE_S:
                 deliveries.prune(now)
+                # A run is remembered for as long as a repeat of it would be accepted.
+                deliveries.prune_runs(now - self._settings.max_age)
                 self._pruned = now
             overdue = deliveries.queues(now)
             queues = deliveries.queues(math.inf if flush else now + wait)
@@ -131,19 +143,41 @@ class Sender(threading.Thread):
         changes = self.policy.take(address, until)
         few = len(changes) <= min(max(1, allowance), _SENT_SINGLY)
         singly = few and not any(map(self.policy.predates_receiver, changes))
-        whom = f"{self.name} ({address})" if address else self.name
         for message in [[change] for change in changes] if singly else [changes]:
-            try:
-                self._receiver.send(address, message)
-            except Exception as error:  # a library's own errors may quote the URL
-                why = error if isinstance(error, DeliveryError) else type(error).__name__
-                if rate.failures % 10 == 0:
-                    log.warning("Cannot deliver to %s, and will try again: %s.", whom, why)
-                rate.failed(self._now())
-                FAILURES.labels(self.name).inc()
+            if not self._try(address, partial(self._receiver.send, address, message)):
                 return
             self.policy.delivered(message, self._now())
-            SENT.labels(self.name).inc()
             if rate.failures or any(change.alert != change.told for change in message):
-                log.info("Delivered %s to %s.", plural(len(message), "alert"), whom)
+                log.info("Delivered %s to %s.", plural(len(message), "alert"), self._whom(address))
             rate.succeeded(self._now())
+
+    def _tell_of_runs(self, policy: EndedRunPolicy, now: float, flush: bool) -> None:
+        """These messages have their own limit, and use up none of the alerts' allowance."""
+        for address in policy.due(math.inf if flush else now):
+            rate = self._rates[address]
+            if not flush and (self._stopping.is_set() or now < rate.retry_at):
+                continue
+            runs = policy.take(address)
+            if self._try(address, partial(self._receiver.send_runs, address, runs)):
+                policy.delivered(address, runs, self._now())
+                log.info("Delivered %s to %s.", plural(len(runs), "ended run"), self._whom(address))
+                rate.recovered()
+
+    def _try(self, address: str, send: Callable[[], None]) -> bool:
+        """Whether the message was delivered."""
+        rate = self._rates[address]
+        try:
+            send()
+        except Exception as error:  # a library's own errors may quote the URL
+            why = error if isinstance(error, DeliveryError) else type(error).__name__
+            if rate.failures % 10 == 0:
+                text = "Cannot deliver to %s, and will try again: %s."
+                log.warning(text, self._whom(address), why)
+            rate.failed(self._now())
+            FAILURES.labels(self.name).inc()
+            return False
+        SENT.labels(self.name).inc()
+        return True
+
+    def _whom(self, address: str) -> str:
+        return f"{self.name} ({address})" if address else self.name

@@ -1,4 +1,4 @@
-"""Feeds the dispatcher from the alerts topic.
+"""Feeds the dispatcher from the topics of alerts, acknowledgements and runs.
 
 It keeps no offset. Each start reads the whole topic and offers the newest record of each alert;
 the delivery log knows which of those were sent already. So a kill at any moment loses none.
@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from prometheus_client import REGISTRY, Gauge
 
@@ -15,11 +16,14 @@ from condorwatch import clock
 from condorwatch.broker.reader import MissingTopicError, Record, TopicReader
 from condorwatch.broker.topics import Topics
 from condorwatch.broker.workers import WorkerWatch
+from condorwatch.consumers.alerts import acknowledgements
 from condorwatch.consumers.alerts.filters import AlertDecoder
 from condorwatch.consumers.notify.dispatcher import Dispatcher
 from condorwatch.consumers.notify.no_worker import NoWorkerAlert
+from condorwatch.consumers.notify.optional_topic import OptionalTopic
 from condorwatch.monitoring.endpoint import serve
 from condorwatch.schema.alerts import Alert
+from condorwatch.schema.runs import decode_row
 from condorwatch.settings import Settings
 
 _CHECK_S = 10  # on a quiet topic, ask this often whether Kafka still answers
@@ -42,6 +46,7 @@ class Notifier:
         self._dispatcher = Dispatcher(settings)
         self._workers = WorkerWatch(settings.kafka)
         self._no_worker = NoWorkerAlert(settings.kafka, self._dispatcher)
+        self._other_topics: list[OptionalTopic] = []
         REGISTRY.register(self._workers)
 
     def run(self) -> None:
@@ -49,16 +54,45 @@ class Notifier:
             serve(self._settings.monitoring, self._problem)
             if reader := self._wait_for_topic():
                 with reader:
+                    self._follow_other_topics()
                     self._catch_up(reader)
                     self._follow(reader)
         finally:
+            for topic in self._other_topics:
+                topic.stop()
             self._dispatcher.close(flush=False)
 
     def _problem(self) -> str | None:
         silent = time.monotonic() - self._answered
         if silent > _STUCK_S:
             return f"no answer from Kafka for {silent:.0f} s"
+        if stopped := [topic.name for topic in self._other_topics if not topic.is_alive()]:
+            return f"reading {stopped[0]} has stopped"
         return self._dispatcher.problem()
+
+    def _follow_other_topics(self) -> None:
+        """Returns once the acknowledgements are known, which hold back some of the open alerts."""
+        kafka = self._settings.kafka
+        topics = Topics(kafka.prefix)
+        known = OptionalTopic(kafka, topics.acknowledgements, self._acknowledge)
+        followed = [known]
+        if self._dispatcher.wants_runs:
+            since = clock.now() - self._settings.notify.max_age
+            followed.append(OptionalTopic(kafka, topics.runs, self._offer_runs, since))
+        for topic in followed:
+            topic.start()
+        self._other_topics = followed
+        known.tried.wait(kafka.timeout)
+
+    def _acknowledge(self, records: Iterable[Record]) -> None:
+        self._dispatcher.acknowledge(acknowledgements.decoded(records))
+
+    def _offer_runs(self, records: Iterable[Record]) -> None:
+        rows = []
+        for record in records:
+            with suppress(ValueError, RecursionError):
+                rows.append(decode_row(record.value or b""))
+        self._dispatcher.offer_runs(rows)
 
     def _wait_for_topic(self) -> TopicReader | None:
         kafka = self._settings.kafka

@@ -66,6 +66,7 @@ class Failures(NamedTuple):
     jobs: list[TracedJob]
     logged: int  # all the jobs of the cluster that the logs show
     is_newest: bool  # its submit file has not been submitted since
+    is_recent: bool  # that, or it belongs to the workflow's latest run
 
 
 class JobTracer:
@@ -92,7 +93,7 @@ class JobTracer:
 
 
 def failures(workflow: Workflow, jobs: Iterable[Job], tracer: JobTracer) -> Iterator[Failures]:
-    """Those that nothing has redone, in the latest run or in a submit file's latest cluster."""
+    """Those that no later job has redone, by cluster."""
     ordered = sorted(jobs, key=lambda job: job.submitted or job.since)
     if not any(map(_has_failed, ordered)):
         return
@@ -104,9 +105,9 @@ def failures(workflow: Workflow, jobs: Iterable[Job], tracer: JobTracer) -> Iter
         clusters[each.job.cluster].append(each)
     for cluster, failed in clusters.items():
         is_newest = newest.get(_file_of(failed[0])) == cluster
-        if is_newest or any(each.job.since >= workflow.started for each in failed):
-            failed.sort(key=lambda each: int(each.job.id.partition(".")[2] or 0))
-            yield Failures(failed, sizes[cluster], is_newest)
+        is_recent = is_newest or any(each.job.since >= workflow.started for each in failed)
+        failed.sort(key=lambda each: int(each.job.id.partition(".")[2] or 0))
+        yield Failures(failed, sizes[cluster], is_newest, is_recent)
 
 
 def _file_of(each: TracedJob) -> Hashable:

@@ -1,7 +1,7 @@
 """Says for each workflow what runs its failed work again, or why nothing can."""
 
 import os
-from collections.abc import Iterator
+import sys
 from typing import Final
 
 from msgspec import Struct
@@ -44,13 +44,27 @@ class Rerun(Struct):
     notes: list[str] = []
 
 
-def plan_reruns(seen: JobsByWorkflow, logs: LogFiles) -> Iterator[Rerun]:
+class Plan(Struct):
+    """The work to run again, and how many jobs outside a DAG it leaves out."""
+
+    reruns: list[Rerun] = []
+    earlier: int = 0  # they failed in a run that other runs have followed
+    unended: int = 0
+
+
+def plan_reruns(seen: JobsByWorkflow, logs: LogFiles) -> Plan:
     tracer = JobTracer(logs)
+    reruns: list[Rerun] = []
+    earlier = unended = 0
     for workflow in seen.workflows.values():
         if not workflow.facts.dag:
-            yield from _of_plain_jobs(workflow, seen, tracer)
+            clusters = list(failures(workflow, seen.jobs[workflow.id].values(), tracer))
+            reruns += _of_plain_jobs(workflow, [each for each in clusters if each.is_recent])
+            earlier += sum(len(each.jobs) for each in clusters if not each.is_recent)
+            unended += len(workflow.jobs)
         elif workflow.facts.parent not in seen.workflows and _has_failed_nodes(workflow):
-            yield _of_dag(workflow, seen.workflows)
+            reruns.append(_of_dag(workflow, seen.workflows))
+    return Plan(reruns, earlier, unended)
 
 
 def submit_command(directory: str, file: str, *macros: str) -> str:
@@ -86,21 +100,17 @@ def _of_dag(dag: Workflow, workflows: dict[str, Workflow]) -> Rerun:
     return rerun
 
 
-def _of_plain_jobs(workflow: Workflow, seen: JobsByWorkflow, tracer: JobTracer) -> list[Rerun]:
+def _of_plain_jobs(workflow: Workflow, clusters: list[Failures]) -> list[Rerun]:
     reruns: list[Rerun] = []
     unwritten: dict[str, Rerun] = {}  # by the reason, which many clusters may share
-    for cluster in failures(workflow, seen.jobs[workflow.id].values(), tracer):
+    for cluster in clusters:
         found = _of_cluster(workflow, cluster)
         if isinstance(found, Rerun):
             reruns.append(found)
         else:
             rerun = unwritten.setdefault(found, Rerun(_reference(workflow), [], notes=[found]))
             rerun.failed += map(_named, cluster.jobs)
-    reruns += unwritten.values()
-    if reruns and workflow.jobs:
-        unended = plural(len(workflow.jobs), "job")
-        reruns[-1].notes.append(f"This leaves out {unended} still idle, running or held.")
-    return reruns
+    return [*reruns, *unwritten.values()]
 
 
 def _named(each: TracedJob) -> FailedItem:
@@ -117,7 +127,9 @@ def _of_cluster(workflow: Workflow, cluster: Failures) -> Rerun | str:
         return "The submit file of these jobs was not found, so submit them as you did before."
     name, count = as_text(submit.name), submit.count(given)
     if count is None:
-        return f"The items of {name} cannot be listed: a command makes them, or their file is gone."
+        source = as_text(submit.item({**given, "process": str(sys.maxsize)})[0].item_file)
+        why = "is a command, or is missing or not text" if source else "cannot be listed"
+        return f"{source or 'The list of items'}, from which {name} queues its jobs, {why}."
     if not cluster.is_newest:
         return f"{name} has been submitted again since, so the items of these jobs are not known."
     # A factory that was removed never made its last jobs, whose work is not done either.

@@ -196,3 +196,13 @@ def test_a_damaged_state_file_is_named(tmp_path):
     (tmp_path / "notify.sqlite").write_text("not a database " * 100)
     with pytest.raises(InputError, match=r"notify\.sqlite"):
         ClockedNotifier(tmp_path)
+
+
+def test_any_one_exclusion_leaves_an_alert_out():
+    (route,) = destinations(
+        NotifySettings(webhook=URL, exclude_owner="Bob", exclude_kind=("job_slow", "job_lost"))
+    )
+    changes = ({}, {"owner": None}, {"owner": "bob"}, {"kind": "job_lost"})
+    assert [route.wants(make_alert(**each)) for each in changes] == [True, True, False, False]
+    with pytest.raises(InputError, match="the nearest is job_slow"):
+        destinations(NotifySettings(webhook=URL, exclude_kind="job_slwo"))

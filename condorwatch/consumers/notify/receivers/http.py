@@ -24,9 +24,9 @@ def checked(url: str) -> str:
     raise ValueError("it is not an http:// or https:// URL")
 
 
-def portions(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    for start in range(0, len(items), _ALERTS_A_REQUEST):
-        yield items[start : start + _ALERTS_A_REQUEST]
+def portions(items: Sequence[Item], size: int = _ALERTS_A_REQUEST) -> Iterator[Sequence[Item]]:
+    for start in range(0, len(items), size):
+        yield items[start : start + size]
 
 
 def post(url: str, payload: object) -> None:
