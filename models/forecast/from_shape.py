@@ -114,6 +114,8 @@ def _longest_path(
         to_start = stage.jobs - (own.done + own.running if own else 0)
         # A run that has met no limit gets more slots than it has had, but hardly all it wants.
         slots = usable or max(1, progress.peak, sqrt(progress.peak * to_start))
+        if own and own.done > progress.peak and not usable:
+            slots = progress.peak  # it has had time to get more, so an unknown throttle holds it
         slots = min(slots, limit * stage.node_size or slots)
         longest, left = run_time * (1 + TAIL * log(stage.jobs)), 0.0
         if own and (inner := sub_dags.get(own.key)):

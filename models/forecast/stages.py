@@ -18,7 +18,11 @@ def stages_of_dag(shape: Shape, progress: Progress, nodes_left: int | None = Non
         seen = progress.stages.get(stage.key)
         if seen and seen.jobs > stage.jobs:
             stages.append(replace(stage, jobs=seen.jobs))
-        elif not seen and (other := next((s for s in others if s.level == stage.level), None)):
+        elif (
+            stage.jobs
+            and not seen
+            and (other := next((s for s in others if s.level == stage.level), None))
+        ):
             # Its submit file was written after the DAG was read, so its type was only a guess.
             others.remove(other)
             stages.append(replace(stage, type=other.type, jobs=max(stage.jobs, other.jobs)))

@@ -135,9 +135,14 @@ class KnownWorkflows:
     def read(self, workflow: DagWorkflow) -> Dag:
         """What its DAG file says."""
         if (dag := workflow.parsed) is None:
-            dag = workflow.read_file(self._catalog)
-            for file in dag.subdags.values():
-                self.adopt(workflow, dag_workflow_id(file))
+            dag = self._read_anew(workflow)
+            workflow.learn(shape=dag.shape)
+        return dag
+
+    def _read_anew(self, workflow: DagWorkflow) -> Dag:
+        dag = workflow.read_file(self._catalog)
+        for file in dag.subdags.values():
+            self.adopt(workflow, dag_workflow_id(file))
         return dag
 
     def read_ancestry(self) -> None:
@@ -147,7 +152,7 @@ class KnownWorkflows:
 
     def find_sub_dags(self, workflow: DagWorkflow) -> None:
         if workflow.parsed is None and workflow.facts.nodes is None:
-            self.read(workflow)
+            self._read_anew(workflow)
             workflow.forget_file()
 
     def adopt(self, parent: KnownWorkflow, child_id: str) -> None:

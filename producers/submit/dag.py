@@ -4,13 +4,15 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from condorwatch.caches import drop_older_half, lazy
 from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.dag_file import DagFile, Node, Retry
+from condorwatch.producers.submit.dag_levels import parent_lines
+from condorwatch.producers.submit.dag_shape import Work, summarize
 from condorwatch.producers.submit.dagman_options import read_submission
 from condorwatch.producers.submit.description import Description, NodeOptions, Template, Variables
 from condorwatch.producers.submit.job_files import JobFiles
@@ -18,6 +20,7 @@ from condorwatch.producers.submit.macros import APPENDED, canonical
 from condorwatch.producers.submit.own_logs import OwnLogs
 from condorwatch.producers.submit.run_folder import RunFolder, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
+from condorwatch.schema.shape import Shape
 from condorwatch.text import as_path, as_text
 
 MAX_TEMPLATES = 512  # bounds memory where each node has its own submit file
@@ -27,7 +30,6 @@ TEMPLATE_KEPT_S = 10
 LOST_TEMPLATE_KEPT_S = 1
 
 _UNLISTED = Node("JOB", "", "", False)
-_SERVICES = ("SERVICE", "PROVISIONER")
 # A value may be in double quotes, in single quotes or bare.
 _VARIABLE = re.compile(
     r"""([^\s="]++)\s*+(?:(=)\s*+(?:"((?:[^"\\]++|\\.)*+)"?|'((?:[^'\\]++|\\.)*+)'?|(\S*+)))?"""
@@ -50,11 +52,10 @@ class Dag:
         self._own_logs = OwnLogs(self._run_folder)
         self._uses = Counter(self._file.nodes.values())
         self._templates: dict[Node, tuple[float, Template]] = {}
+        self._levels: dict[str, int] = {}  # known once `shape` has been asked for
         self.varying = None if self._file.vars else {"job", job_types.STEM}
         self.problems = self._file.problems
-        due = (
-            n for node, n in self._uses.items() if not node.done and node.command not in _SERVICES
-        )
+        due = (n for node, n in self._uses.items() if not node.done and not node.is_service)
         self.nodes = sum(due) if self._file.complete and self._uses else None
         self.log = self._path + ".nodes.log"
 
@@ -82,6 +83,30 @@ class Dag:
         names = [name for name, node in self._file.nodes.items() if node in runs_dag]
         return {name: file for name in names if (file := self._describe(name).dag_file)}
 
+    @lazy
+    def shape(self) -> Shape | None:
+        """Ask for it before describing nodes, whose facts then have their level in it."""
+        if self.nodes is None:
+            return None
+        known = set(self._templates)
+        shape, self._levels = summarize(self._file, self._look, self._work, self.command.max_jobs)
+        # These were read early, and a PRE script may be about to change them.
+        expires = time.monotonic() + LOST_TEMPLATE_KEPT_S
+        for node in self._templates.keys() - known:
+            self._templates[node] = expires, self._templates[node][1]
+        return shape
+
+    def _look(self, name: str) -> Hashable:
+        file = self._file
+        node = file.nodes[name]
+        submit = node if self._uses[node] > 1 else self._name(node)
+        return submit, job_types.stem(name), file.setting(file.categories, name)
+
+    def _work(self, name: str) -> Work:
+        job_type = self._describe(name).facts.type
+        submit = self._template(self._file.nodes[name]).submit
+        return Work(job_type, (submit.queues and submit.count(self.variables(name))) or 1)
+
     def describe(self, node: str) -> Description:
         """`node` is its name as the logs' readers give it."""
         return self._describe(as_path(node))
@@ -95,16 +120,20 @@ class Dag:
             retry.times,
             post is not None,
             file.setting(file.categories, node) or "",
-            definition.command in _SERVICES,
+            definition.is_service,
             retry.unless_exit,
             file.setting(file.tolerances, node),
             file.setting(file.success_aborts, node),
             post is None or post.wants_record,
+            level=self._levels.get(node, 0),
         )
+        return self._template(definition).describe(self, node, options)
+
+    def _template(self, definition: Node) -> Template:
         expires, template = self._templates.get(definition) or self._load(definition)
         if expires < time.monotonic():
             _, template = self._load(definition)
-        return template.describe(self, node, options)
+        return template
 
     def variables(self, name: str) -> Variables:
         variables = {"job": name, job_types.STEM: job_types.stem(name)}
@@ -143,12 +172,9 @@ class Dag:
     @lazy
     def _children(self) -> dict[str, list[list[str]]]:
         found: dict[str, list[list[str]]] = {}
-        for prefix, line in self._file.edges:
-            words = line.split()[1:]
-            split = next((n for n, word in enumerate(words) if word.upper() == "CHILD"), len(words))
-            children = [prefix + word for word in words[split + 1 :]]
-            for parent in words[:split]:
-                found.setdefault(prefix + parent, []).append(children)
+        for parents, children in parent_lines(self._file):
+            for parent in parents:
+                found.setdefault(parent, []).append(children)
         return found
 
     def _load(self, node: Node) -> tuple[float, Template]:

@@ -35,6 +35,17 @@ class Node(NamedTuple):
     file: str  # a submit file, a sub-DAG's file, or the name of an inline description
     folder: str
     done: bool
+    noop: bool = False
+
+    @property
+    def is_service(self) -> bool:
+        """Such a node runs until DAGMan removes it."""
+        return self.command in ("SERVICE", "PROVISIONER")
+
+    @property
+    def has_work(self) -> bool:
+        """Whether the DAG will have to wait for a job of this node."""
+        return not (self.done or self.noop or self.is_service)
 
 
 class Retry(NamedTuple):
@@ -81,6 +92,8 @@ class DagFile:
         self.tolerances: dict[str, Tolerance] = {}
         self.success_aborts: dict[str, int | None] = {}  # exit codes that end the DAG well
         self.categories: dict[str, str] = {}
+        self.throttles: dict[str, int] = {}  # MAXJOBS, by category
+        self.has_splices = False
         self.scripts: dict[str, dict[str, Script]] = {"PRE": {}, "POST": {}}
         self.edges: list[tuple[str, str]] = []  # a prefix, and a PARENT line to parse if needed
         self.problems: list[str] = []
@@ -180,6 +193,8 @@ class DagFile:
         match keyword, _words(line)[1:]:
             case "CATEGORY", [name, category, *_]:
                 self._set(self.categories, nesting.prefix, name, category.lstrip("+"))
+            case "MAXJOBS", [category, most, *_] if most.isdecimal():
+                self.throttles[category.lstrip("+")] = int(most[:9])
             case "TOLERANCE", [name, *words] if found := _TOLERANCE.match(" ".join(words)):
                 tolerance = Tolerance(int(found[1]), bool(found[2]))
                 self._set(self.tolerances, nesting.prefix, name, tolerance)
@@ -196,6 +211,7 @@ class DagFile:
             case "INCLUDE", [file, *_]:
                 self._read(self._find(nesting.folder, file), nesting)
             case "SPLICE", [name, *words] if words:
+                self.has_splices = True
                 splice = _node(keyword, words, nesting)
                 inner = nesting._replace(
                     prefix=f"{nesting.prefix}{name[:256]}+", folder=splice.folder
@@ -275,13 +291,14 @@ def _words(text: str) -> list[str]:
 
 def _node(command: str, words: list[str], nesting: _Nesting) -> Node:
     file, *rest = words
-    folder, done = nesting.folder, False
+    folder, done, noop = nesting.folder, False, False
     options = iter(rest)
     for option in map(str.upper, options):
         if option == "DIR":
             folder = os.path.join(nesting.folder, next(options, ""))
         done |= option == "DONE"
-    return Node(command, file, folder, done)
+        noop |= option == "NOOP"
+    return Node(command, file, folder, done, noop)
 
 
 def _block(opening: str, lines: Iterator[str]) -> tuple[list[str], list[str]]:

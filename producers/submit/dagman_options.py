@@ -41,6 +41,14 @@ class Submission(NamedTuple):
     words: tuple[str, ...]  # of the command that resumes it
     directory: str  # where that command must run
 
+    @property
+    def max_jobs(self) -> int:
+        """How many nodes -maxjobs lets DAGMan have in the queue, or 0."""
+        given = [
+            value for option, value in _pairs(list(self.words)) if option.lower() == "-maxjobs"
+        ]
+        return int(given[-1][:9]) if given and given[-1].isdecimal() else 0
+
 
 class _DagmanJob(NamedTuple):
     arguments: list[str]
