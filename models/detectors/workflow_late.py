@@ -162,8 +162,8 @@ class WorkflowLate(Detector):
         """How far the earliest finish must be past the allowed time for a warning."""
         if late.against == "deadline":
             return 0.0  # someone has said what is worth their time
-        least = tolerated(self.settings, turn=delay is not None and delay.part == "wait")
-        return max(least, min(self._far * late.allowed, tolerated(self.settings, turn=True)))
+        least = tolerated(self.settings, doubtful=delay is not None and delay.part == "wait")
+        return max(least, min(self._far * late.allowed, tolerated(self.settings, doubtful=True)))
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence

@@ -84,7 +84,7 @@ def record(stages: Sequence[Stage], progress: Progress) -> EarlierRun:
         kept[stage.key] = EarlierStage(
             stage.type,
             now.done,
-            now.mean_run,
+            now.run_sum / now.done,
             now.longest,
             now.cohorts[0].first_start - now.first_submit,
             now.waited,

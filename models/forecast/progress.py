@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from condorwatch.models.forecast.averages import updated_mean
+from condorwatch.models.learners.statistics import MovingMean
 from condorwatch.schema.shape import MOST_STAGES, stage_key
 
 MEMORY: Final = 200  # jobs after which a mean run time fades, so that it follows a slowdown
@@ -16,6 +16,13 @@ MOST_MARKS: Final = 256  # enough to place a run to within 1% of its jobs
 OTHER_TYPES: Final = "(others)"  # the jobs of any further types share one stage
 
 _first_start = attrgetter("first_start")
+
+
+class RecentRunTime(MovingMean):
+    """The mean run time of a stage that has had more than `MEMORY` jobs."""
+
+    __slots__ = ()
+    rate = 1 / MEMORY
 
 
 class Cohort(Struct, array_like=True, gc=False):
@@ -41,7 +48,8 @@ class StageProgress(Struct, array_like=True):
     longest: float = 0.0  # run time
     waited: float = 0.0  # the longest wait of a job that has started
     idle_since: float = 0.0  # when it last went from no idle job to one
-    mean_run: float = 0.0
+    run_sum: float = 0.0
+    recent_run: RecentRunTime | None = None
     cohorts: list[Cohort] = []
     cohort_size: int = 1
     held: int = 0
@@ -53,6 +61,10 @@ class StageProgress(Struct, array_like=True):
     @property
     def jobs(self) -> int:
         return self.idle + self.running + self.held + self.done
+
+    @property
+    def mean_run(self) -> float:
+        return self.recent_run.value if self.recent_run else self.run_sum / max(1, self.done)
 
     @property
     def mean_wait(self) -> float:
@@ -86,7 +98,11 @@ class StageProgress(Struct, array_like=True):
         self.running -= 1
 
     def add_done(self, run_time: float, at: float) -> None:
-        self.mean_run = updated_mean(self.mean_run, min(self.done, MEMORY), run_time)
+        if self.done == MEMORY:
+            self.recent_run = RecentRunTime(self.mean_run)
+        if self.recent_run:
+            self.recent_run.update(run_time)
+        self.run_sum += run_time
         self.done += 1
         self.last_end = at
         if run_time > self.longest:

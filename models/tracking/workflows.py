@@ -35,6 +35,7 @@ LONGEST_CHECK_GAP_S: Final = 900.0  # the gap grows to this during a silence
 # Release 0.1.0 merged these detectors' problems past its limit under a key that nothing resolves.
 MERGED_KEYS: Final = ("black_hole/", "host_slow/", "daemon_fault/")
 MERGED_QUIET_S: Final = 2 * 3600  # as long as a host or a daemon must be quiet
+LEARNED_FACTS: Final = ("owner", "schedd", "has_memory_retries", "shape")
 
 
 class AppliedLimits(Struct):
@@ -85,8 +86,7 @@ class WorkflowTracker:
     def declare(self, facts: WorkflowFacts, time: float, clock: float) -> Workflow | None:
         """Creates or updates the workflow. Returns None if its owner has too many."""
         if workflow := self._workflows.get(facts.id):
-            known = workflow.facts.owner
-            workflow.facts = replace(facts, owner=known) if known and not facts.owner else facts
+            workflow.facts = _with_known(facts, workflow.facts)
             keep_own_cluster(workflow)
             if facts.owner and facts.owner != workflow.owner:
                 self._change_owner(workflow, facts.owner)
@@ -243,3 +243,13 @@ class WorkflowTracker:
         self._owners[workflow.owner].workflows -= 1
         del self._workflows[workflow.id]
         self._on_left(workflow)
+
+
+def _with_known(new: WorkflowFacts, old: WorkflowFacts) -> WorkflowFacts:
+    """A declaration from one log can arrive after another log's that knew more."""
+    known = {
+        name: value
+        for name in LEARNED_FACTS
+        if getattr(new, name) in (None, "") and (value := getattr(old, name)) is not None
+    }
+    return replace(new, **known) if known else new
