@@ -25,6 +25,7 @@ from condorwatch.models.detectors.run_totals import RunTotals
 from condorwatch.models.detectors.source_fault import SourceFault
 from condorwatch.models.detectors.workflow_failed import WorkflowFailed
 from condorwatch.models.detectors.workflow_failing import WorkflowFailing
+from condorwatch.models.detectors.workflow_late import WorkflowLate
 from condorwatch.models.detectors.workflow_stalled import WorkflowStalled
 
 DETECTORS: tuple[type[Detector], ...] = (
@@ -50,6 +51,7 @@ DETECTORS: tuple[type[Detector], ...] = (
     WorkflowFailing,
     ThroughputShift,
     WorkflowStalled,  # after the detectors whose alerts can explain a stall
+    WorkflowLate,  # after the detectors whose alerts can explain lateness
     WorkflowFailed,
     DaemonFault,
     SourceFault,
