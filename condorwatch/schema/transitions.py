@@ -113,11 +113,11 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
 
     memory_mb: Amount | None = None  # the peak
     disk_mb: Amount | None = None  # the peak, rounded up
-    cpus: Cores | None = None  # the average, as HTCondor measured it
+    cpus: Cores | None = None  # HTCondor's recent average; `cpu` is a better guide to the whole
     sent_bytes: Amount | None = None  # by the job: its output
     received_bytes: Amount | None = None
     requested: Resources | None = None  # for this attempt, so it overrules `JobFacts.requests`
-    allocated: Resources | None = None  # None if it is unknown, or the same as `requested`
+    allocated: Resources | None = None  # its slot's, or the limit that a reason names
     gpus: Cores | None = None  # the average
     gpu_memory_mb: Amount | None = None
     # Only job ads give these two. An event log has an event for each step of a transfer.

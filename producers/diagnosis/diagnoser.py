@@ -29,6 +29,7 @@ from condorwatch.producers.diagnosis.own_output import OwnOutput
 from condorwatch.producers.diagnosis.pegasus_wrappers import cluster_succeeded
 from condorwatch.producers.diagnosis.rules.table import Rule, Weight
 from condorwatch.producers.diagnosis.script_output import script_output
+from condorwatch.producers.formats.usage import KB_PER_MB, amount, with_peak
 from condorwatch.producers.masking import excerpt, masked, name_excerpt
 from condorwatch.producers.submit.description import Description
 from condorwatch.schema.transitions import Diagnosis, Event, Role, Transition
@@ -44,6 +45,7 @@ _BEHIND_MISSING_OUTPUT = (
     *("missing_executable", "missing_input", "permission", "out_of_memory", "out_of_space"),
     *("proxy_expired", "certificate", "signal"),
 )
+_ENDINGS = (Event.SUCCEEDED, Event.FAILED)
 _CANNOT_START = ("missing_executable", "missing_input", "permission")
 _BEHIND_REFUSAL = ("proxy_expired", "certificate", "out_of_space", "permission")
 _ENDED_BY_BATCH_SYSTEM = ("time_limit", "out_of_memory")  # HTCondor may be told of exit 0
@@ -60,6 +62,7 @@ class _Attempt:
     ending: Diagnosis | None = None
     hold: Diagnosis | None = None
     unstarted: tuple[float, Diagnosis] | None = None  # when it could not start, and why
+    peak_mb: int | None = None  # by its Kickstart records
 
     def for_job(self, job: str | None) -> "_Attempt":
         """Moves on to a new job's attempt. A late event of an earlier one gets a blank record."""
@@ -68,7 +71,7 @@ class _Attempt:
             if cluster < earlier:
                 return _Attempt(retry=max(self.retry - 1, 0))
             self.job, self.retry = job, self.retry + (cluster > earlier)
-            self.ended = self.ending = self.hold = self.unstarted = None
+            self.ended = self.ending = self.hold = self.unstarted = self.peak_mb = None
         return self
 
 
@@ -137,7 +140,12 @@ class Diagnoser:
         return self._attempts.get((t.workflow, t.node or t.job), _Attempt).for_job(t.job)
 
     def _output_of(self, t: Transition, description: Description, live: bool) -> JobOutput:
-        return self._own.of(t, description, max(self._attempt_of(t).retry, 0), live)
+        attempt = self._attempt_of(t)
+        output = self._own.of(t, description, max(attempt.retry, 0), live)
+        if t.event in _ENDINGS and (output.files.pegasus or output.files.wrapped):
+            own = (record for record in output.records if record.job in (None, t.job))
+            attempt.peak_mb = amount(max((each.peak_kb for each in own), default=0), KB_PER_MB)
+        return output
 
     def _failure(self, t: Transition, description: Description | None, live: bool) -> Diagnosis:
         output = self._output_of(t, description, live) if description else None
@@ -156,6 +164,8 @@ class Diagnoser:
                 attempt.ending = crash or self._success(t, description, live)
             else:
                 attempt.ending = self._failure(t, description, live)
+        if attempt.peak_mb:  # it is exact, where HTCondor's samples miss a short peak
+            t.usage = with_peak(t.usage, attempt.peak_mb)
         return attempt.ending
 
     def _success(self, t: Transition, description: Description, live: bool) -> Diagnosis | None:

@@ -31,6 +31,8 @@ _YAML_DATA = re.compile(r"\n      data: \|.*\n((?:        .*+\n?|\n)*+)")
 _YAML_NEXT = re.compile(r"\n {0,4}\S")
 _XML_PROGRAM = re.compile(r'(?:<file name|executable)="([^"]*+)"')
 _XML_MISSING = re.compile(rf'<statcall error="{ENOENT}" id="final"(?: lfn="([^"]*+)")?')
+_YAML_PEAK = re.compile(r"\n      maxrss: (\d{1,15})")
+_XML_PEAK = re.compile(r'<usage [^>]{0,200}?\bmaxrss="(\d{1,15})"')
 _NOT_OUTPUTS = ("executable", "stdin", "stdout", "stderr", "metadata")
 
 
@@ -56,6 +58,13 @@ class KickstartRecord(NamedTuple):
         pattern = _XML_PROGRAM if self._is_xml else _YAML_PROGRAM
         found = pattern.search(self.text, max(self.text.find("mainjob"), 0))
         return unescape(found[1]) if found else None
+
+    @property
+    def peak_kb(self) -> int:
+        """The largest resident size of the main job's processes, or 0 if it is not given."""
+        pattern = _XML_PEAK if self._is_xml else _YAML_PEAK
+        found = pattern.search(self.text, max(self.text.find("mainjob"), 0))
+        return int(found[1]) if found else 0
 
     @property
     def missing_outputs(self) -> list[str]:

@@ -99,13 +99,19 @@ class DagmanOutReader(LineReader):
         if job and job == self._dagman:
             self._interrupt("DAGMan stopped without a word, and was started again")
         else:
-            self._emit(Event.WORKFLOW_STARTED, job or None)
+            self._finish()
+            self._pending = self._transition(Event.WORKFLOW_STARTED, job or None)
             self._counts, self._failed = (), 0
         self._dagman = job or None
         self._interrupted = self._removed = self._halted = False
         self._recovering = self._repeating = False
         self._events = 0
         self._forget_errors()
+
+    def _version(self, version: str) -> None:
+        if self._pending and self._pending.event == Event.WORKFLOW_STARTED:
+            self._pending.detail = {"version": version}
+            self._finish()
 
     def _locked_out(self, message: str) -> None:
         if self._earlier is None:
@@ -298,6 +304,7 @@ class DagmanOutReader(LineReader):
             (rf"(?:Job|Node) submit try {_NUMBER}/{_NUMBER} failed", _submit_failed),
             (rf"(?:Job|Node) submit failed after {_NUMBER} tr", _submit_abandoned),
             (rf"\*\* {_OWN_JOB} \(CONDOR_DAGMAN\) STARTING UP", _starting),
+            (r"\*\* (\$CondorVersion: [\d.]{1,20})", _version),
             (rf"\*{{4}} {_OWN_JOB} \(\w{{1,40}}\) (?:pid \d{{1,10}} )?"
              rf"EXITING WITH STATUS {_NUMBER}", _exiting),
             (r"Received SIGUSR1", _signalled),

@@ -46,16 +46,14 @@ def usage_of(rows: Mapping[str, Figures], sent: object, received: object) -> Usa
     memory, disk, cpus, gpus, gpu_memory = (
         rows.get(name, NO_FIGURES) for name in ("memory", "disk", "cpus", "gpus", "gpusmemory")
     )
-    requested = resources(memory[1], disk[1], cpus[1], gpus[1])
-    allocated = resources(memory[2], disk[2], cpus[2], gpus[2])
     usage = Usage(
         amount(memory[0]) or None,  # 0 means that the job ended before it was first measured
         amount(disk[0], KB_PER_MB),
-        _average(cpus[0]),
+        _average(cpus[0]) or None,  # HTCondor also writes 0 for jobs that used much CPU time
         amount(sent),
         amount(received),
-        requested,
-        None if allocated == requested else allocated,
+        resources(memory[1], disk[1], cpus[1], gpus[1]),
+        resources(memory[2], disk[2], cpus[2], gpus[2]),
     )
     if figure(gpus[1]) or figure(gpus[2]):
         usage = replace(usage, gpus=_average(gpus[0]), gpu_memory_mb=amount(gpu_memory[0]))
@@ -65,6 +63,12 @@ def usage_of(rows: Mapping[str, Figures], sent: object, received: object) -> Usa
 @lru_cache(maxsize=2**12)
 def sample_of(memory_mb: bytes | int) -> Usage:
     return Usage(int(memory_mb))
+
+
+def with_peak(usage: Usage | None, memory_mb: int) -> Usage:
+    """Adds another measurement of the attempt's memory. The larger one counts."""
+    usage = usage or _NO_USAGE
+    return usage if memory_mb <= (usage.memory_mb or 0) else replace(usage, memory_mb=memory_mb)
 
 
 def megabytes(number: str, unit: str) -> int | None:

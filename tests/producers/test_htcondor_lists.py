@@ -18,7 +18,7 @@ from condorwatch.producers.submit.run_folder import RunFolder
 PASSED_OVER = {
     "event": {
         "HTCondor no longer writes it": "3 17 18 31 32",
-        "It is a sample or a note, and changes no state": "6 8 28 33",
+        "It is a note, and changes no state": "8 28 33",
         "The job's own termination event follows": "15 46",
         "A grid job keeps its state, and events 25 and 26 report the outage": "29 30",
         "dagman.out reports a skipped node, which has no job": "34",
@@ -42,11 +42,12 @@ PASSED_OVER = {
     },
     "submit": {
         "It chooses a slot, and the job ad says whether one matches": """
-            rank request_cpus request_disk request_gpus require_gpus gpus_* cuda_version
+            rank require_gpus gpus_* cuda_version
             priority nice_user accounting_group* concurrency_limits* image_size machine_count
             match_list_length keep_claim_idle next_job_start_delay""",
         "The event log reports its effect": """
-            retry_request_* on_exit_hold* periodic_hold_* periodic_vacate max_transfer_*
+            retry_request_disk* retry_request_memory_increase
+            on_exit_hold* periodic_hold_* periodic_vacate max_transfer_*
             noop_job* skip_if_dataflow cron_prep_time cron_window deferral_prep_time
             deferral_window job_lease_duration leave_in_queue""",
         "It changes how the program runs or is stopped, not where its output goes": """
@@ -162,7 +163,7 @@ def test_submit_commands(tmp_path, monkeypatch):
     monkeypatch.setattr(Macros, "raw", lambda macros, name: read.add(name) or raw(macros, name))
     (tmp_path / "s.sub").write_text(
         "log = s.log\nerror = s.err\ntransfer_output_files = r\nperiodic_release = true\n"
-        "+pegasus_wf_xformation = fit\nqueue\n"
+        "+pegasus_wf_xformation = fit\nbatch_name = fit\nqueue\n"
     )
     Catalog().cluster(tmp_path / "s.log", None, "7.0").files("7.0")
     assert_each_has_one_place("submit", SUBMIT_COMMANDS.split(), read)

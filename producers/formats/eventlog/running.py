@@ -3,10 +3,9 @@
 from typing import Final
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from condorwatch.caches import drop_older_half
-from condorwatch.producers.formats.usage import with_reason
+from condorwatch.producers.formats.usage import with_peak, with_reason
 from condorwatch.schema.transitions import Event, Transition, Usage
 
 NEWS_AFTER_S: Final = 240  # before the starter's first regular update; a shorter job's end tells
@@ -67,7 +66,7 @@ class RunningJobs:
             if stop.event == Event.HELD and stop.time <= when + SAME_STOP_S:
                 usage = evicted
         elif attempt and attempt.peak_mb and not (usage and usage.memory_mb):
-            usage = replace(usage or Usage(), memory_mb=attempt.peak_mb)
+            usage = with_peak(usage, attempt.peak_mb)
         stop.usage = with_reason(usage, stop.reason) if stop.reason else usage
         if stop.event == Event.EVICTED:
             earlier = attempt.eviction if attempt else None

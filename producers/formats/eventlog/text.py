@@ -66,17 +66,21 @@ def _node_started(transition: Transition, body: bytes) -> None:
 
 
 def _ended(transition: Transition, body: bytes) -> None:
+    _exited(transition, body)
+    transition.usage = read_usage(body)
+
+
+def _exited(transition: Transition, body: bytes) -> None:
     status, usage = _END.search(body), _USAGE.search(body)
     exit_code = int(status[1]) if status and status[1] else None
     signal = int(status[2]) if status and status[2] else None
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
     sizes = _sizes(_MEMORY, body) if exit_code or signal else []
     set_termination(transition, exit_code, signal, cpu, sizes)
-    transition.usage = read_usage(body)
 
 
 def _post_ended(transition: Transition, body: bytes) -> None:
-    _ended(transition, body)
+    _exited(transition, body)
     _submitted(transition, body)
 
 

@@ -9,15 +9,20 @@ from condorwatch.schema.transitions import Resources, Usage
 
 _COUNT: Final = rb"(\d{1,15}+)"
 _GIVEN: Final = rb" ++" + _COUNT + rb" ++" + _COUNT + rb" *+"  # requested and allocated
-# Nearly every event 005 has this layout, so one match reads it. `_any_layout` reads the others.
+# A site's own resources, and GPUs if there are none.
+_OTHER_ROWS: Final = (
+    rb"(?:\n\t   (?:(?!Cpus |Disk |Memory |G[Pp][Uu]s ).*+|G[Pp][Uu]s ++:[ 0]*+$))*+"
+)
+# Nearly every event has this layout, so one match reads it. `_any_layout` takes six times as long.
 _USUAL: Final = re.compile(
-    rb"\t%(count)s  -  Run Bytes Sent By Job\n\t%(count)s  -  Run Bytes Received By Job\n.*+\n.*+"
-    rb"(?:\Z|\n\tPartitionable Resources : ++Usage ++Request Allocated.*+"
-    rb"\n\t   Cpus ++:(?: ++(\d{1,9}+(?:\.\d\d)?+))?%(given)s"
-    rb"\n\t   Disk \(KB\) ++: ++%(count)s%(given)s"
-    rb"(?:\n\t   G[Pp][Uu]s ++:[ 0]*+)?+"
-    rb"\n\t   Memory \(MB\) ++: ++%(count)s%(given)s(?:\n|\Z))"
-    % {b"count": _COUNT, b"given": _GIVEN}
+    rb"\t%(count)s  -  Run Bytes Sent By Job\n\t%(count)s  -  Run Bytes Received By Job"
+    rb"(?:\n(?![ \t]*+Partitionable).*+)*+"
+    rb"(?:\Z|\n\tPartitionable Resources : ++Usage ++Request Allocated.*+%(others)s"
+    rb"\n\t   Cpus ++:(?: ++(\d{1,9}+(?:\.\d\d)?+))?%(given)s%(others)s"
+    rb"\n\t   Disk \(KB\) ++: ++%(count)s%(given)s%(others)s"
+    rb"\n\t   Memory \(MB\) ++: ++%(count)s%(given)s$)"
+    % {b"count": _COUNT, b"given": _GIVEN, b"others": _OTHER_ROWS},
+    re.MULTILINE,
 )
 _SENT: Final = b"  -  Run Bytes Sent"
 _BYTES: Final = re.compile(
@@ -38,21 +43,20 @@ def read_usage(body: bytes) -> Usage | None:
     )
     if memory is None:
         return Usage(None, None, None, int(sent), int(received))
-    requested = _resources(memory_1, disk_1, cpus_1)
-    allocated = _resources(memory_2, disk_2, cpus_2)
     return Usage(
         int(memory) or None,
         -(-int(disk) // KB_PER_MB),
-        float(cpus) if cpus else None,
+        float(cpus or 0) or None,
         int(sent),
         int(received),
-        requested,
-        None if allocated == requested else allocated,
+        _requested(memory_1, disk_1, cpus_1),
+        Resources(int(memory_2), -(-int(disk_2) // KB_PER_MB), int(cpus_2)),
     )
 
 
 @lru_cache(maxsize=2**12)
-def _resources(memory_mb: bytes, disk_kb: bytes, cpus: bytes) -> Resources | None:
+def _requested(memory_mb: bytes, disk_kb: bytes, cpus: bytes) -> Resources | None:
+    """Many jobs request the same, while each slot is given its own amount of disk."""
     return resources(int(memory_mb), int(disk_kb), int(cpus), None)
 
 
