@@ -27,6 +27,8 @@ SCRIPT_EVENTS: Final = (Event.PRE_FAILED, Event.POST_FAILED, Event.SUBMIT_FAILED
 HOLD_FOLLOWS_S: Final = 2  # HTCondor may log a hold as an eviction first, and then as the hold
 # A year's report reads some 200,000 records, so each names only this many hosts and other things.
 LISTED_HOSTS, LISTED_NAMES = 12, 50
+# Some pools log the CPU time of a whole machine's past for a job that ran for seconds.
+MOST_CORES: Final = 256
 MB_PER_GB: Final = 1024
 NO_REQUESTS, NO_USAGE = Resources(), Usage()
 
@@ -183,9 +185,10 @@ def _add_use(totals: Totals, attempt: EndedAttempt) -> None:
     hours, usage, requests = attempt.hours, attempt.usage, attempt.requests
     if not hours:
         return
-    if attempt.cpu is not None:
+    cpus = requests.cpus or 1
+    if attempt.cpu is not None and attempt.cpu <= 3600 * hours * max(MOST_CORES, 2 * cpus):
         totals.cpu_hours_used += attempt.cpu / 3600
-        totals.cpu_hours_requested += (requests.cpus or 1) * hours
+        totals.cpu_hours_requested += cpus * hours
     if usage.memory_mb is not None and requests.memory_mb:
         totals.memory_gb_hours_used += usage.memory_mb * hours / MB_PER_GB
         totals.memory_gb_hours_requested += requests.memory_mb * hours / MB_PER_GB

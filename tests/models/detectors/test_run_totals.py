@@ -95,3 +95,10 @@ def test_a_failing_host_is_named_among_many_and_the_hosts_add_up(run):
     hosts = engine.take_statuses()[-1].by.host
     assert (hosts[0].name, hosts[-1].name, len(hosts)) == ("sick", "", 13)
     assert sum(each.slot_hours for each in hosts) == 3 * MOST_NAMES + 1
+
+
+def test_more_cpu_time_than_any_machine_could_give_is_unknown(run):
+    run.job("a", 0, 15, cpu=36 * HOUR)
+    run.job("b", 0, HOUR, cpu=8 * HOUR)
+    totals = status_of(run).totals
+    assert (totals.cpu_hours_used, totals.cpu_hours_requested) == (8, 1)
