@@ -1,4 +1,4 @@
-"""The size of a snapshot, and the time that snapshots save a replay: `... snapshots BROKERS`."""
+"""The size of a snapshot, and the time that snapshots save a replay."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ from tests.support.streams import Script
 DAY = 86400
 
 
-def snapshot_size(jobs=1_000_000):
+def snapshot_size(brokers, jobs=1_000_000):
     isolated, script = IsolatedEngine("ap1", DetectionSettings()), Script()
     for _ in range(jobs // 1000):
         isolated.feed(encode_batch("ap1", script.start(1000)), LAST_TIMESTAMP)
@@ -43,6 +43,4 @@ def replay_of_a_day(brokers, days=30, records=200, jobs=100):
             print(f"A replay of {name} of {days} days: {time.monotonic() - began:.1f} s")
 
 
-if __name__ == "__main__":
-    snapshot_size()
-    replay_of_a_day(sys.argv[1])
+PARTS = {snapshot_size: [()], replay_of_a_day: [()]}

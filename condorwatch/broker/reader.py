@@ -52,6 +52,11 @@ def partitions_of(kafka: KafkaSettings, consumer: Any, topic: str, *, wait: bool
     return [TopicPartition(topic, number) for number in sorted(numbers)]
 
 
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where Kafka's producers put a key."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
+
+
 class TopicChanges:
     """Notices added partitions and a recreated topic in a consumer's metadata. Never blocks."""
 
@@ -111,7 +116,7 @@ class TopicReader(AbstractContextManager["TopicReader"]):
         partitions = partitions_of(self._kafka, self._consumer, self._topic, wait=wait)
         self._changes = TopicChanges(self._consumer, self._topic)
         if self._key is not None:
-            partitions = [partitions[(murmur2(self._key) & 0x7FFFFFFF) % len(partitions)]]
+            partitions = [partitions[partition_of(self._key, len(partitions))]]
         self._consumer.assign(partitions)
         self._ends: dict[Any, int] = self._consumer.end_offsets(partitions)
         self._starts: dict[Any, int] = self._consumer.beginning_offsets(partitions)

@@ -1,7 +1,6 @@
 """Which records a replay reads, and from which snapshots."""
 
 from datetime import datetime
-from math import inf
 
 import pytest
 from msgspec.structs import replace
@@ -9,7 +8,8 @@ from msgspec.structs import replace
 from condorwatch.broker.snapshots import SnapshotHeader
 from condorwatch.cli.options import parse_end, parse_moment
 from condorwatch.consumers.alerts.filters import Period
-from condorwatch.consumers.replay.plan import plan_stretches
+from condorwatch.consumers.replay.plan import OPEN_END as END
+from condorwatch.consumers.replay.plan import Stretch, merged, plan_stretches
 
 
 def snapshot(offset):
@@ -35,15 +35,15 @@ def plan(first_offset=0, snapshots=DAYS, **period):
 
 
 def test_where_it_starts():
-    assert plan() == plan(start=5) == plan(snapshots=[], start=35) == [(0, inf, False)]
-    assert plan(start=35) == plan(15, start=35) == [(30, inf, True)]
-    assert plan(15) == plan(15, start=12) == plan(20) == [(20, inf, True)]
-    assert plan(65) == [(65, inf, False)]
+    assert plan() == plan(start=5) == plan(snapshots=[], start=35) == [(0, END, False)]
+    assert plan(start=35) == plan(15, start=35) == [(30, END, True)]
+    assert plan(15) == plan(15, start=12) == plan(20) == [(20, END, True)]
+    assert plan(65) == [(65, END, False)]
     assert plan(15, end=18)[0] == (15, 20, False)
 
 
 def test_it_passes_over_later_days_unless_they_may_hold_old_events():
-    assert plan(start=12, end=18) == [(10, 20, True), (60, inf, True)]
+    assert plan(start=12, end=18) == [(10, 20, True), (60, END, True)]
     late_log = [replace(each, oldest_event=15) if each.offset == 50 else each for each in DAYS]
     one_missing = [each for each in DAYS if each.offset != 40]
     assert plan(0, late_log, start=12, end=18)[1] == (40, 50, True)
@@ -54,3 +54,8 @@ def test_it_passes_over_later_days_unless_they_may_hold_old_events():
 def test_a_date_as_the_end_includes_that_day(day):
     assert parse_end(day) == datetime(2026, 3, 2, 23, 59, 59, 999999).astimezone()
     assert parse_end("2026-03-02T00:00") == parse_moment(day)
+
+
+def test_the_stretches_of_several_sources_are_fetched_once():
+    stretches = [Stretch(50, END), Stretch(10, 30, DAYS[0]), Stretch(12, 20), Stretch(30, 35)]
+    assert merged(stretches) == [Stretch(10, 35), Stretch(50, END)]

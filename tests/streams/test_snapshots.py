@@ -74,6 +74,7 @@ def week(deployment):
             assert worker.stop() == 0
             worker = deployment.worker()
     deployment.settle()
+    assert worker.stop() == 0
     return week
 
 
@@ -99,6 +100,12 @@ def test_replay_stays_equal_to_live_after_the_start_is_deleted(week, tmp_path, m
     other.write_text("[detection]\nsensitivity = 0.9\n")
     assert "what the workers had learned by" in week.run("replay", "--config", other).stderr
     assert "started cold" in week.run("replay", "--to", week.moment(1, 1)).stderr
+
+    # No worker has seen this source, so it has no snapshot.
+    newcomer = Script(start=week.script.now).run(2, cause="exit_code")
+    week.deployment.send("ap2", newcomer, partition=week.receipt.partition)
+    records = week.run("replay", "--json", "--from", week.moment(DAYS - 1)).stdout_bytes
+    assert {decode_alert(each).source for each in records.splitlines()} == {"ap1", "ap2"}
 
 
 def check_that_a_period_needs_only_its_own_days(week, live, monkeypatch):

@@ -114,7 +114,7 @@ def _say_how_it_started(replay: Replay, period: Period, tag: str) -> None:
                 f"{source} starts from what the workers had learned by {when}, under another "
                 f"release or other settings ({snapshot.engine}, not {tag})."
             )
-    for source in sorted(replay.cold):
+    for source in sorted(replay.cold & replay.first_sent.keys()):
         when = _show(to_datetime(replay.first_sent[source]))
         warn(
             f"{source} started cold at {when}, because retention has taken older transitions; "

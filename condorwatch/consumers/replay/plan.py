@@ -1,19 +1,22 @@
 """Chooses which of a source's records a replay needs, and the snapshots to start from."""
 
-from itertools import pairwise, takewhile
-from math import inf
-from typing import NamedTuple
+import sys
+from collections.abc import Iterable
+from itertools import takewhile, zip_longest
+from typing import Final, NamedTuple
 
 from condorwatch.broker.snapshots import SnapshotHeader
 from condorwatch.consumers.alerts.filters import Period
+
+OPEN_END: Final = sys.maxsize
 
 
 class Stretch(NamedTuple):
     """The records of one source from `start` up to `end`, which one engine reads in a row."""
 
     start: int
-    end: float
-    snapshot: SnapshotHeader | None  # without one, the engine begins with no state
+    end: int
+    snapshot: SnapshotHeader | None = None  # without one, the engine begins with no state
 
 
 def plan_stretches(
@@ -23,17 +26,29 @@ def plan_stretches(
     by_offset = {each.offset: each for each in snapshots if each.offset >= first_offset}
     usable = [by_offset[offset] for offset in sorted(by_offset)]
     start = _start(usable, first_offset, period)
-    stretches = [Stretch(start.offset, inf, start) if start else Stretch(first_offset, inf, None)]
+    stretches = [
+        Stretch(start.offset, OPEN_END, start) if start else Stretch(first_offset, OPEN_END)
+    ]
     # A log that was found late has old events, so the period's end alone does not end the replay.
     later = [each for each in usable if each.offset >= stretches[0].start]
-    for this, following in pairwise([*later, None]):
-        assert this is not None
+    for this, following in zip_longest(later, later[1:]):
         needed = this.clock <= period.end or _may_reach_back(this, following, period.end)
-        if needed and stretches[-1].end < inf:
-            stretches.append(Stretch(this.offset, inf, this))
-        elif not needed and stretches[-1].end == inf:
+        if needed and stretches[-1].end < OPEN_END:
+            stretches.append(Stretch(this.offset, OPEN_END, this))
+        elif not needed and stretches[-1].end == OPEN_END:
             stretches[-1] = stretches[-1]._replace(end=this.offset)
     return stretches
+
+
+def merged(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """The ranges of offsets that hold all of one partition's stretches, in order."""
+    ranges: list[Stretch] = []
+    for start, end in sorted(each[:2] for each in stretches):
+        if ranges and start <= ranges[-1].end:
+            ranges[-1] = Stretch(ranges[-1].start, max(end, ranges[-1].end))
+        else:
+            ranges.append(Stretch(start, end))
+    return ranges
 
 
 def _start(

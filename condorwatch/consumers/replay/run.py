@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from condorwatch.broker import clients
 from condorwatch.broker.errors import RefusedError, explained
-from condorwatch.broker.reader import MissingTopicError, Record, TopicReader
+from condorwatch.broker.reader import MissingTopicError, Record, TopicReader, partition_of
 from condorwatch.broker.snapshots import SnapshotHeader, read_headers, read_parts
 from condorwatch.broker.topics import Topics, describe
 from condorwatch.consumers.alerts.filters import Period
-from condorwatch.consumers.replay.plan import Stretch, plan_stretches
+from condorwatch.consumers.replay.plan import OPEN_END, Stretch, merged, plan_stretches
 from condorwatch.errors import InputError
 from condorwatch.models.isolation import IsolatedEngine, RecordCounts
 from condorwatch.models.observer import Observer
@@ -24,6 +24,7 @@ from condorwatch.settings.detection import DetectionSettings
 log = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]
+Plans = dict[str, list[Stretch]]  # by source
 
 
 class Replay:
@@ -36,7 +37,7 @@ class Replay:
         self._sources = sources
         self._period = period
         self._progress = progress
-        self._first_offsets: dict[int, int] = {}  # by partition
+        self._topic = Topics(settings.kafka.prefix).transitions
         self._raised: set[str] = set()
         # These are by source, as far as the replay has come.
         self.first_sent: dict[str, float] = {}
@@ -46,53 +47,110 @@ class Replay:
 
     def records(self) -> Iterator[tuple[str, Record]]:
         """Every stored record of the sources."""
-        kafka = self._settings.kafka
-        topic = Topics(kafka.prefix).transitions
         keys: list[str | None] = [*dict.fromkeys(self._sources)] or [None]
         for key in keys:
-            with TopicReader(kafka, topic, key=key, progress=self._progress) as reader:
-                self._first_offsets = reader.first_offsets
-                for record in reader.backlog():
-                    source = (record.key or b"").decode(errors="replace")
-                    if source not in self.first_sent:
-                        self.first_sent[source] = record.timestamp / 1000
+            with self._reader(key) as reader:
+                for source, record in _with_sources(reader):
+                    self.first_sent.setdefault(source, record.timestamp / 1000)
                     yield source, record
-            if key is not None and key not in self.first_sent:
-                raise InputError(f"{topic} holds nothing from the source {key}.")
+        self._check_sources()
 
     def alerts(self, observer: Observer | None = None) -> Iterator[Alert]:
         observer = observer or Observer()
-        plans: dict[str, list[Stretch]] = {}
+        with self._reader(None) as reader:
+            first_offsets = reader.first_offsets
+        plans: defaultdict[int, Plans] = defaultdict(dict)
+        for source in dict.fromkeys(self._sources or self._snapshots):
+            partition = partition_of(source.encode(errors="replace"), len(first_offsets))
+            plans[partition][source] = self._plan(source, first_offsets[partition])
+        for partition in sorted(plans if self._sources else first_offsets):
+            first_offset = first_offsets[partition]
+            for alert in self._replay_partition(
+                partition, first_offset, plans[partition], observer
+            ):
+                self._raised.add(alert.id)
+                yield alert
+        self._check_sources()
+
+    def _replay_partition(
+        self, partition: int, first_offset: int, plans: Plans, observer: Observer
+    ) -> Iterator[Alert]:
+        """Fetches only the planned ranges, unless a source without snapshots turns up in them."""
+        whole = [Stretch(first_offset, OPEN_END)]
+        stretches = [each for plan in plans.values() for each in plan]
+        ranges = merged(stretches + self._before_snapshots(plans, first_offset)) or whole
         engines: dict[str, IsolatedEngine] = {}
-        for source, record in self.records():
-            if (stretches := plans.get(source)) is None:
-                stretches = plans[source] = self._plan(source, record.partition)
-            while record.offset >= stretches[0].end:
-                del stretches[0]
-                engines.pop(source, None)
-            if record.offset >= stretches[0].start:
-                if source not in engines:
-                    engines[source] = self._engine(source, stretches[0].snapshot, observer)
-                for alert in engines[source].feed(record.value, record.timestamp / 1000):
-                    self._raised.add(alert.id)
-                    yield alert
+        unplanned: set[str] = set()
+        for source, record in self._read_ranges(partition, ranges):
+            if source not in plans and not self._sources:
+                if ranges == whole:
+                    plans[source] = self._plan(source, first_offset)
+                else:
+                    unplanned.add(source)
+            if source in plans:
+                yield from self._feed(engines, source, plans[source], record, observer)
+        plans = {source: self._plan(source, first_offset) for source in unplanned}
+        for source, record in self._read_ranges(partition, whole if plans else []):
+            if source in plans:
+                yield from self._feed(engines, source, plans[source], record, observer)
+
+    def _before_snapshots(self, plans: Plans, first_offset: int) -> list[Stretch]:
+        """The records from before the first snapshot, which may be of sources that have none."""
+        headers = [each for source in plans for each in self._snapshots[source]]
+        first = min(headers, key=lambda each: each.offset, default=None)
+        if self._sources or not first or first.sent_at < (self._period.first_sent or 0):
+            return []
+        return [Stretch(first_offset, max(first_offset, first.offset))]
+
+    def _feed(
+        self,
+        engines: dict[str, IsolatedEngine],
+        source: str,
+        plan: list[Stretch],
+        record: Record,
+        observer: Observer,
+    ) -> list[Alert]:
+        self.first_sent.setdefault(source, record.timestamp / 1000)
+        while record.offset >= plan[0].end:
+            del plan[0]
+            engines.pop(source, None)
+        if record.offset < plan[0].start:
+            return []
+        if source not in engines:
+            engines[source] = self._engine(source, plan[0].snapshot, observer)
+        return engines[source].feed(record.value, record.timestamp / 1000)
+
+    def _reader(self, key: str | None) -> TopicReader:
+        return TopicReader(self._settings.kafka, self._topic, key=key, progress=self._progress)
+
+    def _read_ranges(self, partition: int, ranges: list[Stretch]) -> Iterator[tuple[str, Record]]:
+        for each in ranges:
+            with self._reader(None) as reader:
+                reader.narrow(partition, each.start, each.end)
+                yield from _with_sources(reader)
+
+    def _check_sources(self) -> None:
+        for source in self._sources:
+            if source not in self.first_sent:
+                raise InputError(f"{self._topic} holds nothing from the source {source}.")
 
     def covers(self, live: Alert) -> bool:
         """Whether this live record came from the transitions that have been replayed."""
+        if live.source not in self.first_sent:
+            return False
         if live.id in self.inherited:
             return live.revision > self.inherited[live.id]
         if live.source in self.cold:
             return live.started.timestamp() >= self.first_sent[live.source]
         if (snapshot := self.started_from.get(live.source)) and live.id not in self._raised:
             return live.started.timestamp() >= snapshot.clock
-        return live.source in self.first_sent
+        return True
 
     def with_detection(self, detection: DetectionSettings) -> "Replay":
         settings = replace(self._settings, detection=detection)
         return Replay(settings, self._sources, self._period, self._progress)
 
-    def _plan(self, source: str, partition: int) -> list[Stretch]:
-        first_offset = self._first_offsets[partition]
+    def _plan(self, source: str, first_offset: int) -> list[Stretch]:
         stretches = plan_stretches(self._snapshots[source], first_offset, self._period)
         if (snapshot := stretches[0].snapshot) is None:
             if first_offset:
@@ -131,13 +189,16 @@ class Replay:
         except RefusedError as error:
             log.warning("Replaying without snapshots. %s", error)
             return found
-        topic = Topics(kafka.prefix).transitions
         with explained(kafka), clients.admin(kafka) as admin:
-            topic_ids = [str(each["topic_id"]) for each in describe(admin, [topic]).values()]
+            topic_ids = [str(each["topic_id"]) for each in describe(admin, [self._topic]).values()]
         for header in headers:
             if header.topic_id in topic_ids:
                 found[header.source].append(header)
         return found
+
+
+def _with_sources(reader: TopicReader) -> Iterator[tuple[str, Record]]:
+    return (((each.key or b"").decode(errors="replace"), each) for each in reader.backlog())
 
 
 class _JoinedJobs(Observer):
