@@ -10,7 +10,7 @@ from condorwatch.models.state.structs import Owner, Workflow
 
 KEPT_RUNS: Final = 5  # their median survives two odd runs, and follows a change after three
 MOST_NAMES: Final = 100
-MOST_KEPT_STAGES: Final = 2500  # about 400 kB for one owner, or five runs of the largest shape
+MOST_KEPT_STAGES: Final = 7500  # about 1 MB for one owner: ten of the largest real workflows
 KEPT_S: Final = 400 * 86400  # a workflow that runs once a year keeps its history
 
 

@@ -84,14 +84,14 @@ def record(stages: Sequence[Stage], progress: Progress) -> EarlierRun:
         kept[stage.key] = EarlierStage(
             stage.type,
             now.done,
-            now.run_sum / now.done,
+            round(now.run_sum / now.done, 2),
             now.longest,
             now.cohorts[0].first_start - now.first_submit,
             now.waited,
             now.last_end - max((ends[parent] for parent in stage.parents), default=0.0),
-            tuple(count / counts[-1] for count in starts),
+            tuple(round(count / counts[-1], 6) for count in starts),
             tuple(now.last_end - start for start in starts.values()),
-            now.mean_wait,
+            round(now.mean_wait, 2),
             now.memory_mb,
             now.failures,
         )
