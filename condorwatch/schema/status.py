@@ -95,6 +95,7 @@ class WorkflowStatus(Struct, kw_only=True):
     earlier_runs: int = 0  # runs of it that began before the latest
     rerun: str | None = None  # the command that runs an ended DAG's failed work again
     cluster: int | None = None  # DAGMan's own, or the newest plain cluster
+    batch: str | None = None  # a DAG's batch name; that of plain clusters is their `name`
 
 
 class SourceStatus(Struct, kw_only=True):
