@@ -35,7 +35,7 @@ PASSED_OVER = {
         "A vacate code returns the job to the queue, and its reason is quoted": "10??",
     },
     "dag": {
-        "It changes only when a node starts": "PRIORITY MAXJOBS CONNECT PIN_IN PIN_OUT",
+        "It changes only when a node starts": "PRIORITY CONNECT PIN_IN PIN_OUT",
         "dagman.out reports its effect": "PRE_SKIP REJECT",
         "It makes DAGMan write a file": "DOT NODE_STATUS_FILE JOBSTATE_LOG SAVE_POINT_FILE",
         "It sets up DAGMan's own job": "CONFIG SET_JOB_ATTR ENV",
