@@ -17,6 +17,7 @@ from condorwatch.cli.output.displays import JsonDisplay, LineDisplay, TableDispl
 from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.notify.dispatcher import Dispatcher
+from condorwatch.consumers.notify.run_observer import RunObserver
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
 from condorwatch.producers.collector import Collector
@@ -37,16 +38,18 @@ def command(
 ) -> None:
     """Follow logs live, without Kafka, and notify as the settings say.
 
-    A PATH is a log, a .dag file or a directory. With none, HTCondor is asked for the logs.
+    A PATH is a log, a .dag file or a directory, which need not have a log yet. With none,
+    HTCondor is asked for the logs.
     """
     start_logging()
     collect_rarely()
     zone, web = settings.logs.zone, web or port is not None
-    engines = LocalEngines(settings.detection, live=True, timelines=web)
     with (
-        closing(Collector(paths, settings)) as collector,
+        closing(Collector(paths, settings, await_logs=True)) as collector,
         closing(Dispatcher(settings)) as notifier,
     ):
+        observer = RunObserver(notifier)
+        engines = LocalEngines(settings.detection, live=True, timelines=web, observer=observer)
         footnote = "Ctrl-C stops, and prints the full report."
         if web:
             pages = settings.dashboard if port is None else replace(settings.dashboard, port=port)
