@@ -156,3 +156,4 @@ def test_a_dag_gets_its_rescue_command():
     assert len(row["failed"]) == 1
     assert "condor_submit_dag -update_submit" in row["command"]
     assert rows(RUNS / "recorded" / "one-slow-job") == []
+    assert "left out 1 job still" in rerun(RUNS / "recorded" / "memory-hold")

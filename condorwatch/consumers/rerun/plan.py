@@ -45,7 +45,7 @@ class Rerun(Struct):
 
 
 class Plan(Struct):
-    """The work to run again, and how many jobs outside a DAG it leaves out."""
+    """The work to run again, and how many jobs it leaves out."""
 
     reruns: list[Rerun] = []
     earlier: int = 0  # they failed in a run that other runs have followed
@@ -55,16 +55,15 @@ class Plan(Struct):
 def plan_reruns(seen: JobsByWorkflow, logs: LogFiles) -> Plan:
     tracer = JobTracer(logs)
     reruns: list[Rerun] = []
-    earlier = unended = 0
+    earlier = 0
     for workflow in seen.workflows.values():
         if not workflow.facts.dag:
             clusters = list(failures(workflow, seen.jobs[workflow.id].values(), tracer))
             reruns += _of_plain_jobs(workflow, [each for each in clusters if each.is_recent])
             earlier += sum(len(each.jobs) for each in clusters if not each.is_recent)
-            unended += len(workflow.jobs)
         elif workflow.facts.parent not in seen.workflows and _has_failed_nodes(workflow):
             reruns.append(_of_dag(workflow, seen.workflows))
-    return Plan(reruns, earlier, unended)
+    return Plan(reruns, earlier, sum(len(each.jobs) for each in seen.workflows.values()))
 
 
 def submit_command(directory: str, file: str, *macros: str) -> str:
