@@ -1,1 +1,1 @@
-"""Online models on River's base classes. Each can be used without the engine."""
+"""Online models that learn with River's estimators. Each can be used without the engine."""

@@ -8,13 +8,16 @@ from condorwatch.schema.transitions import NewerSchemaError
 
 
 class Learner(base.Estimator):
-    """A River estimator whose attributes are all JSON values, so that it needs no pickle."""
+    """A River estimator whose public attributes are JSON values, so that it needs no pickle.
+
+    Its private attributes are not stored, and must be rebuilt from the public ones.
+    """
 
     version: ClassVar[int] = 1  # of its state
 
     def to_state(self) -> dict[str, Any]:
         """Returns the parameters and all that was learned. Encode it before learning more."""
-        return {"version": self.version, **vars(self)}
+        return {"version": self.version, **{k: v for k, v in vars(self).items() if k[0] != "_"}}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

@@ -1,8 +1,11 @@
 """How long jobs wait for a slot, and who gets one first."""
 
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from condorwatch.models.learners.learner import Learner
+
+if TYPE_CHECKING:
+    from river.stats import RollingMax
 
 MARGIN: Final = 3  # times the longest recent wait, because waits vary widely
 
@@ -37,15 +40,27 @@ class QueueWait(Learner):
         self.window = window
         self.queued: list[float] = []
         self.waits: list[float] = []
+        self._longest: RollingMax | None = None  # made when a wait is first judged
 
     def update(self, queued: float, started: float) -> None:
         self.queued.append(queued)
         self.waits.append(started - queued)
+        if self._longest:
+            self._longest.update(started - queued)
         if len(self.waits) > self.window:
             del self.queued[0], self.waits[0]
 
     def get(self, queued: float) -> Standing:
         """For a job that has been waiting since `queued`."""
-        longest = max(self.waits, default=0.0)
+        longest = self._longest_wait() if self.waits else 0.0
         later = sum(other > queued for other in self.queued)
         return Standing(len(self.waits), longest, MARGIN * longest, later)
+
+    def _longest_wait(self) -> float:
+        if self._longest is None:
+            from river.stats import RollingMax
+
+            self._longest = RollingMax(self.window)
+            for wait in self.waits:
+                self._longest.update(wait)
+        return self._longest.get() or 0.0

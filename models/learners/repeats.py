@@ -2,10 +2,11 @@
 
 from condorwatch.caches import drop_older_half
 from condorwatch.models.learners.learner import Learner
+from condorwatch.models.learners.statistics import ranked
 
 
 class Repeats(Learner):
-    """A rolling median for each key. One odd value does not move it, and a lasting change does.
+    """River's rolling median for each key. One odd value does not move it, and a change does.
 
     Parameters
     ----------
@@ -20,7 +21,7 @@ class Repeats(Learner):
     >>> for seconds in [60, 600, 62]:
     ...     model.update("align_007", seconds)
     >>> model.get("align_007")
-    62
+    62.0
     >>> model.get("align_008") is None
     True
     """
@@ -40,9 +41,12 @@ class Repeats(Learner):
         values.append(x)
         self.recent[key] = values
 
+    def forget(self, key: str) -> None:
+        del self.recent[key]
+
     def get(self, key: str, at_least: int = 1) -> float | None:
         """The lower median, if the key has `at_least` values."""
         values = self.recent.get(key)
         if values is None or len(values) < at_least:
             return None
-        return sorted(values)[(len(values) - 1) // 2]
+        return ranked(values, (len(values) - 1) // 2) if len(values) > 1 else values[0]

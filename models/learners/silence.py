@@ -4,9 +4,11 @@ from typing import Self
 
 from river import base
 
+from condorwatch.models.learners.statistics import ranked
+
 
 class SilenceLimit(base.Estimator):
-    """A multiple of the second longest of the recent silences that ended by themselves.
+    """A multiple of the second longest recent silence, which River's `RollingQuantile` finds.
 
     Silences are heavy-tailed, so only the long ones tell anything. Taking the second longest
     keeps one outage from becoming normal; a silence that recurs does become normal.
@@ -29,7 +31,7 @@ class SilenceLimit(base.Estimator):
     >>> for seconds in (600, 640, 20):
     ...     silence.learn_one(seconds)
     >>> silence.limit
-    1920
+    1920.0
     """
 
     def __init__(self, floor: float = 180, margin: float = 3, window: int = 32) -> None:
@@ -40,7 +42,7 @@ class SilenceLimit(base.Estimator):
 
     @property
     def usual(self) -> float:
-        return sorted(self.silences)[-2] if len(self.silences) > 1 else 0
+        return ranked(self.silences, len(self.silences) - 2) if len(self.silences) > 1 else 0
 
     @property
     def limit(self) -> float:

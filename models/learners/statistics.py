@@ -26,7 +26,7 @@ def ranked(values: Sequence[float], rank: int) -> float:
 
 
 class MovingMean:
-    """River's `EWMean` of values that are not negative. It is stored as one number.
+    """River's `EWMean`, which is stored as one number.
 
     Examples
     --------
@@ -46,14 +46,13 @@ class MovingMean:
     def update(self, x: float) -> None:
         if x == self.value:
             return
-        # River takes a mean of 0 for an empty one, so it is given each value plus 1.
         if self._mean is None:
             from river.stats import EWMean
 
             self._mean = EWMean(self.rate)
-            self._mean.update(self.value + 1)
-        self._mean.update(x + 1)
-        self.value = self._mean.get() - 1
+            self._mean.update(self.value)
+        self._mean.update(x)
+        self.value = self._mean.get()
 
     def to_state(self) -> float:
         return self.value

@@ -24,7 +24,7 @@ SLACK_S: Final = 2.0
 CPU_SLACK_S: Final = 1.0
 SLACK_BYTES: Final = 100.0
 REAL_OUTPUT: Final = log(1000)  # jobs that usually send fewer bytes write their results elsewhere
-LESS_OUTPUT: Final = log(1.5)  # a job that sent nearer the usual bytes than this did its writing
+LESS_OUTPUT: Final = log(1.5)  # a job nearer the usual bytes or CPU time than this did its work
 NO_LOWEST: Final = -1000.0  # below any logarithm, and unlike infinity a JSON number
 
 # Output for the run time and for the CPU time tell a large job's failure from a small job.
@@ -148,12 +148,19 @@ class UnusualJob(base.AnomalyDetector):
             usual_output = outputs.usual.get() if outputs and output is not None else 0.0
             if signal >= OUTPUT_RATE and (output or 0.0) > usual_output - LESS_OUTPUT:
                 continue  # it wrote about as much as the others, and was only slower
+            if signal == CPU_SHARE and self._did_usual_work(value, values[RUN_TIME], peers):
+                continue  # likewise
             margin = SHORT_MARGIN if signal == RUN_TIME and usual_output > REAL_OUTPUT else MARGIN
             margin += max(0.0, peers.usual.get() - lowest) * DOUBT / min(self.n, GENERATION)
             if signal not in (CPU_SHARE, RUN_TIME) and self._was_short(values):
                 margin *= ALSO_SHORT
             scores[signal] = (lowest - value) / (margin * (STRONG if self.n < ENOUGH_PEERS else 1))
         return scores
+
+    def _did_usual_work(self, share: float, time: float | None, shares: _Peers) -> bool:
+        times = self._peers[RUN_TIME]
+        usual = shares.usual.get() + (times.usual.get() if times else 0.0)
+        return share + (time or 0.0) > usual - LESS_OUTPUT
 
     def _was_short(self, values: Logarithms) -> bool:
         time, times = values[RUN_TIME], self._peers[RUN_TIME]

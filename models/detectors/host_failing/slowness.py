@@ -5,12 +5,13 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from condorwatch.caches import drop_older_half
 from condorwatch.models.alerts.lifecycle import Quota
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
+from condorwatch.models.detectors.host_tables import claim_host
 from condorwatch.models.detectors.job_groups import identity
 from condorwatch.models.learners.job_score import JobScore
+from condorwatch.models.learners.statistics import MovingMean
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
@@ -20,16 +21,22 @@ HIGH_SCORE: Final = 2.6  # about what a host earns on which jobs take 1.7 times 
 LOW_SCORE: Final = 1.0  # a job below this ran about as usual
 ABOVE_OTHERS: Final = 1.5  # the margin over all hosts, so that a general slowdown blames none
 STREAK: Final = 10  # fewer high scores in a row happen by chance
-ALL_HOSTS_RATE: Final = 0.02  # averages over about 50 jobs
 MOST_HOSTS: Final = 2000  # bounds the memory
 QUIET_S: Final = 6 * 3600  # without a job, a host's alert expires
+
+
+class UsualScore(MovingMean):
+    """The mean score of about the last 50 jobs, on all hosts."""
+
+    __slots__ = ()
+    rate = 0.02
 
 
 class JobScores(Struct):
     """An owner's scoring model, and the recent scores on all hosts."""
 
     model: JobScore = field(default_factory=JobScore)
-    usual: float = 0.0  # lately, on all hosts
+    usual: UsualScore = field(default_factory=UsualScore)
     well_on: str = ""  # the host of the latest job with a low score
     well_at: float = 0.0
 
@@ -48,6 +55,18 @@ class SlowHosts(Struct):
     """The site's hosts whose latest jobs scored high."""
 
     streaks: dict[str, SlowStreak] = {}
+    owners: dict[str, str] = {}  # of the hosts that only one has used
+
+    def extend(self, host: str, owner: str, now: float) -> SlowStreak:
+        for other in claim_host(self.streaks, self.owners, host, owner, MOST_HOSTS):
+            del self.streaks[other]
+        earlier = self.streaks.pop(host, None) or SlowStreak()
+        streak = self.streaks[host] = SlowStreak(earlier.jobs + 1, now)
+        return streak
+
+    def forget(self, host: str) -> None:
+        self.streaks.pop(host, None)
+        self.owners.pop(host, None)
 
 
 SLOW_HOSTS = Memory("SlowHosts", SlowHosts)
@@ -72,25 +91,25 @@ class JobScoring(Detector):
         job.score = score = scores.model.score_job(work, facts.type, job.host, times, learn=whole)
         if not whole:
             return
-        scores.usual += ALL_HOSTS_RATE * (score - scores.usual)
+        scores.usual.update(score)
         if job.host:
-            streaks = SLOW_HOSTS.of(self.site_at(workflow)).streaks
+            slow_hosts = SLOW_HOSTS.of(self._site)
             if score * self.settings.sensitivity < HIGH_SCORE:
                 if score < LOW_SCORE:
                     scores.well_on, scores.well_at = job.host, job.ended
-                if streaks.pop(job.host, None):
+                if job.host in slow_hosts.streaks:
+                    slow_hosts.forget(job.host)
                     self.resolve(self.site_at(workflow), "its jobs do well again", job.host)
-            elif score > scores.usual + ABOVE_OTHERS and _others_did_well(scores, job):
-                self._suspect(workflow, job, job.host, scores.usual)
+            elif score > scores.usual.value + ABOVE_OTHERS and _others_did_well(scores, job):
+                self._suspect(workflow, job, job.host, scores.usual.value)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
-        streaks = SLOW_HOSTS.of(workflow).streaks
-        streak = streaks.get(key)
+        streak = SLOW_HOSTS.of(workflow).streaks.get(key)
         if streak and workflow.now < streak.latest + QUIET_S:
             if self.firing(workflow, key):
                 self.schedule(workflow, streak.latest + QUIET_S, key)
         else:
-            streaks.pop(key, None)
+            SLOW_HOSTS.of(workflow).forget(key)
             self.resolve(workflow, "no job has been slow there lately", key)
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
@@ -105,12 +124,7 @@ class JobScoring(Detector):
 
     def _suspect(self, workflow: Workflow, job: Job, host: str, usual: float) -> None:
         site = self.site_at(workflow)
-        streaks = SLOW_HOSTS.of(site).streaks
-        streak = streaks.pop(host, None) or SlowStreak()
-        drop_older_half(streaks, MOST_HOSTS)
-        streaks[host] = streak
-        streak.jobs += 1
-        streak.latest = site.now
+        streak = SLOW_HOSTS.of(site).extend(host, workflow.owner, site.now)
         # The alert is updated only when the streak has doubled.
         if streak.jobs % STREAK == 0 and (streak.jobs // STREAK).bit_count() == 1:
             if not self.firing(site, host):

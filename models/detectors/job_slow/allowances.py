@@ -8,6 +8,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
+from condorwatch.models.detectors.host_tables import claim_host
 from condorwatch.models.detectors.job_slow.limits import OWN_MARGIN, RunningJob, RunTimeLimits
 from condorwatch.models.learners.repeats import Repeats
 from condorwatch.models.state.memory import Memory
@@ -24,6 +25,13 @@ class HostPaces(Struct):
     """Each host's run times, for all owners, as multiples of what the limit takes as usual."""
 
     paces: Repeats = field(default_factory=lambda: Repeats(window=5, capacity=5000))
+    owners: dict[str, str] = {}  # of the hosts that only one has used
+
+    def learn(self, host: str, owner: str, pace: float) -> None:
+        paces = self.paces
+        for other in claim_host(paces.recent, self.owners, host, owner, paces.capacity):
+            paces.forget(other)
+        paces.update(host, pace)
 
 
 HOST_SLOWDOWNS = Memory("HostPaces", HostPaces)

@@ -36,6 +36,7 @@ from condorwatch.models.detectors.job_slow.running import (
     declared_limit,
     earlier_seconds,
 )
+from condorwatch.models.detectors.job_slow.status import type_statuses
 from condorwatch.models.detectors.job_slow.wording import describe_slow
 from condorwatch.models.learners.run_time import MEDIAN_MARGIN
 from condorwatch.models.state.structs import (
@@ -46,13 +47,12 @@ from condorwatch.models.state.structs import (
     Problem,
     Workflow,
 )
-from condorwatch.schema.status import TypeStatus, WorkflowStatus
+from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.text import duration
 
 PAUSE: Final = 0.1  # of a run time, between two checks at the running jobs
 STALE: Final = 1.25  # limits are worked out again when the finished jobs have grown by this
-REPORTED_TYPES: Final = 50  # keeps a workflow's status small
 
 
 class JobSlow(DelayDetector):
@@ -87,6 +87,7 @@ class JobSlow(DelayDetector):
             earlier_seconds(self.owners[workflow.owner], workflow, job),
             declared_limit(peers, job),
         )
+        peers.own_limit = facts.run_limit
         peers.running[job.id] = RunningJob(since, before, set_limit)
         if peers.limits.settled or peers.limits.peers == peers.seconds.n:
             limit = peers.limits.limit(before)
@@ -132,6 +133,8 @@ class JobSlow(DelayDetector):
             if running or job.slow_limit:
                 self._learn(workflow, peers, job, seconds, running.before if running else 0.0)
         if job.slow_limit:
+            if peers:
+                peers.note_slow_end(job, seconds)
             self.leave(workflow, job.id, f"it ended after {duration(seconds)}")
         if peers and not peers.limits.settled and peers.running:
             due = workflow.now + 1 + PAUSE * seconds
@@ -175,15 +178,8 @@ class JobSlow(DelayDetector):
             self._check_at(workflow, key, peers, max(due, now + pause))
 
     def report(self, workflow: Workflow, status: WorkflowStatus) -> None:
-        types = RUNNING_JOBS.of(workflow).types
-        for name in sorted(types, key=lambda name: -types[name].seconds.n)[:REPORTED_TYPES]:
-            peers = types[name]
-            history = RUN_TIMES.of(self.owners[workflow.owner]).types.get(name)
-            limits = peers.limits
-            if history and not peers.running:  # no check has kept it up to date
-                limits = measure(peers.seconds, history, (), 0, self.settings.sensitivity)
-            limit = round(limits.seconds, 1) if limits.seconds < NEVER else None
-            status.types.append(TypeStatus(name, peers.seconds.n, peers.seconds.recent[:], limit))
+        owner = self.owners[workflow.owner]
+        status.types += type_statuses(owner, workflow, self.settings.sensitivity)
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         return describe_slow(problem)
@@ -268,7 +264,7 @@ class JobSlow(DelayDetector):
         elif peers.last_on_time <= job.started:
             pace = 1.0  # no peer was on time meanwhile, so the host is not what made it slow
         if job.host and peers.limits.jobs:
-            HOST_SLOWDOWNS.of(self.site_at(workflow)).paces.update(job.host, pace)
+            HOST_SLOWDOWNS.of(self.site_at(workflow)).learn(job.host, workflow.owner, pace)
         if not history.admits(seconds, job.cpu, job.slow_limit > 0, workflow.now):
             return
         peers.seconds.update(seconds)

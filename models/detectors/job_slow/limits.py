@@ -7,13 +7,13 @@ from msgspec import Struct, field
 
 from condorwatch.models.learners.repeats import Repeats
 from condorwatch.models.learners.run_time import RunTime
+from condorwatch.models.learners.statistics import MovingMean
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER
 
 ENOUGH_JOBS: Final = 4  # fewer give no usable quantiles
 SETTLED_JOBS: Final = 32  # with this many, further jobs hardly move the limit
 SETTLED_MARGIN: Final = 1.2  # unless the running jobs raise it by more than this
-CPU_SHARE_RATE: Final = 0.1  # averages over about 10 jobs
 SHORTEST_LIMIT_S: Final = 33  # below this, starting up and transfers outweigh the work
 REPEATABLE: Final = 1.6  # earlier runs foretell a time if their errors' deciles are this close
 UNTRIED_RATIO: Final = 4  # times the earlier run, until we know how well those foretell
@@ -49,7 +49,7 @@ class TypeHistory(Struct):
 
     seconds: RunTime = field(default_factory=RunTime)
     ratios: RunTime = field(default_factory=RunTime)  # to what the same work took before
-    cpu_share: float = 0.0
+    cpu_share: MovingMean = field(default_factory=MovingMean)
     slow_since: float = 0.0  # the start of a spell of slow jobs that are not learned from
     calm: int = 0  # normal jobs since the last of those
     rounds: int = 0  # how many separate times its owner has run it
@@ -75,10 +75,12 @@ class TypeHistory(Struct):
         """Whether to learn from a job. A slow one that was as busy as usual had more to do."""
         share = cpu / seconds if cpu and seconds else 0.0
         if not slow:
-            self.cpu_share += (share - self.cpu_share) * (CPU_SHARE_RATE if self.seconds.n else 1)
+            if not self.seconds.n:
+                self.cpu_share = MovingMean(share)
+            self.cpu_share.update(share)
             self.calm += 1
             return True
-        if share >= max(BUSY_SHARE, AS_BUSY * self.cpu_share):
+        if share >= max(BUSY_SHARE, AS_BUSY * self.cpu_share.value):
             return True
         if self.calm >= CALM_JOBS or not self.slow_since:
             self.slow_since = now

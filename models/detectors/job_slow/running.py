@@ -1,5 +1,7 @@
 """What is remembered of running jobs, and the limits that apply to each."""
 
+from typing import Final
+
 from msgspec import Struct, field
 
 from condorwatch.models.detectors.job_groups import ENFORCEMENT_S, MOST_TYPES, identity
@@ -7,6 +9,9 @@ from condorwatch.models.detectors.job_slow.limits import RUN_TIMES, RunningJob, 
 from condorwatch.models.learners.run_time import RunTime
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER, Job, Owner, Workflow
+from condorwatch.schema.status import SlowRun
+
+MOST_SLOW: Final = 20  # of a type's slow jobs are shown, so that a status stays small
 
 
 class RunningGroup(Struct):
@@ -18,6 +23,12 @@ class RunningGroup(Struct):
     limits: RunTimeLimits = field(default_factory=RunTimeLimits, name="stick")
     due: float = NEVER
     last_on_time: float = field(default=0.0, name="brisk")  # when one last ended in its usual time
+    own_limit: float | None = None  # in the submit description of the job that started last
+    ended_slow: list[SlowRun] = []
+
+    def note_slow_end(self, job: Job, seconds: float) -> None:
+        self.ended_slow.append(SlowRun(job.id, seconds, round(job.slow_limit, 1), running=False))
+        del self.ended_slow[:-MOST_SLOW]
 
 
 class Pauses(Struct, array_like=True):

@@ -10,8 +10,6 @@ from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
 
-THRESHOLD = 11  # a log-likelihood ratio: about five failures in a row after a healthy start
-
 
 class FailureRateState(Struct):
     """The model of a workflow's share of failures."""
@@ -26,7 +24,7 @@ OUTCOMES = Memory("Outcomes", FailureRateState)
 def recent_failures(workflow: Workflow) -> tuple[int, int]:
     """How many jobs have failed, and how many have ended, since a rise that still lasts."""
     shift = OUTCOMES.of(workflow).shift if workflow.failed else None
-    return (int(shift.failures), int(shift.outcomes)) if shift and shift.drift_detected else (0, 0)
+    return (shift.failures, shift.outcomes) if shift else (0, 0)
 
 
 class FailureRateShift(Detector):
@@ -45,8 +43,8 @@ class FailureRateShift(Detector):
             evidence = {
                 "event": "failed",
                 "usual_share": round(shift.usual, 3),
-                "failed": int(shift.failures),
-                "ended": int(shift.outcomes),
+                "failed": shift.failures,
+                "ended": shift.outcomes,
                 "caused_by": open_warning_ids(workflow, JobFailed.name),
             }
             # The failures have their own warnings. With no least delay, every change is wanted.
@@ -59,14 +57,9 @@ class FailureRateShift(Detector):
 
     def _caught_up(self, workflow: Workflow) -> FailureShift:
         outcomes = OUTCOMES.of(workflow)
-        shift = outcomes.shift = outcomes.shift or FailureShift(
-            THRESHOLD / self.settings.sensitivity
-        )
+        shift = outcomes.shift = outcomes.shift or FailureShift(self.settings.sensitivity)
         successes, outcomes.done = max(workflow.done - outcomes.done, 0), workflow.done
-        while successes and shift.evidence:
-            shift.update(False)
-            successes -= 1
-        shift.learn_many(0, successes)
+        shift.update_successes(successes)
         if not shift.drift_detected:
             self.resolve(workflow, "jobs succeed again")
         return shift

@@ -53,6 +53,18 @@ def slow_jobs(run, name):
     run.job(name, 0, facts=JobFacts(name))
 
 
+def unusual_jobs(run, name):
+    for n in range(31):
+        run.job(f"{name}{n}", 100 * n, 60 if n < 30 else 1, facts=JobFacts(name))
+
+
+def late_run(run, name):
+    for n in range(4):
+        plain = f"{name}{n}"
+        run.plain(plain, 5000 * n, owner=name)
+        run.job(None, 5000 * n, 1000 if n < 3 else 9000, workflow=plain)
+
+
 def slow_host(run, name):
     for n in range(600):
         slow = n > 200 and n % 10 == 0
@@ -75,6 +87,8 @@ SCENARIOS = {
     stuck_jobs: "job_held job_lost job_waiting job_duplicated resource_down factory_paused",
     restarts: "job_bouncing dagman_bouncing",
     slow_jobs: "job_slow rate_shift workflow_stalled",
+    unusual_jobs: "job_unusual",
+    late_run: "workflow_late",
     slow_host: "host_slow",
     site_faults: "daemon_fault source_fault rematched",
 }

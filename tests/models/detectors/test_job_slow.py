@@ -187,3 +187,14 @@ def test_a_type_for_each_node_does_not_pile_up():
         return runs.engine.dump_changes()["workflow/run0"].count(b'"set_limit"')
 
     assert stored(4000) < 3000
+
+
+def test_the_status_shows_slow_and_running_jobs(run):
+    for n in range(30):
+        run.job(f"n{n}", n, 60)
+    ended, running = run.job("ended", 100, 700), run.job("running", 100)
+    run.job("fresh", 979, facts=JobFacts("align", run_limit=5000))
+    [status] = run.status(until=1000).types
+    assert [(each.job, each.running) for each in status.slow] == [(ended, False), (running, True)]
+    assert all(60 < each.limit < 700 <= each.seconds < 900 for each in status.slow)
+    assert (len(status.running), status.declared_limit) == (1, 5000)

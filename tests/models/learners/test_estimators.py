@@ -7,10 +7,12 @@ import sys
 import pytest
 from river import checks
 
+from condorwatch.models.learners import failures, rates, silence, statistics, unusual_job
 from condorwatch.models.learners.job_score import JobScore
 from condorwatch.models.learners.queue_wait import QueueWait
 from condorwatch.models.learners.repeats import Repeats
 from condorwatch.models.learners.run_time import RunTime
+from condorwatch.models.learners.unusual_job import UnusualJob
 from condorwatch.schema.transitions import NewerSchemaError
 
 
@@ -39,6 +41,14 @@ def step_job_score(model, draw):
     return score
 
 
+def step_unusual_job(model, draw):
+    job = {name: draw.lognormvariate(5, 1) for name in ("run", "cpu", "sent")}
+    score = model.score_one(job)
+    model.learn_one(job)
+    return score
+
+
+UNUSUAL_JOB = pytest.param(UnusualJob(), step_unusual_job, id="UnusualJob")
 MODELS = [
     pytest.param(RunTime(window=50), step_run_time, id="RunTime"),
     pytest.param(QueueWait(window=50), step_queue_wait, id="QueueWait"),
@@ -66,10 +76,16 @@ def test_docstring_examples(model, step):
     assert tried and not failed
 
 
-@pytest.mark.parametrize(("model", "step"), MODELS)
+@pytest.mark.parametrize(("model", "step"), [*MODELS, UNUSUAL_JOB])
 def test_rivers_checks(model, step):
     for name in RIVER_CHECKS:
         getattr(checks.common, f"check_{name}")(model.clone())
+
+
+@pytest.mark.parametrize("module", [failures, rates, silence, statistics, unusual_job])
+def test_the_other_docstring_examples(module):
+    failed, tried = doctest.testmod(module)
+    assert tried and not failed
 
 
 @pytest.mark.parametrize("name", RIVER_STREAM_CHECKS)
@@ -80,7 +96,7 @@ def test_the_score_passes_rivers_checks_on_a_stream(name):
     getattr(checks.common, f"check_{name}")(JobScore(), jobs)
 
 
-@pytest.mark.parametrize(("model", "step"), MODELS)
+@pytest.mark.parametrize(("model", "step"), [*MODELS, UNUSUAL_JOB])
 @pytest.mark.parametrize("before", [0, 1, 7, 300])
 def test_a_restored_model_goes_on_as_the_original(model, step, before):
     model, draw = model.clone(), random.Random(1)
