@@ -129,7 +129,7 @@ class WorkflowLate(Detector):
         if late.against == "earlier_runs":  # the time stays lost after the cause has been fixed
             causes = causes or reported.get("caused_by") or []
         warned = same and same.severity == "warning"
-        tolerance = 0.0 if warned else self._tolerance(late, delay)
+        tolerance = 0.0 if warned else self._tolerance(workflow, late, delay)
         severity = severity_of(late.earliest - late.allowed, tolerance, causes)
         if (
             same
@@ -158,10 +158,11 @@ class WorkflowLate(Detector):
             causes += open_warning_ids(inner, self.name, *CAUSES)
         return causes[:MOST_EXAMPLES]
 
-    def _tolerance(self, late: Lateness, delay: TypeDelay | None) -> float:
+    def _tolerance(self, workflow: Workflow, late: Lateness, delay: TypeDelay | None) -> float:
         """How far the earliest finish must be past the allowed time for a warning."""
         if late.against == "deadline":
-            return 0.0  # someone has said what is worth their time
+            has_passed = workflow.now - workflow.started > late.allowed
+            return 0.0 if has_passed else tolerated(self.settings)
         least = tolerated(self.settings, doubtful=delay is not None and delay.part == "wait")
         return max(least, min(self._far * late.allowed, tolerated(self.settings, doubtful=True)))
 
