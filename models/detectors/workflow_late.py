@@ -25,7 +25,8 @@ LEAST_RUNS: Final = 3  # fewer do not show what is usual
 FAR: Final = 0.25  # the share of the usual time by which a run must be late
 NEAR: Final = 0.1  # an open alert resolves only within this share, so that it does not flap
 # A forecast costs as much as many events, so there are few for each run and each `min_delay`.
-CHECKS_A_RUN, CHECKS_A_DELAY = 20, 3
+CHECKS_A_RUN, CHECKS_A_DELAY = 30, 3
+LEAST_GAP_S: Final = 5  # between them, whatever the settings
 CAUSES: Final = (*BLOCKERS, JobSlow.name, JobRetrying.name, WorkflowStalled.name)
 ADVICE: Final = {
     "run": "Check whether its input, program or hosts have changed. condorwatch status shows what"
@@ -75,16 +76,22 @@ class WorkflowLate(Detector):
         check = LATE_CHECK.of(workflow)
         if workflow.now < check.due:
             return
-        elapsed, least_gap = workflow.now - workflow.started, tolerated(self.settings)
+        elapsed = workflow.now - workflow.started
         runs, deadline = self._forecaster.other_runs(workflow), self._deadline(workflow)
-        if deadline or (elapsed >= least_gap / CHECKS_A_DELAY and len(runs) >= LEAST_RUNS):
-            self._check(workflow, runs, deadline)
-        else:
-            self.resolve(workflow, "it has no deadline now")
+        least_gap = max(LEAST_GAP_S, tolerated(self.settings) / CHECKS_A_DELAY)
         span = max(elapsed, runs[-1].span if runs else 0.0)
-        check.due = workflow.now + max(span / CHECKS_A_RUN, least_gap / CHECKS_A_DELAY)
+        check.due = workflow.now + max(span / CHECKS_A_RUN, least_gap)
         if deadline and elapsed <= deadline:
-            check.due = min(check.due, workflow.started + deadline)
+            check.due = min(check.due, workflow.started + deadline + 1)
+        if deadline or (elapsed >= least_gap and len(runs) >= LEAST_RUNS):
+            self._check(workflow, runs, deadline)
+            self.schedule(workflow, check.due)  # periodic checks grow rare while jobs run long
+        else:
+            self.resolve(workflow, "it has no deadline or earlier runs now")
+
+    def on_deadline(self, workflow: Workflow, key: str) -> None:
+        if not workflow.ended:
+            self.on_periodic_check(workflow)
 
     def _deadline(self, workflow: Workflow) -> float | None:
         """A sub-DAG has one only from an entry that names it."""
@@ -168,13 +175,16 @@ class WorkflowLate(Detector):
 
     def describe(self, workflow: Workflow, problem: Problem) -> AlertText:
         evidence = problem.evidence
-        earliest, allowed = (
-            duration(evidence[f"{key}_seconds"]) for key in ("earliest", "allowed")
+        expected, earliest, allowed = (
+            duration(evidence[f"{key}_seconds"]) for key in ("expected", "earliest", "allowed")
         )
+        takes = f"about {expected} ({earliest} at best)"
+        if expected == earliest:
+            takes = f"{earliest} or more"
         against = f"its last {evidence['earlier_runs']} runs took about {allowed}"
         if evidence["against"] == "deadline":
             against = f"its deadline allows {allowed}"
-        summary = f"The run will take {earliest} or more, but {against}"
+        summary = f"The run will take {takes}, but {against}"
         if part := evidence.get("part"):
             usual = evidence.get("type_usual_seconds")
             summary += (

@@ -55,8 +55,10 @@ def _drop_done_nodes(stages: list[Stage], progress: Progress, nodes_left: int) -
         if excess <= 0:
             return
         nodes = min(excess, (stage.jobs - (own.jobs if own else 0)) // (stage.node_size or 1))
-        stages[at] = replace(stage, jobs=stage.jobs - nodes * (stage.node_size or 1))
-        excess -= nodes
+        if nodes > 0:
+            jobs = stage.jobs - nodes * (stage.node_size or 1)
+            stages[at] = replace(stage, jobs=jobs, chain=ceil(stage.chain * jobs / stage.jobs))
+            excess -= nodes
 
 
 def _without_empty(stages: list[Stage]) -> list[Stage]:

@@ -1,5 +1,6 @@
 """A workflow's record for the workflows topic."""
 
+from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -38,6 +39,7 @@ def summarise(
         earlier_attempts=workflow.earlier_attempts,
         earlier_runs=workflow.earlier_runs,
         cluster=facts.cluster,
+        batch=dict(pairwise(facts.resubmit)).get("-batch-name"),
         clusters=workflow.clusters.copy(),
         rates={},
         series=Series(0, []),
