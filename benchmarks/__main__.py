@@ -7,14 +7,21 @@ import os
 import sys
 from contextlib import ExitStack
 
-from benchmarks import alerts_topic, following, live_records, reading, streaming, worker
+from benchmarks import alerts_topic, following, live_records, reading, snapshots, streaming, worker
 from tests.support.kafka import Cluster
 
-WITHOUT_KAFKA = (reading.scan, reading.start_up, reading.wide, following.watch)
+WITHOUT_KAFKA = (
+    reading.scan,
+    reading.start_up,
+    reading.wide,
+    following.watch,
+    snapshots.snapshot_size,
+)
 WITH_KAFKA = (
     streaming.pipeline,
     live_records.small_records,
     alerts_topic.alerts_topic,
+    snapshots.replay_of_a_day,
     following.idle_shipper,
     following.discovery,
     *worker.PARTS,
