@@ -77,7 +77,13 @@ class WorkflowLate(Detector):
         if workflow.now < check.due:
             return
         elapsed = workflow.now - workflow.started
-        runs, deadline = self._forecaster.other_runs(workflow), self._deadline(workflow)
+        # Of runs that overlap with it, only the quick ones have ended, so they are no measure.
+        runs = [
+            run
+            for run in self._forecaster.other_runs(workflow)
+            if run.began + run.span <= workflow.started
+        ]
+        deadline = self._deadline(workflow)
         least_gap = max(LEAST_GAP_S, tolerated(self.settings) / CHECKS_A_DELAY)
         span = max(elapsed, runs[-1].span if runs else 0.0)
         check.due = workflow.now + max(span / CHECKS_A_RUN, least_gap)

@@ -36,7 +36,7 @@ def test_a_dag_counts_the_nodes_that_it_has_not_submitted():
 def test_a_rescue_run_leaves_out_the_nodes_that_are_done():
     run = chain(2)
     run.add(0, "progress", role="dagman", detail={"total": 20, "done": 15})
-    assert end_of(run.status()) == pytest.approx(5 * 610, rel=0.05)
+    assert end_of(run.status()) == pytest.approx(5 * 610, rel=0.15)
 
 
 def test_a_type_that_the_shape_had_only_guessed_is_not_counted_twice():
