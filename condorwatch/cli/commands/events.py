@@ -11,6 +11,7 @@ import msgspec
 from condorwatch.cli.options import json_option, with_settings
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.pipeline import log_options, read_logs
+from condorwatch.consumers.attempts import describe_facts
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.duplicates import DuplicateFilter
 from condorwatch.schema.transitions import Event, Transition
@@ -56,6 +57,7 @@ def _line(event: Transition) -> str:
         event.exit_code and f"exit code {event.exit_code}",
         event.signal and f"signal {event.signal}",
         event.diagnosis and event.diagnosis.cause,
+        describe_facts(event),
         event.reason,
     )
     said = ", ".join(str(note) for note in notes if note)
