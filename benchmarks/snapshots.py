@@ -1,5 +1,6 @@
 """The size of a snapshot, and the time that snapshots save a replay."""
 
+import os
 import subprocess
 import sys
 import time
@@ -15,7 +16,7 @@ from tests.support.streams import Script
 DAY = 86400
 
 
-def snapshot_size(brokers, jobs=1_000_000):
+def snapshot_size(jobs=1_000_000):
     isolated, script = IsolatedEngine("ap1", DetectionSettings()), Script()
     for _ in range(jobs // 1000):
         isolated.feed(encode_batch("ap1", script.start(1000)), LAST_TIMESTAMP)
@@ -37,10 +38,8 @@ def replay_of_a_day(brokers, days=30, records=200, jobs=100):
         deployment.settle(600)
         middle = [to_datetime(start + (days // 2 + at) * DAY).isoformat() for at in (0.01, 0.99)]
         for name, period in ("all", []), ("one", ["--from", middle[0], "--to", middle[1]]):
-            began = time.monotonic()
+            began = sum(os.times()[2:4])  # of child processes
             command = [sys.executable, "-m", "condorwatch", "replay", *deployment.options, *period]
             subprocess.run(command, check=True, capture_output=True)
-            print(f"A replay of {name} of {days} days: {time.monotonic() - began:.1f} s")
-
-
-PARTS = {snapshot_size: [()], replay_of_a_day: [()]}
+            seconds = sum(os.times()[2:4]) - began
+            print(f"A replay of {name} of {days} days: {seconds:.1f} s of CPU time")

@@ -141,21 +141,22 @@ class RunTotals(Detector):
     def _count(self, workflow: Workflow, attempt: EndedAttempt) -> None:
         run, source = RUN_TOTALS.of(workflow), SOURCE_TOTALS.of(self._site)
         lost = attempt.cause is not None
-        whole = [share_named(run.types, attempt.type, lost)]
-        if attempt.cause is not None:
-            whole += [share_named(each.causes, attempt.cause, lost) for each in (run, source)]
-        places = [share_named(run.hosts, attempt.host, lost)] if attempt.host else []
+        own_type = share_named(run.types, attempt.type, lost)
+        _add_all(own_type, attempt)
+        _add_all(source.totals, attempt)
+        shares = [own_type]
+        if attempt.host:
+            shares.append(share_named(run.hosts, attempt.host, lost))
+            _add_time(shares[-1], attempt)
         if attempt.site:
-            places.append(share_named(run.sites, attempt.site, lost))
-        for totals in (source.totals, *whole):
-            _add_time(totals, attempt)
-            _add_use(totals, attempt)
-            if lost:
-                _add_loss(totals, attempt)
-        for totals in places:
-            _add_time(totals, attempt)
-        for share in (*whole, *places) if lost else ():
-            share.example = share.example or attempt.job
+            shares.append(share_named(run.sites, attempt.site, lost))
+            _add_time(shares[-1], attempt)
+        if attempt.cause is not None:
+            for causes in (run.causes, source.causes):
+                shares.append(share_named(causes, attempt.cause, lost))
+                _add_all(shares[-1], attempt)
+            for share in shares:
+                share.example = share.example or attempt.job
 
 
 def _attempt(job: Job, end: Transition, outcome: str, cause: str | None) -> EndedAttempt:
@@ -175,16 +176,22 @@ def _attempt(job: Job, end: Transition, outcome: str, cause: str | None) -> Ende
 
 
 def _add_time(totals: Totals, attempt: EndedAttempt) -> None:
-    setattr(totals, attempt.outcome, getattr(totals, attempt.outcome) + 1)
     totals.slot_hours += attempt.hours
+    if attempt.outcome == SUCCEEDED:  # by far the commonest, so it is spared the lookup by name
+        totals.succeeded += 1
+        return
+    setattr(totals, attempt.outcome, getattr(totals, attempt.outcome) + 1)
     if attempt.cause is not None:
         totals.slot_hours_lost += attempt.hours
 
 
-def _add_use(totals: Totals, attempt: EndedAttempt) -> None:
+def _add_all(totals: Totals, attempt: EndedAttempt) -> None:
+    _add_time(totals, attempt)
     hours, usage, requests = attempt.hours, attempt.usage, attempt.requests
     if not hours:
         return
+    if attempt.cause is not None:
+        _add_loss(totals, attempt)
     cpus = requests.cpus or 1
     if attempt.cpu is not None and attempt.cpu <= 3600 * hours * max(MOST_CORES, 2 * cpus):
         totals.cpu_hours_used += attempt.cpu / 3600
