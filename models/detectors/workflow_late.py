@@ -16,9 +16,10 @@ from condorwatch.models.forecast.averages import median
 from condorwatch.models.forecast.counting import PROGRESS
 from condorwatch.models.forecast.delay import TypeDelay, worst_delay
 from condorwatch.models.forecast.forecaster import Forecaster
+from condorwatch.models.forecast.good_runs import KEPT_RUNS
 from condorwatch.models.forecast.history import EarlierRun
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import Problem, Workflow
+from condorwatch.models.state.structs import NEVER, Problem, Workflow
 from condorwatch.text import duration
 
 LEAST_RUNS: Final = 3  # fewer do not show what is usual
@@ -33,7 +34,8 @@ ADVICE: Final = {
     " differs from the last good run.",
     "wait": "Check your priority (condor_userprio), and ask why they wait: condor_q"
     " -better-analyze",
-    None: "Read the end of its dagman.out, if it is a DAG, for slow scripts or throttles.",
+    None: "condorwatch status shows what differs from the last good run. For a DAG, read the end"
+    " of its dagman.out for slow scripts or throttles.",
 }
 
 
@@ -142,7 +144,7 @@ class WorkflowLate(Detector):
         if late.against == "earlier_runs":  # the time stays lost after the cause has been fixed
             causes = causes or reported.get("caused_by") or []
         warned = same and same.severity == "warning"
-        tolerance = 0.0 if warned else self._tolerance(workflow, late, delay)
+        tolerance = 0.0 if warned else self._tolerance(workflow, late, delay, len(alike))
         severity = severity_of(late.earliest - late.allowed, tolerance, causes)
         if (
             same
@@ -171,11 +173,15 @@ class WorkflowLate(Detector):
             causes += open_warning_ids(inner, self.name, *CAUSES)
         return causes[:MOST_EXAMPLES]
 
-    def _tolerance(self, workflow: Workflow, late: Lateness, delay: TypeDelay | None) -> float:
+    def _tolerance(
+        self, workflow: Workflow, late: Lateness, delay: TypeDelay | None, runs: int
+    ) -> float:
         """How far the earliest finish must be past the allowed time for a warning."""
         if late.against == "deadline":
             has_passed = workflow.now - workflow.started > late.allowed
             return 0.0 if has_passed else tolerated(self.settings)
+        if runs < KEPT_RUNS and self.settings.min_delay:
+            return NEVER  # someone is probably still changing the work from run to run
         least = tolerated(self.settings, doubtful=delay is not None and delay.part == "wait")
         return max(least, min(self._far * late.allowed, tolerated(self.settings, doubtful=True)))
 

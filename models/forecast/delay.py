@@ -7,6 +7,7 @@ from typing import Final, Literal, NamedTuple
 from condorwatch.models.forecast.averages import median
 from condorwatch.models.forecast.history import EarlierRun
 from condorwatch.models.forecast.progress import Progress
+from condorwatch.models.forecast.slowdown import SCATTER
 
 SLOW: Final = 1.5  # jobs that take this many times their usual time explain a long queue
 
@@ -35,4 +36,4 @@ def worst_delay(progress: Progress, runs: Sequence[EarlierRun], now: float) -> T
         slow = bool(earlier) and run_time > SLOW * usual_run
         delays.append((wait - usual_wait, running if slow else waiting))
     cost, worst = max(delays, key=itemgetter(0), default=(0.0, None))
-    return worst if cost > 0 else None
+    return worst if worst and cost > SCATTER * worst.usual else None

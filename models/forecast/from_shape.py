@@ -13,7 +13,7 @@ from condorwatch.schema.shape import Stage
 HANDOVER_S: Final = 10.0  # DAGMan takes about this long to notice an end and submit the children
 TAIL: Final = 0.125  # the longest of n jobs takes about 1 + TAIL * ln(n) times their mean
 MARGIN: Final = 1.3  # for what no assumption below varies, such as the pool's load
-# Before any job has started, the wait so far is the only measure of the time to come.
+# Before any job has ended, the time so far is the only measure of the time to come.
 WAIT_MARGIN: Final = 4.0
 UNSEEN_JOB_S: Final = 1200.0  # the jobs may be long, however short the wait has been
 
@@ -53,7 +53,10 @@ def time_left(
             stages, seen, run_times, limit, progress, handover, sub_dags, now, assumed
         )
         lefts.append(path + assumed.running_rest * starved)
-    return TimeLeft(lefts[1], min(lefts) / MARGIN, max(lefts) * MARGIN)
+    most = max(lefts) * MARGIN
+    if not (progress.done or known or sub_dags):
+        most = max(most, now * WAIT_MARGIN)
+    return TimeLeft(lefts[1], min(lefts) / MARGIN, most)
 
 
 def _handover(stages: Sequence[Stage], seen: Sequence[StageProgress | None]) -> float:

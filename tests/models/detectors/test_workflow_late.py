@@ -22,9 +22,9 @@ def runs(*seconds):
 
 
 def test_a_slow_run_is_reported_before_its_usual_end_with_its_type():
-    records = runs(3600, 3600, 3600, 7000).records("workflow_late")
-    assert at(records[0]) < 3 * APART + 4 * 3600
-    assert "its last 3 runs took about 4 h: jobs of type align have run" in records[0].summary
+    records = runs(*[3600] * 5, 7000).records("workflow_late")
+    assert at(records[0]) < 5 * APART + 4 * 3600
+    assert "its last 5 runs took about 4 h: jobs of type align have run" in records[0].summary
     assert "warning" in {record.severity for record in records}
     assert [record.status for record in records].count("resolved") == 1
 
@@ -34,9 +34,22 @@ def test_a_small_delay_or_a_short_history_is_not_reported(seconds):
     assert not runs(*seconds).records("workflow_late")
 
 
+def test_a_history_of_three_runs_gives_no_warning():
+    records = runs(3600, 3600, 3600, 20_000).records("workflow_late")
+    assert {record.severity for record in records} == {"info"}
+
+
+def test_runs_that_were_submitted_together_are_no_measure():
+    run = Script()
+    for number, seconds in enumerate([3600] * 5 + [30_000]):
+        run.plain(f"run{number}", number)
+        run.job(None, number, seconds, workflow=f"run{number}")
+    assert not run.records("workflow_late")
+
+
 @pytest.mark.parametrize(("min_delay", "worst"), [(900, "info"), (0, "warning")])
 def test_a_delay_of_minutes_obeys_min_delay(min_delay, worst):
-    records = runs(100, 100, 100, 200).records("workflow_late", min_delay=min_delay)
+    records = runs(*[100] * 5, 200).records("workflow_late", min_delay=min_delay)
     assert max(record.severity for record in records) == worst
 
 
