@@ -35,6 +35,12 @@ def publish_and_await(kafka, web, alert):
     wait_until(lambda: (alert.summary, alert.status) in heard(web), timeout=40)
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """Under a limit on file size, Python would leave truncated .pyc files in the source tree."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 def fill_disk():
     resource.setrlimit(resource.RLIMIT_FSIZE, FULL)
 
