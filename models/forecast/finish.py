@@ -1,6 +1,8 @@
 """The time that a run has left, by whichever method its history allows."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Final
 
 from condorwatch.models.forecast import from_history, from_shape
 from condorwatch.models.forecast.history import EarlierRun
@@ -8,6 +10,11 @@ from condorwatch.models.forecast.progress import Progress
 from condorwatch.models.forecast.time_left import SubDagsLeft, TimeLeft
 from condorwatch.schema.forecast import Basis
 from condorwatch.schema.shape import Stage
+
+# Fewer runs, or runs whose times differ by more than this factor, may have done other work under
+# the same name. The interval then reaches as far as it would without them.
+ROUTINE_RUNS: Final = 3
+ROUTINE_SPREAD: Final = 1.5
 
 
 def time_left(
@@ -38,16 +45,21 @@ def time_left(
     if progress.done >= sum(stage.jobs for stage in stages):
         return None
     elapsed, sub_dags = max(0.0, now - progress.began), sub_dags or {}
-    if alike := [run for run in earlier if run.is_like(stages)]:
-        left = from_history.time_left(stages, progress, alike, elapsed)
-        inner = [each.left for running in sub_dags.values() for each in running]
-        return TimeLeft(*map(max, zip(left, *inner, strict=True))), "earlier_runs"
+    known = _known_run_times(stages, earlier)
+    by_shape = partial(from_shape.time_left, stages, limit, progress, known, sub_dags, elapsed)
+    alike = [run for run in earlier if run.is_like(stages)]
+    if not alike:
+        return by_shape(), "this_run" if progress.done or progress.running or known else "wait"
+    left = from_history.time_left(stages, progress, alike, elapsed)
+    spans = [run.span for run in alike]
+    if len(spans) < ROUTINE_RUNS or max(spans) > ROUTINE_SPREAD * min(spans):
+        left = left._replace(most=max(left.most, by_shape().most))
+    inner = [each.left for running in sub_dags.values() for each in running]
+    return TimeLeft(*map(max, zip(left, *inner, strict=True))), "earlier_runs"
+
+
+def _known_run_times(stages: Sequence[Stage], earlier: Sequence[EarlierRun]) -> dict[str, float]:
+    """The mean run time of each of these types, in the latest run that had it."""
     types = {stage.type for stage in stages}
-    known = {
-        then.type: then.mean_run
-        for run in earlier
-        for then in run.stages.values()
-        if then.type in types
-    }
-    left = from_shape.time_left(stages, limit, progress, known, sub_dags, elapsed)
-    return left, "this_run" if progress.done or progress.running or known else "wait"
+    before = (then for run in earlier for then in run.stages.values())
+    return {then.type: then.mean_run for then in before if then.type in types}
