@@ -7,7 +7,10 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint site soak bench
 
 demo: .venv/.product
-	@$(BIN)/condorwatch scan --timezone UTC examples/runs || [ $$? = 1 ]
+	@for runs in examples/genomes examples/runs; do \
+		printf '\n$$ condorwatch status %s\n' $$runs; \
+		$(BIN)/condorwatch status --timezone UTC $$runs || exit; \
+	done
 
 test: .venv/.tools
 	@scripts/test-programs

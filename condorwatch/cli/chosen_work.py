@@ -41,10 +41,14 @@ class ChosenWork:
 
     @classmethod
     def given(cls, words: Sequence[str], settings: Settings) -> Self:
-        """A word is a path if there is such a file, or if it has a slash."""
+        """A word is a path if there is such a file, or if it has a slash.
+
+        A submit file stands for its directory.
+        """
         exists = ask_each([Path(word) for word in words if word], os.path.lexists)
         names = [word for word in words if "/" not in word and not exists.get(Path(word))]
         paths = [Path(word) for word in words if word not in names]
+        paths = [each.parent if each.suffix == ".sub" and exists[each] else each for each in paths]
         if names and not paths and not htcondor_is_here():
             raise InputError(
                 f"There is no file or directory {names[0]!r}, and HTCondor is not set up on this"
@@ -95,7 +99,8 @@ class ChosenWork:
         view = engines.snapshot.view()
         for alert in view.firing:
             if alert.kind == "source_fault" and alert.evidence.get("subject") == "schedd":
-                raise UnreachableError(f"{alert.summary}. Name the directory of the logs instead.")
+                why = alert.summary.rstrip(".")
+                raise UnreachableError(f"{why}. Name the directory of the logs instead.")
         return view
 
     def _unknown(self, view: View) -> list[str]:

@@ -130,3 +130,10 @@ def test_the_table_fits_the_screen_and_says_what_it_leaves_out(width, height, pr
     assert text.count("\n") <= height and text.endswith("the end\n")
     assert "more workflows" in text
     assert ("more problems" in text) == (problems == 300)
+
+
+def test_it_can_start_before_the_first_log(tmp_path):
+    with on_terminal("watch", tmp_path, columns=80) as (_, shown):
+        wait_until(lambda: b"Waiting for a workflow" in shown)
+        log_events(tmp_path / "a.log", "submitted", "held")
+        wait_until(lambda: b"0/1" in shown and b"blocked" in shown)

@@ -42,9 +42,7 @@ def command(
         _check_target(html)
     collect_rarely()
     zone = settings.logs.zone
-    engines = LocalEngines(
-        settings.detection, live=False, timelines=bool(html), brief=as_json and not html
-    )
+    engines = LocalEngines(settings.detection, live=False, timelines=bool(html), brief=not html)
     records: list[Alert] = []
     for source, transitions in read_logs(paths, settings, at):
         records += engines.process(source, transitions)

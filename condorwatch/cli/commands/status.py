@@ -8,10 +8,12 @@ import click
 from condorwatch.cli.chosen_work import ChosenWork, work_argument
 from condorwatch.cli.options import json_option, parse_moment, with_settings
 from condorwatch.cli.output.report import print_json
+from condorwatch.cli.output.status_screen import StatusScreen
 from condorwatch.cli.pipeline import at_option
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.runs import row_of
 from condorwatch.settings import Settings
+from condorwatch.text import duration
 
 
 @click.command("status")
@@ -50,5 +52,15 @@ def command(
         look_back=look_back, all_users=all_users or settings.discovery.all_users
     )
     work, view = work.read(at)
-    print_json(map(row_of, work.among(view.ranked)))
+    workflows = work.among(view.ranked)
+    if as_json:
+        print_json(map(row_of, workflows))
+    elif workflows:
+        StatusScreen(workflows, view, zone, in_full=in_full, whole_site=not work.names).print()
+    elif work.paths:
+        click.echo("These logs have no jobs" + (" of that user." if work.names else "."))
+    else:
+        click.echo(
+            f"No work is in the queue, and none has ended in the last {duration(look_back)}."
+        )
     gc.freeze()  # or Python searches all of the state once more as it exits

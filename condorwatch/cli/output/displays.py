@@ -9,6 +9,7 @@ import click
 
 from condorwatch.cli.main import warn
 from condorwatch.cli.output.report import print_json, print_report, reader_has_gone
+from condorwatch.cli.output.workflow_text import finish_in_words
 from condorwatch.consumers.alerts.grouping import place_of
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, WorkflowKey
 from condorwatch.schema.alerts import Alert
@@ -56,6 +57,8 @@ class LineDisplay(JsonDisplay):
         for key, each in workflows.items():
             if self._states.get(key) != each.state:
                 done = f"{each.done:,} of {each.total:,} done"
+                if finish := finish_in_words(each, self._zone):
+                    done += f"; finish: {finish}"
                 self._print(each.time, "workflow", f"{each.name}: {each.state}, {done}")
         self._states = {key: each.state for key, each in workflows.items()}
 

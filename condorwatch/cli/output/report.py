@@ -1,11 +1,8 @@
 """Prints alerts and `scan`'s report, as text or as JSON."""
 
-import os
 import re
 import select
-import shutil
 import sys
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
@@ -14,6 +11,9 @@ import click
 import msgspec
 import orjson
 
+from condorwatch.cli.output.lines import COLOURS as COLOURS
+from condorwatch.cli.output.lines import headline, labelled, print_lines, to_copy
+from condorwatch.cli.output.workflow_text import finish_in_words, job_counts, stale_time
 from condorwatch.consumers.alerts.grouping import (
     VAGUE_CAUSES,
     AlertGroup,
@@ -26,11 +26,8 @@ from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import Counts
 from condorwatch.text import plural, printable
 
-COLOURS = {"critical": "red", "warning": "yellow", "info": "blue", "resolved": "green"}
 _EXAMPLES = 4  # jobs named for each alert
 _BRIEF_LINES = 10  # of resolved alerts or consequences, so that open problems stay in view
-_LABEL_WIDTH = 10
-_WIDTH = 100  # longer lines are hard to read
 # JSON does not escape these control characters, and some terminals obey them.
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 
@@ -55,21 +52,21 @@ def reader_has_gone(wait_ms: int | None) -> bool:
 def print_alert(alert: Alert, zone: tzinfo | None = None) -> None:
     """One record as one block."""
     if alert.status == "resolved":
-        _print([_headline("resolved", _brief(alert)), _where(alert, zone), ""])
+        print_lines([headline("resolved", _brief(alert)), _where(alert, zone), ""])
     else:
-        _print([*_block(AlertGroup(alert, [], alert.severity), zone), ""])
+        print_lines([*problem_block(AlertGroup(alert, [], alert.severity), zone), ""])
 
 
 def print_open(firing: Sequence[Alert]) -> None:
     """A block for each open problem, and then their number by severity, as on the Site page."""
     problems = by_root(firing)
     for problem in problems:
-        _print([*_block(problem, None), ""])
+        print_lines([*problem_block(problem, None), ""])
     counts = Counter(problem.severity for problem in problems)
     serious = counts["critical"] + counts["warning"]
     verdict = plural(serious, "open problem") if serious else "No open problem"
     levels = f"{counts['critical']:,} critical, {plural(counts['warning'], 'warning')}"
-    _print([f"{verdict} ({levels}, {counts['info']:,} for information)."])
+    print_lines([f"{verdict} ({levels}, {counts['info']:,} for information)."])
 
 
 def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
@@ -83,10 +80,10 @@ def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
         else:
             notes.append(alert)
     for problem in view.serious:
-        _print([*_block(problem, zone), ""])
+        print_lines([*problem_block(problem, zone), ""])
     if over:
-        lines = [_headline("resolved", _brief(alert, placed=True)) for alert in over[:_BRIEF_LINES]]
-        _print([*lines, *_rest(over), ""])
+        lines = [headline("resolved", _brief(alert, placed=True)) for alert in over[:_BRIEF_LINES]]
+        print_lines([*lines, *_rest(over), ""])
     verdict, info = click.style("All is well", fg="green", bold=True), _info_summary(notes)
     if view.serious or over:
         verdict = plural(len(view.serious), "open problem") if view.serious else "No open problem"
@@ -94,7 +91,7 @@ def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
     elif not view.went_well:
         verdict = click.style(_why_not_well(view), bold=True)
     gap = "\n" if view.serious else " "
-    _print([f"{verdict}{_what_was_read(view)}.{gap}{info}".rstrip()])
+    print_lines([f"{verdict}{_what_was_read(view)}{_outlook(view, zone)}.{gap}{info}".rstrip()])
 
 
 def _why_not_well(view: View) -> str:
@@ -115,17 +112,27 @@ def _what_was_read(view: View) -> str:
     workflows = list(view.workflows.values())
     if not workflows:
         return " in these logs (no jobs)"
-    jobs: Counter[str] = Counter()
-    for workflow in workflows:
-        jobs.update(msgspec.structs.asdict(workflow.counts))
-        if workflow.state == "running":
-            known = max(workflow.done, sum(msgspec.structs.astuple(workflow.counts)))
-            jobs["still to come"] += max(0, workflow.total - known)
-    states = ", ".join(f"{count:,} {state}" for state, count in jobs.items() if count)
-    if earlier := sum(workflow.earlier_attempts for workflow in workflows):
-        states += f"; {plural(earlier, 'earlier attempt')}"
+    jobs, earlier = job_counts(workflows), sum(workflow.earlier_runs for workflow in workflows)
+    counted = f"jobs: {jobs}" if jobs else "no jobs"
+    if earlier:
+        latest = "the latest" if len(workflows) == 1 else f"the {len(workflows):,} latest"
+        counted = f"jobs in {latest} of {len(workflows) + earlier:,} runs: {jobs or 'none'}"
     name = printable(workflows[0].name) if len(workflows) == 1 else f"{len(workflows):,} workflows"
-    return f" in {name} ({f'jobs: {states}' if states else 'no jobs'})"
+    return f" in {name} ({counted})"
+
+
+def _outlook(view: View, zone: tzinfo | None) -> str:
+    """When the last of the running workflows will finish, or else what blocks one."""
+    running = [each for each in view.ranked if each.state == "running"]
+    tops = [each for each in running if (each.source, each.parent) not in view.workflows]
+    known = {each.finish.expected: each for each in tops if each.finish}
+    last = next((each for each in tops if each.blocked), known[max(known)] if known else None)
+    if last is None:
+        return ""
+    which = f" of {printable(last.name)}" if len(view.workflows) > 1 else ""
+    if last.finish and (then := stale_time(last, zone)):
+        which += f", as of {then}"
+    return f". Finish{which}: {finish_in_words(last, zone)}"
 
 
 def _info_summary(notes: Sequence[Alert]) -> str:
@@ -138,47 +145,34 @@ def _info_summary(notes: Sequence[Alert]) -> str:
     return printable(f"For information: {text}.") if text else ""
 
 
-def _block(problem: AlertGroup, zone: tzinfo | None) -> Iterator[str]:
+def problem_block(problem: AlertGroup, zone: tzinfo | None, placed: bool = True) -> Iterator[str]:
+    """All about one problem. Unless `placed`, it does not say where and since when."""
     alert, consequences, severity = problem
-    yield _headline(severity, alert.summary)
-    yield _where(alert, zone)
+    yield headline(severity, alert.summary)
+    if placed:
+        yield _where(alert, zone)
     if alert.permanent is not None or alert.cause not in VAGUE_CAUSES:
-        yield _line("cause", cause_in_words(alert))
+        yield labelled("cause", cause_in_words(alert))
     if alert.jobs:
-        yield _line("jobs", _examples(alert))
+        yield labelled("jobs", _examples(alert))
     if line := alert.evidence.get("line"):
-        yield _line("says", str(line))
+        yield labelled("says", str(line))
         if file := alert.evidence.get("file"):
-            yield _line("in", str(file))
+            yield labelled("in", str(file))
     for consequence in consequences[:_BRIEF_LINES]:
-        yield _line("led to", consequence.summary)
+        yield labelled("led to", consequence.summary)
     yield from _rest(consequences)
+    yield from advice_lines(alert)
+
+
+def advice_lines(alert: Alert) -> Iterator[str]:
     advice = split_advice(alert)
     # A command is never broken into lines, so that it can be copied. Nor is text that may hold one.
-    yield _line("do", advice.before, wrap=bool(advice.command) or ": " not in advice.before)
+    yield labelled("do", advice.before, wrap=bool(advice.command) or ": " not in advice.before)
     if advice.command:
-        yield " " * _LABEL_WIDTH + click.style(printable(advice.command), fg="cyan")
+        yield to_copy(advice.command)
     if advice.after:
-        yield _line("", advice.after)
-
-
-def _headline(level: str, text: str) -> str:
-    label = click.style(level.upper().ljust(_LABEL_WIDTH), fg=COLOURS[level], bold=True)
-    return label + click.style(_wrapped(text), bold=level != "resolved")
-
-
-def _line(label: str, text: str, wrap: bool = True) -> str:
-    start = click.style(f"  {label}".ljust(_LABEL_WIDTH), dim=True)
-    return start + (_wrapped(text) if wrap else printable(text))
-
-
-def _wrapped(text: str) -> str:
-    """In a pipe each fact stays on one line, for grep."""
-    if not sys.stdout.isatty():
-        return printable(text)
-    width = max(30, min(_WIDTH, shutil.get_terminal_size().columns - _LABEL_WIDTH))
-    lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
-    return ("\n" + " " * _LABEL_WIDTH).join(lines)
+        yield labelled("", advice.after)
 
 
 def _where(alert: Alert, zone: tzinfo | None) -> str:
@@ -189,8 +183,8 @@ def _where(alert: Alert, zone: tzinfo | None) -> str:
     since = f"{alert.started.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
     if alert.status == "resolved":
         since += f", until {alert.time.astimezone(zone):%Y-%m-%d %H:%M:%S}"
-    where = _line("where", place + (f" ({alert.owner})" if alert.owner else ""))
-    return f"{where}\n{_line('since', f'{since} ({alert.kind} {alert.id})')}"
+    where = labelled("where", place + (f" ({alert.owner})" if alert.owner else ""))
+    return f"{where}\n{labelled('since', f'{since} ({alert.kind} {alert.id})')}"
 
 
 def _brief(alert: Alert, placed: bool = False) -> str:
@@ -210,8 +204,4 @@ def _examples(alert: Alert) -> str:
 
 def _rest(alerts: Sequence[Alert]) -> Iterator[str]:
     if len(alerts) > _BRIEF_LINES:
-        yield _line("", f"and {len(alerts) - _BRIEF_LINES:,} more, which --json lists")
-
-
-def _print(lines: Iterable[str]) -> None:
-    click.echo("\n".join(lines), color=False if os.environ.get("NO_COLOR") else None)
+        yield labelled("", f"and {len(alerts) - _BRIEF_LINES:,} more, which --json lists")

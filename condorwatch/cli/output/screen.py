@@ -8,22 +8,14 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from condorwatch.cli.output.report import COLOURS
+from condorwatch.cli.output.lines import COLOURS, LABEL_WIDTH, STATE_COLOURS
+from condorwatch.cli.output.workflow_text import finish_in_brief
 from condorwatch.consumers.alerts.grouping import AlertGroup, place_of, split_advice
 from condorwatch.consumers.live_state.snapshot import View
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.text import plural, printable
 
-_STATES = {
-    "running": "blue",
-    "succeeded": "green",
-    "failed": "red",
-    "removed": "dim",
-    "halted": "dim",
-    "unknown": "dim",
-}
-_LABEL_WIDTH = 10
-_WIDE = 110  # columns, from which there is room for the owner and a rate
+_WIDE = 110  # columns, from which there is room for the owner, a bar and a rate
 
 
 class Screen:
@@ -70,8 +62,8 @@ class Screen:
         table = Table(
             Column("workflow", ratio=2, no_wrap=True),
             *[Column("owner", max_width=12, no_wrap=True)] * wide,
-            Column("state", no_wrap=True),
-            Column("", ratio=1),
+            Column("finish", no_wrap=True),
+            *[Column("", ratio=1)] * wide,
             *(Column(name, justify="right", no_wrap=True) for name in numbers),
             box=None,
             header_style="dim",
@@ -82,13 +74,14 @@ class Screen:
             worst, counts = self._view.problems_in(each)[:1], each.counts
             colour = COLOURS[worst[0].severity] if worst and worst[0].severity != "info" else ""
             name = _text(each.name, f"bold {colour}")
+            bar = ProgressBar(
+                max(1, each.total), each.done, complete_style="green", finished_style="green"
+            )
             table.add_row(
                 name.append(printable(f" {each.path.rpartition('/')[2]}"), "not bold dim default"),
                 *[_text(each.owner or "")] * wide,
-                _text(each.state, _STATES[each.state]),
-                ProgressBar(
-                    max(1, each.total), each.done, complete_style="green", finished_style="green"
-                ),
+                _text(finish_in_brief(each, self._zone), STATE_COLOURS.get(each.state, "dim")),
+                *[bar] * wide,
                 f"{each.done:,}/{each.total:,}",
                 _count(counts.idle),
                 _count(counts.running),
@@ -134,7 +127,7 @@ def _lines(problem: AlertGroup) -> Iterator[Text]:
 
 
 def _labelled(label: Text, *lines: Text) -> Table:
-    grid = Table.grid(Column(width=_LABEL_WIDTH), Column(ratio=1), expand=True)
+    grid = Table.grid(Column(width=LABEL_WIDTH), Column(ratio=1), expand=True)
     grid.add_row(label, Group(*lines))
     return grid
 
