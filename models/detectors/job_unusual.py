@@ -88,7 +88,7 @@ class JobUnusual(Detector):
         if not whole or facts.subdag is not None or facts.service:
             return
         seconds = max((job.staging_out or job.ended) - job.started, 0.0)
-        sent = transition.usage and transition.usage.sent_bytes
+        sent = transition.usage.sent_bytes if transition.usage else None
         model = self._model(workflow, facts.type)
         findings = model.judge(seconds, job.cpu, sent)
         tally = state.types.get(facts.type)

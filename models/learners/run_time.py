@@ -8,9 +8,8 @@ from typing import Final, NamedTuple
 from condorwatch.models.learners.learner import Learner
 
 MEDIAN_MARGIN: Final = 2.1  # a job is never slow before about twice the median
-TAIL_MARGIN: Final = 1.3  # the least margin over the 90th percentile
-TAIL_EXPONENT: Final = 1 / 3  # the further the tail is from the median, the further it goes on
-LARGEST_TAIL_MARGIN: Final = 2.0
+TAIL_EXPONENT: Final = 0.8  # the further the tail is from the median, the further it goes on
+LARGEST_TAIL_MARGIN: Final = 3.0  # over the 90th percentile, or a wide type would have no limit
 QUARTILE_MARGIN: Final = 2.0  # on top of the others, where the quartile stands in for the tail
 DOUBT: Final = 5  # a limit from n jobs is raised by DOUBT / n
 SHARES: Final = (0.1, 0.5, 0.75, 0.9)
@@ -95,5 +94,5 @@ class RunTime(Learner):
 
 
 def _beyond(median: float, tail: float) -> float:
-    margin = TAIL_MARGIN * (tail / median) ** TAIL_EXPONENT if median else inf
+    margin = (tail / median) ** TAIL_EXPONENT if median else inf
     return max(MEDIAN_MARGIN * median, tail * min(float(margin), LARGEST_TAIL_MARGIN))
