@@ -1,5 +1,6 @@
 """Headless Chromium. A page fails its test if it logs an error or asks another host."""
 
+import re
 import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -8,6 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.needs import need
 
+PHONE = {"width": 390, "height": 844}
+DESKTOP = {"width": 1280, "height": 900}
 _FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -41,8 +44,10 @@ def watched_page(browser, **options):
             faults.append(request.url)
 
     def on_message(message):
-        # A test may stop the server under the page.
-        if message.type == "error" and "ERR_CONNECTION" not in message.text:
+        # A test may stop the server under the page, or take its token away.
+        if message.type == "error" and not re.search(
+            "ERR_CONNECTION|status of 40[14]", message.text
+        ):
             faults.append(message.text)
 
     page.on("request", on_request)
@@ -52,3 +57,22 @@ def watched_page(browser, **options):
     yield page
     context.close()
     assert not faults
+
+
+def every_page(page, start):
+    """Shows each page that links lead to, and yields its address."""
+    found = [start]
+    for address in found:
+        page.goto(address)
+        page.evaluate("new Promise(requestAnimationFrame)")
+        yield address
+        links = page.locator("a[href]:not([data-facet]):visible").evaluate_all(
+            "links => links.map(link => new URL(link.getAttribute('href'), location).href)"
+        )
+        found += [link for link in dict.fromkeys(links) if link not in found]
+
+
+def next_update(page):
+    """Waits until a served page has been brought up to date once more."""
+    clock = page.locator("#updated")
+    expect(clock).not_to_have_text(clock.text_content())

@@ -19,15 +19,16 @@ _EVENTS = {
     "held": "012 {} Job was held.\n\t{}\n\tCode 13 Subcode 2",
     "released": "013 {} Job was released.\n\tvia condor_release",
     "succeeded": "005 {} Job terminated.\n\t(1) Normal termination (return value 0)",
+    "failed": "005 {} Job terminated.\n\t(1) Normal termination (return value 1)",
 }
 
 
-def log_events(path, *events, reason="the disk is gone", age=0):
+def log_events(path, *events, reason="the disk is gone", age=0, proc=0):
     """Appends events of one job to an event log, dated `age` seconds ago."""
     timestamp = f"{datetime.now(UTC) - timedelta(seconds=age):%Y-%m-%dT%H:%M:%SZ}"
     with open(path, "a", encoding="utf-8") as log:
         for event in events:
-            log.write(_EVENTS[event].format(f"(007.000.000) {timestamp}", reason) + "\n...\n")
+            log.write(_EVENTS[event].format(f"(007.{proc:03}.000) {timestamp}", reason) + "\n...\n")
     return path
 
 

@@ -17,6 +17,7 @@ from condorwatch.settings.dashboard import DashboardSettings, listed
 
 SHORTEST_TOKEN = 16  # too long to guess
 TOKEN_FILE = "dashboard-token"
+_NO_TOKEN = "These pages need a token"
 
 log = logging.getLogger(__name__)
 
@@ -72,15 +73,17 @@ class Access:
                 )
             return None if self._admins & {users[0], "*"} else users[0]
         if self._token:
+            scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
             offered = (
                 request.query.get("token", ""),
-                request.headers.get("Authorization", "").removeprefix("Bearer "),
+                credentials.strip() if scheme.lower() == "bearer" else "",
                 request.cookies.get(_cookie_name(request), ""),
             )
             if not any(map(self._is_token, offered)):
+                why = "Your token is wrong or no longer valid" if any(offered) else _NO_TOKEN
                 raise AccessDeniedError(
                     401,
-                    "These pages need a token: open the address that was printed at the start, "
+                    f"{why}: open the address that was printed at the latest start, "
                     "or add ?token=… to this one.",
                 )
         elif self._proxies:
@@ -89,12 +92,13 @@ class Access:
 
     def remember(self, request: web.BaseRequest, response: web.Response) -> None:
         """A token that came in the address is kept in a cookie, so that links need not carry it."""
-        if self._is_token(token := request.query.get("token", "")):
-            response.set_cookie(_cookie_name(request), token, httponly=True, samesite="Lax")
+        if self._is_token(request.query.get("token", "")):
+            response.set_cookie(_cookie_name(request), self._token, httponly=True, samesite="Lax")
 
     def _is_token(self, offered: str) -> bool:
-        given = offered.encode(errors="replace")
-        return bool(self._token) and hmac.compare_digest(given, self._token.encode())
+        # A + in an address arrives as a space.
+        given, own = (t.replace(" ", "+").encode(errors="replace") for t in (offered, self._token))
+        return bool(own) and hmac.compare_digest(given, own)
 
 
 def default_token(settings: DashboardSettings, state: Path) -> str | None:

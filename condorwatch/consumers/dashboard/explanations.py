@@ -14,8 +14,8 @@ from condorwatch.errors import CondorwatchError
 from condorwatch.schema.alerts import Alert
 
 _KEPT = 200  # explanations; more than the pages that are open at one time
-# A page that is left open must not keep the brokers busy: at most a tenth of the time.
-_FRESH_S, _FRESH_FOR_READS = 30, 10
+# A page that is left open must not keep the brokers busy: at most a quarter of the time.
+_FRESH_S, _FRESH_FOR_READS = 1, 3
 
 log = logging.getLogger(__name__)
 

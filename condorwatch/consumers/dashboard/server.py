@@ -11,7 +11,7 @@ from aiohttp import web
 
 from condorwatch.consumers.dashboard.access import Access, AccessDeniedError
 from condorwatch.consumers.dashboard.explanations import Explanations
-from condorwatch.consumers.dashboard.pages import POLICY, Pages
+from condorwatch.consumers.dashboard.pages import Pages
 from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.explain.timeline import Explanation
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
@@ -19,9 +19,9 @@ from condorwatch.errors import InputError
 from condorwatch.settings.dashboard import DashboardSettings
 
 USUAL_PORT = 8640
-_EXPLANATION_WAIT_S = 0.5  # after this the page is sent without timelines, and gets them later
+_EXPLANATION_WAIT_S = 0.3  # after this the page is sent without timelines, and gets them later
 _HEADERS = {
-    "Content-Security-Policy": f"{POLICY}; connect-src 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": f"{Pages.assets.policy}; connect-src 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",

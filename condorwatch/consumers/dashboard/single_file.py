@@ -5,7 +5,8 @@ from datetime import tzinfo
 
 from markupsafe import Markup
 
-from condorwatch.consumers.dashboard.pages import POLICY, Pages
+from condorwatch.consumers.dashboard.assets import SAVED
+from condorwatch.consumers.dashboard.pages import Pages
 from condorwatch.consumers.dashboard.search import FIRST_ROWS, Search
 from condorwatch.consumers.explain.timeline import Explanation
 from condorwatch.consumers.live_state.snapshot import View
@@ -21,6 +22,7 @@ class SavedPages(Pages):
 
     saved = True
     home = "#site"
+    assets = SAVED
 
     def __init__(self, view: View, zone: tzinfo | None) -> None:
         super().__init__(view, zone)
@@ -32,6 +34,9 @@ class SavedPages(Pages):
 
     def workflow_link(self, key: tuple[str, str] | None) -> str | None:
         return f"#workflow-{stable_id(key)}" if key in self._workflows else None
+
+    def key(self, *parts: str) -> None:
+        """Nothing is updated, and an id would be repeated from page to page."""
 
     def document(self, explain: Callable[[str], Explanation]) -> str:
         sections = {
@@ -47,6 +52,5 @@ class SavedPages(Pages):
         return self._render(
             "saved.html",
             sections={link: Markup(html) for link, html in sections.items()},
-            policy=POLICY,
             most_pages=MOST_PAGES,
         )

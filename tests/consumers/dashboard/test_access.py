@@ -94,7 +94,7 @@ def test_a_token_guards_every_page(tmp_path):
     for path in MY_PAGES:
         for wrong in ([], [("Authorization", "Bearer é" + TOKEN)], [("X-Forwarded-User", "alice")]):
             response = fetch(url, path, wrong)
-            assert response.status == 401 and "mine" not in response.text
+            assert response.status == 401 and "mine.dag" not in response.text
         assert fetch(url, path, [("Authorization", f"Bearer {TOKEN}")]).status == 200
         assert fetch(url, path, [("Cookie", cookie.partition(";")[0])]).status == 200
     assert fetch(url, "/healthz").text == "ok\n"

@@ -2,40 +2,19 @@
 
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 
 from condorwatch.broker import clients
 from condorwatch.broker.topics import Topics
-from condorwatch.consumers.dashboard.server import Server
-from condorwatch.consumers.live_state.recent_events import RecentEvents
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.schema.alerts import JobRef, WorkflowRef
 from condorwatch.schema.status import SourceStatus, TypeStatus
-from condorwatch.settings.dashboard import DashboardSettings
 from condorwatch.settings.kafka import KafkaSettings
 from tests.support.alerts import make_alert, revise
-from tests.support.browser import chromium, watched_page
+from tests.support.browser import PHONE, every_page
+from tests.support.pages import save, scanned, serve
 from tests.support.runs import RUNS
 from tests.support.views import COMMAND, MARKUP, address_of, fetch, log_events, make_workflow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with watched_page(browser, permissions=["clipboard-read"]) as page:
-        yield page
-
-
-def serve(snapshot):
-    return Server(
-        DashboardSettings(port=0), snapshot, RecentEvents(snapshot, 10).explanation, None
-    ).url
 
 
 def assert_no_markup(page):
@@ -54,7 +33,8 @@ def test_a_hold_goes_from_a_log_through_kafka_to_every_page(page, spawn, brokers
     spawn("worker", *kafka)
     spawn("ship", log, *kafka, "--name", "ap1")
     expect(page.locator("h1")).to_have_text("All is well")
-    expect(page.locator(".source")).to_contain_text("live")
+    expect(page.locator(".source .badge")).to_have_text("live")
+    expect(page.locator(".source")).to_contain_text("last heard")
 
     with clients.producer(KafkaSettings(brokers=brokers)) as producer:
         for topic in (Topics(prefix).alerts, Topics(prefix).workflows):
@@ -110,6 +90,46 @@ def test_a_saved_file_has_every_page_and_its_own_search(page, tmp_path):
     assert_no_markup(page)
 
 
+def test_each_page_of_a_saved_file_has_its_own_title(page, tmp_path):
+    snapshot = scanned("subdag-failure").snapshot
+    titles = [page.title() for _ in every_page(page, save(snapshot, tmp_path))]
+    assert len(set(titles)) == len(titles) == 1 + 3 + len(snapshot.view().alerts)
+    assert "inner.dag (part2) · condorwatch" in titles
+
+
+def test_a_token_with_a_plus_opens_the_pages_and_a_tab_says_when_it_is_no_longer_valid(page):
+    token = "q83v+Zx/0123456789+A=="
+    url = serve(SiteSnapshot(), token=token)
+    assert fetch(url, "/", [("Authorization", f"bearer {token}")]).status == 200
+    assert fetch(url, "/", [("Authorization", f"Basic {token}")]).status == 401
+    page.goto(f"{url}?token={token}")
+    page.reload()
+    expect(page.locator("h1")).to_have_text("Nothing to show yet")
+    (cookie,) = page.context.cookies()
+    page.context.add_cookies([cookie | {"value": "that of an earlier start"}])
+    expect(page.locator("main")).to_contain_text("no longer valid: open the address")
+    expect(page.locator(".offline")).to_be_visible()
+    page.context.add_cookies([cookie])
+    expect(page.get_by_role("searchbox")).to_be_visible()
+    expect(page.locator(".offline")).to_be_hidden()
+
+
+def test_workflows_of_one_name_can_be_told_apart_on_a_phone(page):
+    snapshot = SiteSnapshot()
+    name = "a-rather-long-name-of-a-pipeline.dag"
+    places = [("/a/one/run", "ap1"), ("/a/two/run", "ap1"), ("/a/two/run", "ap2")]
+    snapshot.put_workflows(
+        make_workflow(path + source, name=name, path=path, source=source) for path, source in places
+    )
+    page.set_viewport_size(PHONE)
+    page.goto(serve(snapshot))
+    labels = page.locator(".workflows .name small")
+    assert sorted(labels.all_inner_texts()) == ["one/run", "two/run on ap1", "two/run on ap2"]
+    for label in labels.all():
+        label.scroll_into_view_if_needed()
+        expect(label).to_be_in_viewport(ratio=0.99)
+
+
 def test_markup_is_text_in_every_field_and_in_the_plots(page):
     odd = f"\"'></title></svg>{MARKUP}"
     named = dict.fromkeys(("source", "owner"), odd)
@@ -132,7 +152,7 @@ def test_markup_is_text_in_every_field_and_in_the_plots(page):
     page.locator(".workflows .name a").click()
     expect(page.locator("h1")).to_contain_text(odd)
     expect(page.locator("a.mark title").first).to_have_text(odd)
-    expect(page.locator(".run-times .left text")).to_have_text("<img src=x>")
+    expect(page.locator(".run-times text.name")).to_have_text("<img src=x>")
     assert_no_markup(page)
     page.locator(".problem h3 a").click()
     expect(page.locator("blockquote")).to_have_text(odd)
@@ -151,7 +171,7 @@ def test_filters_work_and_outlast_live_updates(page):
     expect(rows).to_have_count(25)
     page.get_by_text("Show more").click()
     expect(rows).to_have_count(60)
-    page.get_by_label("owner").select_option("u1")
+    page.get_by_label("owner", exact=True).select_option("u1")
     expect(page.locator("#workflows h2")).to_contain_text("30 of 60")
     page.get_by_role("searchbox").fill("w3")
     expect(rows).to_have_count(6)
@@ -161,4 +181,4 @@ def test_filters_work_and_outlast_live_updates(page):
     expect(page.locator("#workflows")).to_contain_text("No workflow fits")
     page.reload()
     expect(page.get_by_role("searchbox")).to_have_value("w3")
-    expect(page.get_by_label("owner")).to_have_value("u1")
+    expect(page.get_by_label("owner", exact=True)).to_have_value("u1")

@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from condorwatch.consumers.alerts.grouping import by_root, split_advice
-from condorwatch.consumers.dashboard.charts import windowed_rates
 from condorwatch.consumers.dashboard.pages import Pages
+from condorwatch.consumers.dashboard.plots.rates import windowed_rates
 from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.dashboard.server import Server
 from condorwatch.consumers.live_state import snapshot as snapshots
@@ -168,4 +168,4 @@ def test_an_alert_has_a_page_while_its_explanation_is_slow_or_fails():
 )
 def test_odd_workflows_have_a_page(fields, plots):
     page = Pages(SiteSnapshot().view(), None).workflow(make_workflow(**fields))
-    assert page.count("<figure>") == plots and len(page) < 100_000
+    assert page.count("<figure") == plots and len(page) < 100_000

@@ -1,0 +1,98 @@
+"""What the Site page lists and counts under a search."""
+
+from collections import Counter
+from functools import cached_property
+from typing import get_args
+
+from condorwatch.consumers.alerts.grouping import AlertGroup
+from condorwatch.consumers.dashboard.search import Search
+from condorwatch.consumers.dashboard.terms import SiteTerms, category
+from condorwatch.consumers.freshness import Health
+from condorwatch.consumers.live_state.snapshot import View
+from condorwatch.schema.status import SourceStatus, WorkflowStatus
+from condorwatch.text import plural
+
+_MOST_CHIPS = 6  # that fit beside the heading
+_HEALTH_ORDER = get_args(Health)
+
+
+class SiteListing:
+    """The rows that fit a search. Each count is the number of rows that a click on it leaves."""
+
+    def __init__(self, view: View, search: Search) -> None:
+        self._view = view
+        self._search = search
+        self.terms = SiteTerms(view)
+        self._workflow_terms = [(each, self.terms.of_workflow(each)) for each in view.ranked]
+        self.problems = self._problems(search)
+        self.workflows = self._workflows(search)
+        self.resolved = [
+            AlertGroup(each, [], each.severity)
+            for each in view.over
+            if (search.fits(self.terms.of_alert(each)) if search else each.severity != "info")
+        ]
+        self.severities = Counter(
+            each.severity for each in self._problems(search.without("severity"))
+        )
+        self.states = Counter(each.state for each in self._workflows(search.without("state")))
+        self.chips = Counter(
+            category(each.root) for each in self._problems(search.without("cause"))
+        ).most_common(_MOST_CHIPS)
+
+    @cached_property
+    def sources(self) -> list[SourceStatus]:
+        """Those that fit, or that have a row that does. The worst come first."""
+        rows = [alert for each in self.problems for alert in (each.root, *each.consequences)]
+        used = {each.source for each in rows if self._search.fits(self.terms.of_alert(each))}
+        used |= {each.source for each in self.workflows}
+        found = [
+            each
+            for each in self._view.sources
+            if each.source in used or self._search.fits(self.terms.of_source(each))
+        ]
+        return sorted(found, key=lambda each: _HEALTH_ORDER.index(self._view.health[each.source]))
+
+    @property
+    def live_sources(self) -> int:
+        return sum(self._view.health[each.source] == "live" for each in self.sources)
+
+    @cached_property
+    def choices(self) -> dict[str, list[str]]:
+        """What the menus offer, which no search narrows."""
+        view = self._view
+        return {
+            "cause": sorted({category(each.root) for each in view.problems}),
+            "state": sorted({each.state for each in view.ranked}),
+            "owner": sorted({each.owner for each in view.ranked if each.owner}),
+            "source": [each.source for each in view.sources],
+        }
+
+    def _problems(self, search: Search) -> list[AlertGroup]:
+        """A problem keeps the consequences that fit, and its root if it or any of them does."""
+        found = []
+        for root, consequences, severity in self._view.problems:
+            kept = [each for each in consequences if search.fits(self.terms.of_alert(each))]
+            if kept or search.fits(self.terms.of_alert(root)):
+                found.append(AlertGroup(root, kept, severity))
+        return found
+
+    def _workflows(self, search: Search) -> list[WorkflowStatus]:
+        return [each for each, terms in self._workflow_terms if search.fits(terms)]
+
+
+def verdict(view: View, *, saved: bool) -> str:
+    """The headline. A served page says "All is well" only if its data is current."""
+    serious = len(view.serious)
+    health = Counter(view.health[each.source] for each in view.sources)
+    if view.workers == "absent":
+        return "No worker is running"
+    if serious:
+        return f"{plural(serious, 'problem')} {'needs' if serious == 1 else 'need'} attention"
+    unheard, behind = health["parked"] + health["silent"], health["behind"]
+    if not saved and (count := unheard or behind):
+        state = "not reporting" if unheard else "behind"
+        return f"{plural(count, 'source')} {'is' if count == 1 else 'are'} {state}"
+    if not view.workflows and not view.sources:
+        return "Nothing to show yet"
+    doubtful = view.notices or health["unknown"] or (view.may_miss_problems and not saved)
+    return "All is well" if view.went_well and not doubtful else "No open problem is known"

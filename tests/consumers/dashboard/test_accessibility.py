@@ -1,0 +1,68 @@
+"""axe-core checks each page that links lead to, so a new page is checked once it is linked."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.alerts import make_alert
+from tests.support.browser import DESKTOP, PHONE, every_page
+from tests.support.pages import scanned, serve
+from tests.support.views import make_workflow
+
+WCAG_AA = {
+    "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"],
+    "resultTypes": ["violations"],
+}
+# Colours do not depend on the width, nor the layout on the colours.
+LOOKS = [("light", DESKTOP), ("dark", PHONE)]
+# Which parts a page has. A page is checked if it is the first of its kind, or has a new part.
+PARTS = """() => [...document.querySelectorAll("main *")]
+    .filter(each => each.checkVisibility())
+    .flatMap(each => [each.tagName, ...each.classList])"""
+
+
+@pytest.fixture(scope="module")
+def engines():
+    engines = scanned("subdag-failure", "one-slow-job")
+    states = ("running", "removed", "halted", "unknown")
+    engines.snapshot.put_workflows(make_workflow(state, state=state) for state in states)
+    root = make_alert("running")
+    led_to = [make_alert(f"w{n}", evidence={"caused_by": [root.id]}) for n in range(4)]
+    others = [make_alert(state, cause=state) for state in (*states[1:], "signal")]
+    engines.snapshot.add_alerts([root, *led_to, *others])
+    engines.snapshot.set_notice("kafka", "Kafka does not answer.")
+    return engines
+
+
+def violations(page):
+    found = []
+    for scheme, size in LOOKS:
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(size)
+        results = Axe().run(page, options=WCAG_AA)
+        if results.violations_count:
+            found.append(f"{page.url}, {scheme}, {size}: {results.generate_report()}")
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            found.append(f"{page.url} is wider than {size}")
+    return found
+
+
+def test_every_page_meets_wcag_aa_in_light_and_dark(page, publish, engines):
+    checked, found, kinds = set(), [], set()
+    for address in every_page(page, publish(engines.snapshot, engines.recent)):
+        where = urlsplit(address)
+        kind = where.fragment.partition("-")[0] or where.path.strip("/") or "site"
+        kinds.add(kind)
+        parts = {f"{kind} page", *page.evaluate(PARTS)}
+        if not parts <= checked:
+            checked |= parts
+            found += violations(page)
+    assert kinds >= {"site", "workflow", "alert"}
+    assert not found, "\n".join(found)
+
+
+def test_a_refusal_meets_wcag_aa(page, engines):
+    page.goto(serve(engines.snapshot, token="0123456789abcdef"))
+    page.locator("body.stale").wait_for()
+    assert violations(page) == []
