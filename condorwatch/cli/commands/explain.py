@@ -7,9 +7,10 @@ import click
 
 from condorwatch.broker.workers import find_workers
 from condorwatch.cli.options import KAFKA, json_option, with_settings
+from condorwatch.cli.output.lines import COLOURS
 from condorwatch.cli.output.old_data import read_health, warn_of_workers
 from condorwatch.cli.output.progress import ProgressBar
-from condorwatch.cli.output.report import COLOURS, print_json
+from condorwatch.cli.output.report import print_json
 from condorwatch.consumers.alerts.grouping import cause_in_words, level_of
 from condorwatch.consumers.explain.fetch import explain, find_records
 from condorwatch.consumers.explain.timeline import Explanation, Timeline

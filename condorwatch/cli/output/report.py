@@ -11,7 +11,6 @@ import click
 import msgspec
 import orjson
 
-from condorwatch.cli.output.lines import COLOURS as COLOURS
 from condorwatch.cli.output.lines import headline, labelled, print_lines, to_copy
 from condorwatch.cli.output.workflow_text import finish_in_words, job_counts, stale_time
 from condorwatch.consumers.alerts.grouping import (
