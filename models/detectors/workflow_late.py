@@ -25,6 +25,7 @@ from condorwatch.text import duration
 LEAST_RUNS: Final = 3  # fewer do not show what is usual
 FAR: Final = 0.25  # the share of the usual time by which a run must be late
 NEAR: Final = 0.1  # an open alert resolves only within this share, so that it does not flap
+BEHIND: Final = 0.05  # the share of the usual time that it must have lost already
 # A forecast costs as much as many events, so there are few for each run and each `min_delay`.
 CHECKS_A_RUN, CHECKS_A_DELAY = 30, 3
 LEAST_GAP_S: Final = 5  # between them, whatever the settings
@@ -121,9 +122,10 @@ class WorkflowLate(Detector):
         forecast = self._forecaster.forecast(workflow, workflow.now)
         if forecast and forecast.basis != "wait":
             earliest, expected = earliest + forecast.left.least, expected + forecast.left.expected
+        is_far = usual and earliest > usual and expected > usual * (1 + self._far)
         if deadline and earliest > deadline:
             self._report(workflow, Lateness("deadline", deadline, earliest, expected), alike)
-        elif usual and earliest > usual and expected > usual * (1 + self._far):
+        elif usual and is_far and _is_behind(workflow, alike, usual):
             self._report(workflow, Lateness("earlier_runs", usual, earliest, expected), alike)
         elif problem:
             against_deadline = problem.evidence["against"] == "deadline"
@@ -180,8 +182,9 @@ class WorkflowLate(Detector):
         if late.against == "deadline":
             has_passed = workflow.now - workflow.started > late.allowed
             return 0.0 if has_passed else tolerated(self.settings)
-        if runs < KEPT_RUNS and self.settings.min_delay:
-            return NEVER  # someone is probably still changing the work from run to run
+        min_delay = self.settings.min_delay
+        if min_delay and (runs < KEPT_RUNS or late.allowed < min_delay):
+            return NEVER  # someone is probably still trying the work out
         least = tolerated(self.settings, doubtful=delay is not None and delay.part == "wait")
         return max(least, min(self._far * late.allowed, tolerated(self.settings, doubtful=True)))
 
@@ -207,3 +210,10 @@ class WorkflowLate(Detector):
         if evidence.get("caused_by"):
             return AlertText(summary, "See the alerts that caused it.")
         return AlertText(summary, ADVICE[part])
+
+
+def _is_behind(workflow: Workflow, runs: list[EarlierRun], usual: float) -> bool:
+    """Whether its next success is overdue. A forecast alone can make too much of a few jobs."""
+    done = PROGRESS.of(workflow).done
+    due = median([run.time_at((done + 1) / run.jobs) for run in runs])
+    return workflow.now - workflow.started > due + BEHIND * usual
