@@ -49,4 +49,4 @@ class Repeats(Learner):
         values = self.recent.get(key)
         if values is None or len(values) < at_least:
             return None
-        return ranked(values, (len(values) - 1) // 2) if len(values) > 1 else values[0]
+        return ranked(values, (len(values) - 1) // 2)

@@ -22,6 +22,8 @@ def quantile(values: Sequence[float], share: float) -> float:
 
 def ranked(values: Sequence[float], rank: int) -> float:
     """The value with `rank` smaller ones. Rounding undoes River's interpolation."""
+    if not rank:  # a short history is common, and should not make a small scan load River
+        return min(values)
     return round(quantile(values, rank / (len(values) - 1)), 9)
 
 
