@@ -1,0 +1,25 @@
+"""Reads a topic backwards, so that a later record can replace an earlier one without keeping it."""
+
+from collections.abc import Iterator
+
+from condorwatch.broker.errors import explained
+from condorwatch.broker.reader import Record, TopicReader
+
+# Kafka reads only forwards, so this many records are held at once. Each step back wastes a fetch.
+STEP = 20_000
+
+
+class BackwardReader(TopicReader):
+    """A pass over one topic, one partition after another, each from its end."""
+
+    def newest_first(self) -> Iterator[Record]:
+        """What the topic held when it was opened."""
+        self._done = 0
+        self._total = sum(self._ends[each] - start for each, start in self._starts.items())
+        with explained(self._kafka):
+            for partition, start in self._starts.items():
+                while (end := self._ends[partition]) > start:
+                    begin, done = max(start, end - STEP), self._done
+                    self._consumer.seek(partition, begin)
+                    yield from reversed(list(self._read({partition})))
+                    self._ends[partition], self._done = begin, done + end - begin

@@ -1,0 +1,1 @@
+"""Totals of the runs of a period, for `condorwatch report` and the dashboard."""

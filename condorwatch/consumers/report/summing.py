@@ -1,0 +1,139 @@
+"""Sums runs into a report, in one pass and without keeping them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Final
+
+from msgspec.structs import astuple
+
+from condorwatch.consumers.past_runs import read_runs
+from condorwatch.consumers.report.rows import DIMENSIONS, ExampleRun, Report, ReportRow, ordered
+from condorwatch.models.state.shares import rounded
+from condorwatch.schema.runs import RunRow
+from condorwatch.schema.totals import Totals
+from condorwatch.settings.kafka import KafkaSettings
+
+_RUNS_AT_ONCE: Final = 4000  # summing many by column is several times quicker than one by one
+_LATE_START: Final = 0.25  # of the period before; a quiet night or weekend is no lack of records
+_EPOCH: Final = datetime.fromtimestamp(0, UTC)
+_OF_WHOLE_RUNS: Final = ("owner", "source")  # the other dimensions divide a run
+
+
+class _Sum:
+    """The totals under one name."""
+
+    __slots__ = ("_added", "_figures", "_runs", "_worst", "example")
+
+    def __init__(self) -> None:
+        self._added: list[Totals] = []
+        self._figures, self._runs = astuple(Totals()), 0
+        self._worst = (False, -1.0, 0.0)
+        self.example: ExampleRun | None = None
+
+    def add(self, part: Totals, run: RunRow, job: str | None) -> None:
+        self._added.append(part)
+        if (rank := (job is not None, part.slot_hours_lost, part.slot_hours)) > self._worst:
+            self._worst = rank
+            self.example = ExampleRun(run.id, run.workflow, run.owner, run.source, run.time, job)
+
+    def settle(self) -> None:
+        if self._added:
+            columns = zip(self._figures, *map(astuple, self._added), strict=False)
+            self._figures = tuple(map(sum, columns))
+            self._runs += len(self._added)
+            self._added = []
+
+    def totals(self) -> Totals:
+        self.settle()
+        return rounded(Totals(*self._figures))
+
+    def row(self, name: str | None, before: "_Sum | None") -> ReportRow:
+        totals = self.totals()
+        return ReportRow(name, self._runs, totals, before and before.totals(), self.example)
+
+
+class _Period:
+    """The sums of one period."""
+
+    def __init__(self, dimensions: Sequence[str]) -> None:
+        self.whole, self.runs = _Sum(), 0
+        self.by: dict[str, dict[str | None, _Sum]] = {d: defaultdict(_Sum) for d in dimensions}
+
+    def add(self, run: RunRow) -> None:
+        job = run.by.cause[0].example if run.by.cause else None
+        self.whole.add(run.totals, run, job)
+        for dimension, sums in self.by.items():
+            if dimension in _OF_WHOLE_RUNS:
+                sums[getattr(run, dimension)].add(run.totals, run, job)
+            else:
+                for share in getattr(run.by, dimension):
+                    sums[share.name or None].add(share, run, share.example)
+        self.runs += 1
+        if self.runs % _RUNS_AT_ONCE == 0:
+            self.whole.settle()
+            for sums in self.by.values():
+                for each in sums.values():
+                    each.settle()
+
+
+def start_of_before(since: datetime, until: datetime) -> datetime:
+    return since - min(until - since, since - _EPOCH)
+
+
+def report_of(
+    runs: Iterable[RunRow],
+    since: datetime,
+    until: datetime,
+    dimensions: Sequence[str] = DIMENSIONS,
+) -> Report:
+    """Each run must come once. It counts whole in the period in which it ended."""
+    present, before = _Period(dimensions), _Period(dimensions)
+    start, first = start_of_before(since, until), since
+    outcomes: Counter[str] = Counter()
+    hours: dict[int, tuple[float, float]] = {}
+    for run in runs:
+        if since <= run.time <= until:
+            present.add(run)
+            outcomes[run.state] += 1
+            hour = int(run.time.timestamp()) // 3600 * 3600
+            spent, lost = hours.get(hour, (0.0, 0.0))
+            hours[hour] = spent + run.totals.slot_hours, lost + run.totals.slot_hours_lost
+        elif start <= run.time < since:
+            before.add(run)
+            first = min(first, run.time)
+    late = before.runs and first - start > max(timedelta(days=3), (since - start) * _LATE_START)
+    return Report(
+        since=since,
+        until=until,
+        whole=present.whole.row(None, before.whole if before.runs else None),
+        outcomes=dict(outcomes.most_common()),
+        by={each: _rows(present, before, each) for each in dimensions},
+        hours=hours,
+        before_from=first if late else None,
+    )
+
+
+def _rows(present: _Period, before: _Period, dimension: str) -> list[ReportRow]:
+    """What has stopped losing time is a change too, so it keeps its row."""
+    now, earlier = present.by[dimension], before.by[dimension]
+    names = now.keys() | {name for name, each in earlier.items() if each.totals().slot_hours_lost}
+    rows = [now[name].row(name, earlier[name] if before.runs else None) for name in names]
+    return ordered(rows, "lost")
+
+
+def read_report(
+    kafka: KafkaSettings,
+    since: datetime,
+    until: datetime,
+    dimensions: Sequence[str] = DIMENSIONS,
+    *,
+    owners: Collection[str] = (),
+    sources: Collection[str] = (),
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Report:
+    """From the runs topic."""
+    start = start_of_before(since, until)
+    runs = read_runs(kafka, since=start, until=until, owners=owners, progress=progress)
+    chosen = (run for run in runs if not sources or run.source in sources)
+    return report_of(chosen, since, until, dimensions)
