@@ -140,6 +140,60 @@ def small_logs(folder: Path, size: int, ended: bool = True) -> None:
         _write(folder / f"{job.cluster}.log", events if ended else events[:1])
 
 
+def _write_job(folder: Path, name: str, job: Job) -> None:
+    """A job's submit file, its log, some output, and an error if it failed."""
+    (folder / f"{name}.sub").write_text(
+        f"executable = {job.type}.sh\narguments = in/{name}.bam\nlog = {name}.log\n"
+        f"output = {name}.out\nerror = {name}.err\nrequest_memory = 2GB\nqueue\n"
+    )
+    _write(folder / f"{name}.log", list(text_events(job, transfers=True)))
+    (folder / f"{name}.out").write_text(f"read {job.cluster} records\n" * 40)
+    (folder / f"{name}.err").write_text("ValueError: no reads\n" * job.exit_code)
+
+
+def generated_submit_files(folder: Path, size: int) -> None:
+    """`size` clusters of one job, each with a .sub, .log, .out and .err."""
+    for job in simulate(size, dag=True):
+        name, job.node = str(job.node), None
+        _write_job(folder, name, job)
+
+
+def small_dags(folder: Path, size: int) -> None:
+    """`size` DAGs of one node in one directory, with the jobs' own logs and none of DAGMan's."""
+    for job in simulate(size, dag=True):
+        (folder / f"{job.node}.dag").write_text(f"JOB {job.node} {job.node}.sub\n")
+        _write_job(folder, str(job.node), job)
+
+
+def _write_cluster(folder: Path, size: int, shared_log: bool) -> None:
+    jobs = simulate(size, dag=False)
+    (folder / "logs").mkdir()
+    stem = "logs/job_$(Cluster)_$(Process)"
+    (folder / "job.sub").write_text(
+        f"executable = run.sh\narguments = $(Process)\noutput = {stem}.out\nerror = {stem}.err\n"
+        f"log = {'jobs' if shared_log else stem}.log\nqueue {size}\n"
+    )
+    for proc, job in enumerate(jobs):
+        job.cluster, job.proc = 100, proc
+        path = folder / f"logs/job_100_{proc}"
+        path.with_suffix(".out").write_text(f"read {proc} records\n" * 40)
+        path.with_suffix(".err").write_text("ValueError: no reads\n" * job.exit_code)
+        if not shared_log:
+            write_log(path.with_suffix(".log"), [job])
+    if shared_log:
+        write_log(folder / "jobs.log", jobs)
+
+
+def log_for_each_job(folder: Path, size: int) -> None:
+    """One cluster of `size` jobs, each with a .log, .out and .err."""
+    _write_cluster(folder, size, shared_log=False)
+
+
+def output_for_each_job(folder: Path, size: int) -> None:
+    """One cluster of `size` jobs in one log, each with a .out and .err."""
+    _write_cluster(folder, size, shared_log=True)
+
+
 def small_clusters(folder: Path, size: int) -> None:
     """`size` clusters of one job, in one log."""
     jobs = simulate(size, dag=True)
