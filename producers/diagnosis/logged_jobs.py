@@ -20,10 +20,11 @@ from condorwatch.producers.submit.run_folder import Readers
 from condorwatch.schema.transitions import Event, Role, Transition
 
 MAX_BYTES = 64 << 20  # read from the end of a log; that is about 100,000 jobs
-MAX_BYTES_LIVE = 1 << 20  # whatever followed an event that has just happened is at the very end
+MAX_BYTES_RECENT = 1 << 20  # enough for what followed a live event, and for the last successes
 MAX_JOBS = 200_000  # remembered, to bound memory
 MAX_DESCRIBED = 5000  # the last jobs whose paths are worked out, since each takes some time
 MAX_SIBLING_LOGS = 2000  # read where each job or cluster of a submit file has its own log
+MAX_SIBLING_LOGS_RECENT = 100  # enough for the last successes
 MAX_SUCCESSES = 3  # of each type; more would add few lines that these do not print
 FILE_TIME_SLACK_S = 600  # for a file server's clock, and a batch system's epilogue
 
@@ -63,13 +64,15 @@ class LoggedJobs:
     """The jobs of one log, and of the other logs of its `family` as they first stood."""
 
     def __init__(
-        self, log: str, family: str | None, readers: Readers, live: bool, *, in_dag: bool
+        self, log: str, family: str | None, readers: Readers, recent: bool, *, in_dag: bool
     ) -> None:
+        """With `recent`, only the last jobs are read."""
         self._log = log
         self._family = family
         self._in_dag = in_dag
         self._readers = readers
-        self._live = live
+        self._most_bytes = MAX_BYTES_RECENT if recent else MAX_BYTES
+        self._most_siblings = MAX_SIBLING_LOGS_RECENT if recent else MAX_SIBLING_LOGS
         self._forget()
 
     def _forget(self) -> None:
@@ -134,7 +137,7 @@ class LoggedJobs:
         events: list[Transition] = []
         with open_as(log, *self._readers) as file:
             status = os.fstat(file.fileno())
-            position = max(position, status.st_size - (MAX_BYTES_LIVE if self._live else MAX_BYTES))
+            position = max(position, status.st_size - self._most_bytes)
             # A zone ahead of UTC must not put the last events in the future.
             parser = TimestampParser(UTC, status.st_mtime + 86400)
             reader = EventLogReader(log, Role.JOB, parser)
@@ -153,7 +156,7 @@ class LoggedJobs:
         logs = {
             os.path.join(folder, each) for each in list_as(folder, *self._readers) if named(each)
         }
-        for log in sorted(logs - {self._log})[-MAX_SIBLING_LOGS:]:
+        for log in sorted(logs - {self._log})[-self._most_siblings :]:
             with suppress(OSError):
                 yield from self._read(log, 0)[0]
 
@@ -177,9 +180,9 @@ class LoggedJobs:
 
     def _describe_writers(self, description: Description) -> None:
         for job in list(self._undescribed.values())[-MAX_DESCRIBED:]:
-            self._last_writers |= dict.fromkeys(self._paths(job, description), job)
+            other = self._describe(job, description)
+            self._last_writers |= dict.fromkeys(other.streams(job.id, job.retry), job)
             if job.wrote and job.wrote.event == Event.SUCCEEDED:
-                other = self._describe(job, description)
                 successes = self._successes.setdefault(other.facts.type, {})
                 successes[job.id] = Success(other, job.wrote, job.retry)
                 drop_oldest(successes, MAX_SUCCESSES)
@@ -190,8 +193,17 @@ class LoggedJobs:
         return like.group.describe((job.node or "") if self._in_dag else job.id)
 
     def _paths(self, job: LoggedJob, like: Description) -> tuple[str, ...]:
-        files = self._describe(job, like).files(job.id, job.retry)
-        return files.error + files.output
+        return self._describe(job, like).streams(job.id, job.retry)
+
+
+def has_own_streams(description: Description, job: str) -> bool:
+    """Whether a plain job's output files are named by both its cluster and its process."""
+    if description.name != job or description.group.varying is None:
+        return False
+    cluster, _, process = job.partition(".")
+    own = set(description.streams(job, 0))
+    others = f"{cluster}1.{process}", f"{cluster}.{process}1"
+    return all(own.isdisjoint(description.streams(each, 0)) for each in others)
 
 
 def log_family(description: Description) -> str | None:

@@ -13,11 +13,12 @@ from condorwatch.producers.diagnosis.logged_jobs import (
     MAX_SUCCESSES,
     LoggedJobs,
     Success,
+    has_own_streams,
     log_family,
 )
 from condorwatch.producers.submit.description import Description
 from condorwatch.producers.submit.run_folder import Readers
-from condorwatch.schema.transitions import Diagnosis, Transition
+from condorwatch.schema.transitions import Diagnosis, Event, Transition
 
 MAX_LOGS = 16  # kept as read; failures come in bursts from a few logs
 MAX_TYPES = 256  # whose last successes are remembered, to bound memory
@@ -61,8 +62,11 @@ class OwnOutput:
         self, t: Transition, description: Description, readers: Readers, live: bool
     ) -> LoggedJobs:
         log, family = description.group.log, None if live else log_family(description)
-        make = partial(LoggedJobs, log, family, readers, live, in_dag=description.name != t.job)
-        return self._logs.get((family or log, readers, live), make)
+        # If nothing can have written its files since, only the last successes are of interest.
+        is_last = t.event in (Event.SUCCEEDED, Event.FAILED)
+        recent = live or (is_last and has_own_streams(description, t.job or ""))
+        make = partial(LoggedJobs, log, family, readers, recent, in_dag=description.name != t.job)
+        return self._logs.get((family or log, readers, live, recent), make)
 
     def _successes_like(self, t: Transition, description: Description) -> deque[Success]:
         key = t.workflow, description.facts.type

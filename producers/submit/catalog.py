@@ -42,6 +42,7 @@ class Catalog:
         self._logs: LruCache[list[Cluster]] = LruCache(MAX_LOGS)
         self._lost_types: LruCache[str] = LruCache(MAX_LOGS)
         self._clusters: LruCache[Cluster] = LruCache(MAX_LOGS)
+        self._last_cluster: tuple[object, Cluster] | None = None
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
         """The DAG as its file now is. It also works when the file is missing."""
@@ -66,6 +67,13 @@ class Catalog:
         return self.cluster_of(os.path.abspath(log), uid, job).describe(job)
 
     def cluster_of(self, log: str, uid: int | None, job: str) -> Cluster:
+        key = log, uid, job.partition(".")[0], time.monotonic() // FOLDER_KEPT_S
+        last = self._last_cluster  # the jobs of a cluster come one after another
+        if last is None or last[0] != key:
+            last = self._last_cluster = key, self._find_cluster(log, uid, job)
+        return last[1]
+
+    def _find_cluster(self, log: str, uid: int | None, job: str) -> Cluster:
         if tool := self._tool_job(log, uid, job):
             lost = self._folder(os.path.dirname(log), uid).lost
             return Cluster(log, lost, tool.submission, tool=partial(self._tool_job, log, uid))

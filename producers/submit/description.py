@@ -10,7 +10,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from condorwatch.caches import drop_older_half
+from condorwatch.caches import drop_older_half, lazy
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.dag_file import Tolerance
@@ -20,12 +20,15 @@ from condorwatch.producers.submit.job_files import (
     error_paths,
     find_paths,
     job_files,
+    log_paths,
     needs_checking,
+    output_paths,
     search_error,
 )
 from condorwatch.producers.submit.job_policy import POLICY_ATTRIBUTES, JobPolicy, policy_of
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
 from condorwatch.producers.submit.own_logs import OwnLogs
+from condorwatch.producers.submit.path_pattern import PathPattern
 from condorwatch.producers.submit.requests import REQUEST_ATTRIBUTES, memory_retries, requests_of
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.schema.ids import stable_id
@@ -198,7 +201,16 @@ class Template:
         self._is_shared_program = is_shared_program
         self._shared_facts: _Memo[SharedFacts] = _Memo()
         self._alike: dict[NodeOptions, SharedFacts] = {}  # those that depend on no variable
-        self._logs: _Memo[str | None] = _Memo()
+        self._types: _Memo[str] = _Memo()  # apart, since a type may depend on every argument
+        self._logs = PathPattern(submit, log_paths)
+
+    @lazy
+    def errors(self) -> PathPattern:
+        return PathPattern(self.submit, error_paths)
+
+    @lazy
+    def outputs(self) -> PathPattern:
+        return PathPattern(self.submit, output_paths)
 
     def describe(self, group: JobGroup, name: str, options: NodeOptions) -> "Description":
         shared = self._alike.get(options)
@@ -206,8 +218,11 @@ class Template:
             return Description(shared.facts, name, group, self, shared)
         variables = group.variables(name)
         if shared is None:
-            shared = self._shared_facts.get(self.submit, variables, options, self._evaluate)
-            if group.varying is not None and self._shared_facts.read.isdisjoint(group.varying):
+            job_type = self._types.get(self.submit, variables, options, self._type)
+            typed = options._replace(category=job_type)
+            shared = self._shared_facts.get(self.submit, variables, typed, self._evaluate)
+            memos, varying = (self._types, self._shared_facts), group.varying
+            if varying is not None and all(memo.read.isdisjoint(varying) for memo in memos):
                 drop_older_half(self._alike, MAX_REMEMBERED)
                 self._alike[options] = shared
         facts = shared.facts
@@ -217,13 +232,11 @@ class Template:
         return Description(facts, name, group, self, shared)
 
     def log(self, variables: Variables) -> str | None:
-        return self._logs.get(self.submit, variables, NodeOptions(), self._log)
-
-    def _log(self, macros: Macros, options: NodeOptions) -> str | None:
-        paths = find_paths(self.submit, macros, macros.get("log"))
+        paths = self._logs.of(variables)
         return paths[0] if paths and paths[0] != os.devnull else None
 
     def _evaluate(self, macros: Macros, options: NodeOptions) -> SharedFacts:
+        """`options` has the job's type as its category."""
         dag_file = None
         runs_dag = os.path.basename(macros.get("executable")) in DAGMAN_PROGRAMS
         if runs_dag:
@@ -238,7 +251,7 @@ class Template:
         if not has_variables:
             macros.consulted.update(read)  # the next node may have them
         facts = JobFacts(
-            type=name_excerpt(self._type(macros, options.category))[: job_types.MAX_TYPE],
+            type=name_excerpt(options.category)[: job_types.MAX_TYPE],
             arguments=_digest(*words) if words else None,
             run_limit=min(_limits(macros, "running"), default=None),
             queue_limit=min(_limits(macros, "idle"), default=None),
@@ -274,8 +287,8 @@ class Template:
             return (self._size(macros) or 0) * tolerance.failures // 100
         return tolerance.failures
 
-    def _type(self, macros: Macros, category: str) -> str:
-        if chosen := job_types.label(macros) or category:
+    def _type(self, macros: Macros, options: NodeOptions) -> str:
+        if chosen := job_types.label(macros) or options.category:
             return chosen
         program = job_types.program(macros)
         if self.name and program.lower() != self.name.lower() == job_types.stem(program).lower():
@@ -344,24 +357,35 @@ class Description:
             if job and (logs := self._template.own_logs):
                 error, output = logs.beside(job, "err") + error, logs.beside(job, "out") + output
             return JobFiles(submit.readers, error, output)
-        macros = self._macros(job, retry)
-        files = job_files(submit, macros)
+        template, variables = self._template, self._variables(job, retry)
+        macros = submit.macros(variables)
+        error, output = template.errors.of(variables), template.outputs.of(variables)
+        files = job_files(submit, macros, error, output)
         if job and not files.error:
             files = files._replace(error=search_error(submit, macros))
         return files if self.shared.wants_record else files._replace(wrapped=False, computes=False)
 
     def error_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
         """Only its standard error, which is quicker to work out than all of `files`."""
-        if self._template.lost:
+        template = self._template
+        if template.lost:
             return self.files(job, retry)
-        submit = self._template.submit
-        return JobFiles(submit.readers, error_paths(submit, self._macros(job, retry)), ())
+        error = template.errors.of(self._variables(job, retry))
+        return JobFiles(template.submit.readers, error, ())
 
-    def _macros(self, job: str | None, retry: int | None) -> Macros:
+    def streams(self, job: str | None, retry: int | None) -> tuple[str, ...]:
+        """The paths of its standard error and output, without the rest of `files`."""
+        template, variables = self._template, self._variables(job, retry)
+        if not template.lost and (error := template.errors.of(variables)):
+            return error + template.outputs.of(variables)
+        files = self.files(job, retry)
+        return files.error + files.output
+
+    def _variables(self, job: str | None, retry: int | None) -> Variables:
         variables = self.group.variables(self.name) | job_variables(job)
         if retry is not None:
             variables["retry"] = str(retry)
-        return self._template.submit.macros(variables)
+        return variables
 
     def script_output(self, when: str) -> JobFiles | None:
         """Where SCRIPT DEBUG keeps what its PRE or POST script prints."""
@@ -393,6 +417,9 @@ class _EvaluatedDescription(Description):
         return self._files
 
     error_files = files
+
+    def streams(self, job: str | None, retry: int | None) -> tuple[str, ...]:
+        return self._files.error + self._files.output
 
     def evaluated(self, job: str | None) -> Description:
         return self

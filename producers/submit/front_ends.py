@@ -27,6 +27,8 @@ _CROMWELL: Final = re.compile(
 _SUB_WORKFLOW_ID: Final = re.compile(r"[0-9a-f-]{36}")
 _TOIL: Final = re.compile(r"(.*)/(toil_[0-9a-f-]+)\.\d+\.\d+\.events\.log$")
 _PARSL: Final = re.compile(r"(.*)/[^/]+/\d+/submit_scripts/(?:[^/]+/)?parsl\.([^/.]+)[^/]*\.log$")
+# A part of each pattern above, which rules most logs out much sooner.
+_ANY_TOOL: Final = re.compile(r"/(?:\.?snakemake|\.command\.log|execution/|toil_|parsl\.)")
 
 Lister = Callable[[str], SubmitFolder]
 
@@ -42,6 +44,8 @@ class ToolJob(NamedTuple):
 
 def tool_job(log: str, job: str, batch: str, folder: Lister) -> ToolJob | None:
     """`batch` is the job's batch name, if its ad is known."""
+    if not _ANY_TOOL.search(log):
+        return None
     if found := _SNAKEMAKE.match(log):
         return _snakemake(found[1] or found[2], log, job, batch, folder)
     if found := _NEXTFLOW.match(log):

@@ -36,7 +36,9 @@ def find_paths(submit: SubmitFile, macros: Macros, *names: str) -> tuple[str, ..
     return tuple(submit.run_folder.find(path) for path in paths if UNKNOWN not in path)
 
 
-def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
+def job_files(
+    submit: SubmitFile, macros: Macros, error: tuple[str, ...], output: tuple[str, ...]
+) -> JobFiles:
     declared = {}
     if _declares_unchecked(macros):
         names = macros.get("transfer_output_files").strip('"').split(",")[:MAX_OUTPUTS]
@@ -48,8 +50,8 @@ def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
                 declared[name] = find_paths(submit, macros, name, base, moved)
     return JobFiles(
         submit.readers,
-        error_paths(submit, macros),
-        _stream_paths(submit, macros, macros.get("output", "stdout")),
+        error,
+        output,
         macros.get("executable").replace(UNKNOWN, "*"),
         {name: paths for name, paths in declared.items() if paths},
         _is_pegasus(macros),
@@ -60,6 +62,14 @@ def job_files(submit: SubmitFile, macros: Macros) -> JobFiles:
 
 def error_paths(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:
     return _stream_paths(submit, macros, macros.get("error", "stderr"))
+
+
+def output_paths(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:
+    return _stream_paths(submit, macros, macros.get("output", "stdout"))
+
+
+def log_paths(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:
+    return find_paths(submit, macros, macros.get("log"))
 
 
 def search_error(submit: SubmitFile, macros: Macros) -> tuple[str, ...]:

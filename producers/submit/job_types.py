@@ -37,6 +37,7 @@ _WORD = re.compile(r"[^\W_]+")
 _ARGUMENT = re.compile(r"[^\s\"']+")
 _LONG_NUMBER = re.compile(r"\d{5}|[_.-]\d{3}")  # a date, an id or a padded counter
 _FILE_WORDS = ("log", "logs", "out", "output", "err", "error", "stdout", "stderr", "userlog")
+_NUMBERS = {"cluster", "process"}
 _DIGITS = "0123456789"
 
 
@@ -80,19 +81,28 @@ def _program(macros: Macros) -> str:
     name = _file_name(macros.get("executable"))
     if name and not _INTERPRETER.fullmatch(name.lower()):
         return name
+    arguments = Macros(macros.table, macros.variables)
+    script = _script(arguments, name)
+    # Whatever its number, a job whose arguments name no script has the executable's name.
+    macros.note_consulted(arguments.consulted if script else arguments.consulted - _NUMBERS)
+    return script or name
+
+
+def _script(macros: Macros, name: str) -> str:
+    """The script among the arguments of the interpreter `name`, or ""."""
     # Word by word, so that the result does not depend on the variables in later arguments.
     shell = "" if name else macros.raw("shell") or ""
     arguments = shell or macros.raw("arguments") or macros.raw("args") or ""
     for place, raw in enumerate(islice(_ARGUMENT.finditer(arguments), 8)):
         for word in _ARGUMENT.findall(macros.expand(raw[0]))[:8]:
             if word in ("-c", "-e"):
-                return name
+                return ""
             script = _file_name(word)
             is_option = word[0] in "-0123456789" or "=" in word or word.endswith(".sif")
             if script and not is_option and not _INTERPRETER.fullmatch(script.lower()):
                 # Any other argument could be a secret.
-                return script if _EXTENSION.search(word) or (shell and not place) else name
-    return name
+                return script if _EXTENSION.search(word) or (shell and not place) else ""
+    return ""
 
 
 def says_something(name: str) -> bool:

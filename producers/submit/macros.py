@@ -62,6 +62,9 @@ class Macros:
             return self.table[name]
         return self.variables.get(bare)
 
+    def note_consulted(self, names: set[str]) -> None:
+        self.consulted |= names
+
     def get(self, *names: str) -> str:
         """The expanded value of the first of `names` that has one, or ""."""
         for name in names:

@@ -90,6 +90,11 @@ class SubmitFile:
         first, *others = self._plan({})
         return bool(others or first.names)
 
+    @property
+    def has_one_table(self) -> bool:
+        """Whether all jobs have the same commands: no conditions, and one queue statement."""
+        return self._queues <= 1 and all(s.keyword in ("=", "queue") for s in self._statements)
+
     def count(self, variables: Mapping[str, str]) -> int | None:
         """How many jobs it queues, or None if its items cannot be listed."""
         last = self._plan(variables)[-1]

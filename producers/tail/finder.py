@@ -23,6 +23,7 @@ from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.hang_timeout import Runner
 from condorwatch.producers.tail.log_file import LogFile, describe, rotation_candidates, signature
 from condorwatch.producers.tail.poll_schedule import PollSchedule
+from condorwatch.producers.tail.unlikely_files import UnlikelyFiles
 
 NOT_A_LOG: Final = "It is named as an event log, but holds no events"
 
@@ -75,6 +76,7 @@ class WatchedPath:
         named: bool = False,
         dag: bool = False,
         rotated: bool = False,
+        device: object = None,
     ) -> None:
         """Without a `uid` it is read as its owner. A `pinned` one is awaited while missing.
 
@@ -91,7 +93,7 @@ class WatchedPath:
         self.named = named  # on the command line, so it may be a directory or a DAG
         self.dag = dag
         self.rotated = rotated  # it counts only if it was being read before a restart
-        self.device: object = "/".join(path.split("/", 3)[:3])
+        self.device: object = device or "/".join(path.split("/", 3)[:3])
         self._children: list[WatchedPath] = []
         self.log: LogFile | None = None
         self.error: str | None = None
@@ -115,6 +117,13 @@ class WatchedPath:
         if not self.pinned and looks_like_job_output(self.path):
             return "job_output"
         return "log" if self.pinned or looks_like_log(self.path) else "other"
+
+    @property
+    def is_unlikely(self) -> bool:
+        """Whether only a listing led to this file, and its name suggests another use."""
+        if self.pinned or self.rotated or self._listed is not None:
+            return False
+        return has_other_use(self.path) and not looks_like_log(self.path)
 
     def merge(self, other: "WatchedPath") -> None:
         """Takes in a second request for the same path."""
@@ -168,21 +177,23 @@ class WatchedPath:
         new = [entry for entry in entries if before.get(entry.name) != listed[entry.name]]
         self._next_listing = began + (time.thread_time() - cpu) / _LISTING_SHARE
         for entry in new:
-            child = WatchedPath(entry.path)
-            if child._enter(entry, self.device):
+            # A link may lead to another file system, which can hang while this one does not.
+            device = ("link", self.device) if entry.is_symlink() else self.device
+            child = WatchedPath(entry.path, device=device)
+            if child._enter(entry):
                 self._children.append(child)
         # Another change within the same tick of the file system's clock would not show.
         if self._unchanged_for(status, began) > _COARSE_MTIME_S:
             self._seen = signature(status)
 
-    def _enter(self, entry: os.DirEntry[str], device: object) -> bool:
+    def _enter(self, entry: os.DirEntry[str]) -> bool:
         """Takes what its directory's listing says of it; False if it cannot lead to a log."""
-        # A link may lead to another file system, which can hang while this one does not.
-        self.device = ("link", device) if entry.is_symlink() else device
-        with suppress(OSError):
+        try:
             if not entry.is_dir(follow_symlinks=False):
                 return entry.is_symlink() or entry.is_file()
             self._listed = {}
+        except OSError:
+            pass  # `examine` will meet the error too
         return True
 
     def _unchanged_for(self, status: os.stat_result, now: float) -> float:
@@ -269,6 +280,7 @@ class Finder:
             kind: PollSchedule[WatchedPath](rate) for kind, rate in _LOOKS_A_SECOND.items()
         }
         self._fresh: list[WatchedPath] = []
+        self._unlikely = UnlikelyFiles[WatchedPath]()
         self._incomplete: list[WatchedPath] = []  # logs whose first event is not whole yet
         self._running = False  # what turns up after the first search is probably about to be used
 
@@ -321,6 +333,9 @@ class Finder:
             ):
                 if self._take_findings(watched, final):
                     found.append(watched)
+            if not self._fresh:  # their turn is last, when the logs found rule many of them out
+                for watched in self._unlikely.take_next(each.path for each in found):
+                    self.add(watched)
             done, due = [], self._fresh
         self._running = True
         return found
@@ -332,7 +347,7 @@ class Finder:
         if watched.dag:
             self._dags.add(watched.path)
         for child in watched.take_children():
-            self.add(child)
+            (self._unlikely if child.is_unlikely else self).add(child)
         found = watched.log is not None and (final or watched.log.whole)
         if not found and (watched.log or watched.undecided):
             self._incomplete.append(watched)

@@ -96,7 +96,9 @@ class LogFile:
         timestamps = table.timestamps_in(kind, head[:_HEAD_SIZE]) or table.timestamps_in(kind, head)
         if not timestamps:
             return
-        if not self.compressed:
+        if not self.compressed and self.size <= len(head) <= _HEAD_SIZE:
+            tail = b""  # all of its timestamps are known
+        elif not self.compressed:
             tail = os.pread(stored.fileno(), _HEAD_SIZE, max(self.size - _HEAD_SIZE, 0))
         elif not has_year(timestamps[0]):
             with suppress(OSError):

@@ -6,6 +6,7 @@ import pytest
 
 from condorwatch.producers.submit.description import job_variables
 from condorwatch.producers.submit.job_files import error_paths, search_error
+from condorwatch.producers.submit.path_pattern import PathPattern
 from condorwatch.producers.submit.run_folder import RunFolder
 from condorwatch.producers.submit.submit_file import SubmitFile
 
@@ -43,3 +44,28 @@ def first_error(folder, text, job):
 )
 def test_standard_error_is_found(tmp_path, text, error):
     assert first_error(tmp_path, text, "7.1") == error
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "error = logs/{a}.$(Cluster).$(Process).err\nqueue 6",
+        "error = $INT(Process,%03d).err\nqueue 6",
+        "error = $SUBSTR(Process,0,1).err\nqueue 6",
+        "error = $(step).$(row).err\nqueue 2 in a b c",
+        "e0 = a\ne1 = a\ne2 = b\nerror = $(e$(Process)).err\nqueue 6",
+        "error = $(f).err\ninitialdir = $(f)\nqueue f in a b .. /c d/../e $(Process)",
+        'error = $(f)\ntransfer_output_remaps = "e = x"\nqueue f in a b c d e f',
+        "if $(Process) == 4\nerror = a\nelse\nerror = b\nendif\nqueue 6",
+        "error = a.$(Process)\nqueue 3\nerror = b.$(Process)\nqueue 3",
+        "error = $(Process).err\nqueue Process in 0 1 7 8 9 10",
+    ],
+)
+@pytest.mark.parametrize("with_item", [False, True])
+def test_a_pattern_gives_each_job_what_its_macros_give(tmp_path, text, with_item):
+    submit = SubmitFile(text.split("\n"), RunFolder(str(tmp_path), None), "", (None,))
+    pattern = PathPattern(submit, error_paths)
+    for process in (*range(6), 12):
+        variables = job_variables(f"7.{process}")
+        variables |= submit.item(variables)[1] if with_item else {}
+        assert pattern.of(variables) == error_paths(submit, submit.macros(variables))

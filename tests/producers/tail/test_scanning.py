@@ -3,11 +3,13 @@
 import gzip
 import os
 import random
+from collections import Counter
 
 import pytest
 
 from condorwatch.errors import InputError
 from condorwatch.producers.tail import merge
+from condorwatch.producers.tail.log_file import LogFile
 from condorwatch.schema.transitions import decode_batch, encode_batch
 from tests.support.log_writing import (
     START,
@@ -151,3 +153,25 @@ def test_a_restart_at_any_point_gives_the_rest_unchanged(run):
     whole = content(scan(RUNS / run))
     for point in range(1, len(whole), len(whole) // 7):
         assert content(scan(RUNS / run, offsets=offsets_of(whole[:point]))) == whole[point:]
+
+
+def test_logs_with_the_names_of_outputs_are_found_among_many_outputs(tmp_path):
+    write(tmp_path, {f"job_{n}.out": "done\n" for n in range(300)})
+    write(tmp_path, {"condor.out": life("1.0", 0), "other/job.log": life("2.0", 0)})
+    write(tmp_path, {"another/job.out": life("3.0", 0)})
+    write(tmp_path, {f"fit_{n}.out": life(f"4.{n}", 0) for n in range(150)})
+    write(tmp_path, {f"fit_{n}.log": "done\n" for n in range(150)})
+    assert sum(t.event == "succeeded" for t in scan(tmp_path)) == 153
+
+
+def test_few_of_the_outputs_of_many_jobs_are_opened(tmp_path, monkeypatch):
+    names = [a + b for a in "abcdefghijklmno" for b in "abcdefghij"]
+    write(tmp_path, {f"log/{name}.log": life(f"1.{n}", 0) for n, name in enumerate(names)})
+    write(tmp_path, {f"out/{name}.out": "done\n" for name in names})
+    write(tmp_path, {f"part_{n}.csv": "1,2\n" for n in range(500)})
+    opened, identify = [], LogFile.identify
+    monkeypatch.setattr(
+        LogFile, "identify", lambda path, *rest: opened.append(path[-4:]) or identify(path, *rest)
+    )
+    scan(tmp_path)
+    assert Counter(opened) == {".log": 150, ".csv": 50}
