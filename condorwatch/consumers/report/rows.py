@@ -48,7 +48,9 @@ class Report(Struct, kw_only=True):
     whole: ReportRow
     outcomes: dict[str, int]  # runs by their state
     by: dict[str, list[ReportRow]]  # the greatest loss first
-    hours: dict[int, tuple[float, float]]  # slot hours and lost ones, by the hour of the run's end
+    step: int  # seconds
+    slot_hours: list[float]  # of the runs that ended in each step, from `since` on
+    slot_hours_lost: list[float]
     before_from: datetime | None  # the first run, if runs cover only part of the period before
 
 

@@ -1,5 +1,6 @@
 """Sums runs into a report, in one pass and without keeping them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -15,7 +16,9 @@ from condorwatch.schema.totals import Totals
 from condorwatch.settings.kafka import KafkaSettings
 
 _RUNS_AT_ONCE: Final = 4000  # summing many by column is several times quicker than one by one
-_LATE_START: Final = 0.25  # of the period before; a quiet night or weekend is no lack of records
+_QUIET: Final = timedelta(days=3)  # a long weekend without runs is no lack of records
+_STEPS: Final = (60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 28 * 86400)
+_MOST_STEPS: Final = 100  # more make a plot hard to read
 _EPOCH: Final = datetime.fromtimestamp(0, UTC)
 _OF_WHOLE_RUNS: Final = ("owner", "source")  # the other dimensions divide a run
 
@@ -91,25 +94,30 @@ def report_of(
     present, before = _Period(dimensions), _Period(dimensions)
     start, first = start_of_before(since, until), since
     outcomes: Counter[str] = Counter()
-    hours: dict[int, tuple[float, float]] = {}
+    seconds = (until - since).total_seconds()
+    step = next((each for each in _STEPS if seconds / each <= _MOST_STEPS), _STEPS[-1])
+    steps = max(1, math.ceil(seconds / step))
+    spent, lost = [0.0] * steps, [0.0] * steps
     for run in runs:
         if since <= run.time <= until:
             present.add(run)
             outcomes[run.state] += 1
-            hour = int(run.time.timestamp()) // 3600 * 3600
-            spent, lost = hours.get(hour, (0.0, 0.0))
-            hours[hour] = spent + run.totals.slot_hours, lost + run.totals.slot_hours_lost
+            index = min(steps - 1, int((run.time - since).total_seconds() // step))
+            spent[index] += run.totals.slot_hours
+            lost[index] += run.totals.slot_hours_lost
         elif start <= run.time < since:
             before.add(run)
             first = min(first, run.time)
-    late = before.runs and first - start > max(timedelta(days=3), (since - start) * _LATE_START)
+    late = before.runs and first - start > min(_QUIET, (since - start) / 2)
     return Report(
         since=since,
         until=until,
         whole=present.whole.row(None, before.whole if before.runs else None),
         outcomes=dict(outcomes.most_common()),
         by={each: _rows(present, before, each) for each in dimensions},
-        hours=hours,
+        step=step,
+        slot_hours=spent,
+        slot_hours_lost=lost,
         before_from=first if late else None,
     )
 

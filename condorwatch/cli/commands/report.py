@@ -1,0 +1,150 @@
+"""`condorwatch report` prints the totals of a period."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+import click
+
+from condorwatch.cli.options import KAFKA, json_option, parse_end, parse_moment, with_settings
+from condorwatch.cli.output.page_file import check_page_file, write_page_file
+from condorwatch.cli.output.progress import ProgressBar
+from condorwatch.cli.output.site_report import print_as_csv, print_as_json, print_tables
+from condorwatch.cli.pipeline import LogPath, read_logs
+from condorwatch.consumers.report.from_logs import runs_in
+from condorwatch.consumers.report.rows import DIMENSIONS, ORDERS, ExampleRun, Report
+from condorwatch.consumers.report.summing import read_report, report_of
+from condorwatch.consumers.report.wording import overview, section_of
+from condorwatch.errors import InputError
+from condorwatch.gc_tuning import collect_rarely
+from condorwatch.settings import Settings
+from condorwatch.text import shell_path
+
+USUAL_PERIOD: Final = timedelta(days=7)
+ROWS_OF_ONE_TABLE, ROWS_OF_EACH_TABLE = 30, 5  # about a screenful in all
+
+
+@click.command("report")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=LogPath())
+@click.option(
+    "--by",
+    type=click.Choice(DIMENSIONS, case_sensitive=False),
+    help="Print this table alone (default: the top of each; owner for --json and --csv).",
+)
+@click.option(
+    "--sort",
+    type=click.Choice(list(ORDERS), case_sensitive=False),
+    default="lost",
+    help="Order by lost hours (the default), failed attempts, slot hours, unused requests "
+    "or the change in lost hours.",
+)
+@click.option(
+    "--since", metavar="TIME", help="The period's start (default: a week before its end)."
+)
+@click.option("--until", metavar="TIME", help="Its end (default: now). A date includes that day.")
+@click.option("--owner", "owners", multiple=True, metavar="NAME", help="Only this user's runs.")
+@click.option("--source", "sources", multiple=True, metavar="NAME", help="Only this source's runs.")
+@click.option(
+    "--limit", type=click.IntRange(0), metavar="N", help="The most rows of a table; 0 for all."
+)
+@with_settings(*KAFKA, "timezone", "name")
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@click.option(
+    "--html",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write a page with plots, as one file that needs nothing else.",
+)
+def command(
+    paths: tuple[Path, ...],
+    by: str | None,
+    sort: str,
+    since: str | None,
+    until: str | None,
+    owners: tuple[str, ...],
+    sources: tuple[str, ...],
+    limit: int | None,
+    settings: Settings,
+    as_json: bool,
+    as_csv: bool,
+    html: Path | None,
+) -> None:
+    """Print what failed in a period, what it cost, and who requests more than they use.
+
+    It reads the site's past runs from Kafka. With a PATH, which is a log, a .dag file or a
+    directory, it reads those logs instead, and the default period is all that they cover.
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Give either --json or --csv.")
+    if html:
+        check_page_file(html)
+    collect_rarely()
+    zone = settings.logs.zone
+    start = None if since is None else parse_moment(since, zone)
+    end = None if until is None else parse_end(until)
+    if start and start > (end or datetime.now(UTC)):
+        raise InputError(f"--since is later than {'--until' if end else 'now'}.")
+    by = by or ("owner" if as_json or as_csv else None)
+    dimensions = (by,) if by and not html else DIMENSIONS
+    if paths:
+        report = _from_logs(paths, settings, start, end, dimensions, owners, sources)
+    else:
+        end = end or datetime.now(UTC)
+        with ProgressBar("Reading past runs") as bar:
+            report = read_report(
+                settings.kafka,
+                start or end - USUAL_PERIOD,
+                end,
+                dimensions,
+                owners=owners,
+                sources=sources,
+                progress=bar.update,
+            )
+    command_for = partial(_explain_command, paths)
+    if html:
+        from condorwatch.consumers.dashboard.report_page import SavedReport
+
+        write_page_file(html, SavedReport(zone).document(report, command_for))
+    if not by:
+        most = ROWS_OF_EACH_TABLE if limit is None else limit or sys.maxsize
+        print_tables(report, overview(report, sort), most, zone, command_for)
+        return
+    section = section_of(report, by, sort)
+    chosen = section._replace(rows=section.rows[: limit or None])
+    if as_json:
+        print_as_json(report, chosen, command_for)
+    elif as_csv:
+        print_as_csv(chosen, command_for)
+    else:
+        most = ROWS_OF_ONE_TABLE if limit is None else limit or sys.maxsize
+        print_tables(report, [section], most, zone, command_for)
+
+
+def _from_logs(
+    paths: Sequence[Path],
+    settings: Settings,
+    start: datetime | None,
+    end: datetime | None,
+    dimensions: Sequence[str],
+    owners: Sequence[str],
+    sources: Sequence[str],
+) -> Report:
+    runs = [
+        run
+        for run in runs_in(read_logs(paths, settings, None), settings.detection)
+        if (not owners or run.owner in owners) and (not sources or run.source in sources)
+    ]
+    now = datetime.now(UTC)
+    end = end or max([run.time for run in runs] + ([now] if start else []), default=now)
+    start = start or min([end, *(min(run.started, run.time) for run in runs)])
+    return report_of(runs, start, end, dimensions)
+
+
+def _explain_command(paths: Sequence[Path], example: ExampleRun) -> str:
+    logs = "".join(f" --logs {shell_path(str(path))}" for path in paths)
+    return f"condorwatch explain {shlex.quote(example.workflow.id)}{logs}"
