@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from condorwatch.schema.alerts import Severity
 from condorwatch.schema.forecast import Blocked, Finish, LastGoodRun
 from condorwatch.schema.totals import Breakdown, Totals
-from condorwatch.schema.usage import Advice, TypeUsage, WorkflowUsage
+from condorwatch.schema.usage import Advice, TypeUsage
 
 SCHEMA: Final = 1
 RATE_EVENTS: Final = ("submitted", "started", "succeeded", "failed", "held")
@@ -86,7 +86,6 @@ class WorkflowStatus(Struct, kw_only=True):
     alerts: list[OpenAlert]
     earlier_attempts: int = 0  # jobs that failed or were removed, and were submitted again
     clusters: list[tuple[int, int]] = []  # its cluster numbers, as ranges that include both ends
-    usage: WorkflowUsage | None = None
     totals: Totals = field(default_factory=Totals)  # of this run's attempts that have ended
     by: Breakdown = field(default_factory=Breakdown)
     finish: Finish | None = None  # None once it has ended, if it is blocked, or if no work is known

@@ -1,15 +1,13 @@
-"""The job attribute to raise, and its new value, when a job was held for passing a limit."""
+"""The limit that a job was stopped at, and the value to raise it to."""
 
 import re
 from math import ceil
 from typing import Final, NamedTuple
 
-from condorwatch.schema.transitions import Detail, Transition
+from condorwatch.schema.transitions import JobFacts, Resources, Transition, Usage
 
-LIMIT_FACTOR: Final = 2  # the job was stopped at its limit, so nothing shows how much it needs
-USAGE_FACTOR: Final = 1.25  # room above what it was seen to use
-STEP_MIB: Final = 128  # HTCondor rounds memory up to this by default
-LARGEST: Final = 2**40  # a number beyond this is no real amount
+DURATION_FACTOR: Final = 2  # the job was stopped at its limit, so nothing shows how long it needs
+LARGEST_MB: Final = 2**30  # a number beyond this is no real amount
 
 _SIZE = re.compile(
     r"(?<![\w.,])(\d{1,12}(?:\.\d{1,9})?) ?([KMGT])(?:i?B\b|(?:ilo|ega|iga|era)bytes)", re.I
@@ -23,14 +21,25 @@ class Limit(NamedTuple):
 
     attribute: str
     unit: str
+    submit_command: str = ""  # of a request
+    per_mb: int = 1
 
 
-MEMORY: Final = Limit("RequestMemory", "MiB")
-DISK: Final = Limit("RequestDisk", "KiB")
+MEMORY: Final = Limit("RequestMemory", "MiB", "request_memory")
+DISK: Final = Limit("RequestDisk", "KiB", "request_disk", 1024)
 _BY_HOLD_CODE: Final = {
     46: Limit("AllowedJobDuration", "seconds"),
     47: Limit("AllowedExecuteDuration", "seconds"),
 }
+
+
+class Kill(NamedTuple):
+    """An attempt that was stopped for its use of memory or disk."""
+
+    limit: Limit
+    requested_mb: float
+    limit_mb: float  # its request, or its slot if that was larger
+    used_mb: float  # 0 if unknown; a last sample may be well below the limit
 
 
 def passed_limit(cause: str | None, code: int | None, words: str) -> Limit | None:
@@ -42,30 +51,42 @@ def passed_limit(cause: str | None, code: int | None, words: str) -> Limit | Non
     return _BY_HOLD_CODE.get(code or 0)
 
 
-def raised_value(
-    limit: Limit, hold: Transition, usage: Detail, run_limit: float | None
-) -> int | None:
-    """A value that should be enough, or None if nothing shows the present one."""
-    reason = hold.reason or ""
-    if limit not in (MEMORY, DISK):
-        if found := _DURATION.search(reason):
-            days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
-            run_limit = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-        return ceil(LIMIT_FACTOR * run_limit) if run_limit else None
-    keys, per_mib = ("requested_mb", "used_mb"), 1
-    if limit == DISK:
-        keys, per_mib = ("requested_disk_kb", "used_disk_kb"), 1024
-    requested, used = (_amount(usage.get(key)) / per_mib for key in keys)
-    named = [
-        float(number) * 1024.0 ** ("KMGT".index(prefix.upper()) - 1)
-        for number, prefix in _SIZE.findall(reason)
-    ]
-    # Usage alone is not enough: a stale sample could be below the present request.
-    if not (present := max(requested, min(named, default=0))):
+def limit_of(end: Transition) -> Limit | None:
+    found = end.diagnosis
+    return passed_limit(found.cause, end.code, f"{found.line} {found.advice}") if found else None
+
+
+def request_of(resources: Resources | Usage | None, limit: Limit) -> int:
+    """The memory or the disk in MB, or 0 if it is unknown."""
+    if resources is None:
+        return 0
+    return (resources.memory_mb if limit == MEMORY else resources.disk_mb) or 0
+
+
+def kill_of(end: Transition, facts: JobFacts) -> Kill | None:
+    """The amounts, unless the attempt ended for another reason or nothing shows its request."""
+    limit = limit_of(end)
+    if limit is None or not limit.submit_command:
         return None
-    needed = max(LIMIT_FACTOR * present, USAGE_FACTOR * max([used, *named]))
-    return ceil(needed / STEP_MIB) * STEP_MIB * per_mib if needed < LARGEST else None
+    usage = end.usage or Usage()
+    named = sorted(
+        float(number) * 1024.0 ** ("KMGT".index(prefix.upper()) - 1)
+        for number, prefix in _SIZE.findall(end.reason or "")
+    )
+    # The submit file comes last, because condor_qedit may have changed the request since.
+    requested = request_of(usage.requested, limit) or min(named, default=0)
+    requested = requested or request_of(facts.requests, limit)
+    used = max([request_of(usage, limit), *named[1:]])
+    slot = request_of(usage.allocated, limit)
+    limit_mb = max(requested, min(named, default=0), slot if slot <= used else 0)
+    if not requested or max(limit_mb, used) >= LARGEST_MB:
+        return None
+    return Kill(limit, requested, limit_mb, used)
 
 
-def _amount(value: object) -> float:
-    return value if isinstance(value, int | float) and 0 < value < LARGEST else 0
+def longer_duration(hold: Transition, run_limit: float | None) -> int | None:
+    """Seconds that should be enough, or None if nothing shows the present limit."""
+    if found := _DURATION.search(hold.reason or ""):
+        days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
+        run_limit = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    return ceil(DURATION_FACTOR * run_limit) if run_limit else None

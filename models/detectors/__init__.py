@@ -21,6 +21,7 @@ from condorwatch.models.detectors.rate_shift.failures import FailureRateShift
 from condorwatch.models.detectors.rate_shift.throughput import ThroughputShift
 from condorwatch.models.detectors.record_missing import RecordMissing
 from condorwatch.models.detectors.resource_down import ResourceDown
+from condorwatch.models.detectors.resource_mismatch.detector import ResourceMismatch
 from condorwatch.models.detectors.run_totals import RunTotals
 from condorwatch.models.detectors.source_fault import SourceFault
 from condorwatch.models.detectors.workflow_failed import WorkflowFailed
@@ -33,6 +34,9 @@ DETECTORS: tuple[type[Detector], ...] = (
     OutputMissing,  # before JobFailed and JobHeld, which name the producer of a missing file
     RecordMissing,
     JobFailed,  # before the detectors that list its alerts in `caused_by`
+    JobScoring,
+    JobSlow,
+    ResourceMismatch,  # it adds to JobSlow's list of types, and counts killed jobs for JobHeld
     JobHeld,
     FactoryPaused,
     JobRetrying,
@@ -42,8 +46,6 @@ DETECTORS: tuple[type[Detector], ...] = (
     JobLost,
     JobDuplicated,
     ResourceDown,
-    JobScoring,
-    JobSlow,
     JobUnusual,
     JobWaiting,
     BlackHole,

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Final
 from condorwatch.models.alerts import attempts, sharing
 from condorwatch.models.alerts.lifecycle import Quota
 from condorwatch.models.alerts.rerun import family, rerun_command
+from condorwatch.models.alerts.rerun_jobs import rerun_failed_command
 from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.context import EngineContext
 from condorwatch.models.state.structs import (
@@ -232,8 +233,11 @@ class RerunDetector(NodeDetector):
 
     def with_rerun(self, workflow: Workflow, summary: str, advice: str) -> AlertText:
         """Adds how to run the work again to advice that has no full stop."""
-        if not workflow.facts.dag:
+        if not (workflow.facts.dag or workflow.facts.path):
             return AlertText(summary, f"{advice}. Then submit those jobs again.")
+        if not workflow.facts.dag:
+            how = "Then see how to submit only the failed jobs again"
+            return AlertText(summary, f"{advice}. {how}", rerun_failed_command(workflow.facts.path))
         if not (command := rerun_command(self.workflows, workflow)):
             which = "outermost DAG" if workflow.facts.parent else "DAG"
             return AlertText(

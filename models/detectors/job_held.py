@@ -11,30 +11,36 @@ from condorwatch.models.alerts import attempts
 from condorwatch.models.alerts.causes import attempt_evidence, diagnosis_of, explain
 from condorwatch.models.alerts.commands import at_schedd
 from condorwatch.models.alerts.release import held_jobs
-from condorwatch.models.alerts.requests import Limit, passed_limit, raised_value
+from condorwatch.models.alerts.requests import Limit
 from condorwatch.models.alerts.wording import AlertText, group_key, subject, with_optional_command
 from condorwatch.models.detectors.base import OTHER_VARIANTS, Detector
+from condorwatch.models.detectors.held_at_limit import (
+    describe_amounts,
+    limit_evidence,
+    limit_in,
+    raise_and_release,
+    threatens_idle_jobs,
+)
 from condorwatch.models.detectors.output_missing import producer_evidence
 from condorwatch.models.detectors.own_policy import patience, release_note
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import HELD, AttemptEvidence, Job, Problem, Workflow
 from condorwatch.schema.ids import stable_id
-from condorwatch.schema.transitions import Detail, Diagnosis, Event, Transition
+from condorwatch.schema.transitions import Diagnosis, Event, Transition
 from condorwatch.text import duration
 
 BY_POLICY: Final = "policy/"  # begins the key of holds that the jobs' own policy should release
-RECENT_EVICTIONS: Final = 20  # an eviction for passing a limit is logged just before its hold
 HOLD_CODES: Final = ("hold_code", "hold_subcode")
 _PARTICULAR = re.compile(r"[\d/@]")  # marks a word that names a host, a path or an amount
 
 
-class EvictedUsage(Struct):
-    """What the latest evicted jobs had used, which a hold's own event does not say."""
+class IdleCount(Struct):
+    """The workflow's idle jobs when the commands that raise their requests were last revised."""
 
-    jobs: dict[str, Detail] = {}
+    jobs: int = 0
 
 
-EVICTED_USAGE = Memory("EvictedUsage", EvictedUsage)
+IDLE_COUNT = Memory("IdleCount", IdleCount)
 
 
 class JobHeld(Detector):
@@ -44,7 +50,6 @@ class JobHeld(Detector):
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.state != HELD:
-            _remember_usage(workflow, job, transition)
             return
         diagnosis = diagnosis_of(transition)
         if diagnosis.expected:
@@ -123,6 +128,22 @@ class JobHeld(Detector):
         self.leave(workflow, job.key, why)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
+        if workflow.counts.held:
+            self._follow_idle_jobs(workflow)
+            self._warn_of_blocking(workflow)
+
+    def _follow_idle_jobs(self, workflow: Workflow) -> None:
+        """A command that raises idle jobs too must name those that are idle now."""
+        told = IDLE_COUNT.of(workflow)
+        if told.jobs == workflow.counts.idle:
+            return
+        told.jobs = workflow.counts.idle
+        for problem in self.all_firing(workflow):
+            limit = limit_in(attempts.with_current_evidence(problem))
+            if limit and threatens_idle_jobs(workflow, problem.evidence["type"], limit):
+                self.amend(workflow, problem, {})
+
+    def _warn_of_blocking(self, workflow: Workflow) -> None:
         """Makes a user's own hold a warning once it has blocked the workflow for long."""
         blocked = workflow.now - workflow.last_progress
         counts = workflow.counts
@@ -149,7 +170,7 @@ class JobHeld(Detector):
             who = "DAGMan itself is held"
         if problem.key.endswith(f"#{OTHER_VARIANTS}"):
             meaning = f"various other reasons, such as {meaning}"
-        summary, note = f"{who}: {meaning}", evidence.get("policy")
+        summary, note = f"{who}: {meaning}{describe_amounts(problem)}", evidence.get("policy")
         if _is_left_to_policy(problem):
             return AlertText(summary, note or "Its own periodic_release should release it.")
         jobs, selected = held_jobs(workflow, problem)
@@ -169,18 +190,12 @@ class JobHeld(Detector):
         elif problem.permanent:
             advice = f"A release alone will fail again. {advice}"
         advice = f"{note} {advice}" if note else advice
-        words = f"{evidence.get('line')} {evidence.get('rule_advice')}"
-        limit = passed_limit(problem.cause, evidence.get("hold_code"), words)
-        then = "Then"
-        if limit and jobs and (value := _value_for_all(problem)):
-            edit = at_schedd(workflow, f"condor_qedit {jobs} {limit.attribute} {value}")
-            then, release = (
-                f"To go on now, allow {value:,} {limit.unit} and",
-                f"{edit} && {release}",
-            )
-        elif limit:
+        limit = limit_in(problem)
+        if limit and jobs and (raised := raise_and_release(workflow, problem, limit, jobs, them)):
+            return AlertText(summary, f"{advice}. {raised[0]}", raised[1])
+        if limit:
             advice += _how_to_edit(limit)
-        return with_optional_command(summary, f"{advice}. {then} release {them}", release)
+        return with_optional_command(summary, f"{advice}. Then release {them}", release)
 
 
 def _hold_id(job: Job) -> str:
@@ -191,23 +206,9 @@ def _is_left_to_policy(problem: Problem) -> bool:
     return problem.key.startswith(f"{JobHeld.name}/{BY_POLICY}")
 
 
-def _remember_usage(workflow: Workflow, job: Job, eviction: Transition) -> None:
-    if eviction.detail:
-        jobs = EVICTED_USAGE.of(workflow).jobs
-        jobs[job.key] = eviction.detail
-        if len(jobs) > RECENT_EVICTIONS:
-            del jobs[next(iter(jobs))]
-
-
 def _hold_evidence(workflow: Workflow, job: Job, hold: Transition) -> AttemptEvidence:
-    diagnosis = diagnosis_of(hold)
-    limit = passed_limit(diagnosis.cause, hold.code, f"{diagnosis.line} {diagnosis.advice}")
-    value = None
-    if limit:
-        usage = EVICTED_USAGE.of(workflow).jobs.pop(job.key, {}) | (hold.detail or {})
-        value = raised_value(limit, hold, usage, job.facts.run_limit)
-    producer = producer_evidence(workflow, diagnosis)
-    return attempt_evidence(job, hold, raise_to=value, policy=release_note(hold.policy), **producer)
+    extra = limit_evidence(workflow, job, hold) | producer_evidence(workflow, diagnosis_of(hold))
+    return attempt_evidence(job, hold, policy=release_note(hold.policy), **extra)
 
 
 def _remembered_evidence(workflow: Workflow, job: Job) -> AttemptEvidence:
@@ -215,12 +216,6 @@ def _remembered_evidence(workflow: Workflow, job: Job) -> AttemptEvidence:
     reason = job.hold.line if job.hold and not job.hold.file else None
     return _hold_evidence(
         workflow, job, Transition(job.since, Event.HELD, reason=reason, diagnosis=job.hold)
-    )
-
-
-def _value_for_all(problem: Problem) -> int:
-    return max(
-        ((each.extra or {}).get("raise_to", 0) for each in problem.attempts.values()), default=0
     )
 
 

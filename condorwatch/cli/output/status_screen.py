@@ -10,7 +10,7 @@ from typing import Final, TypeVar
 import click
 
 from condorwatch.cli.chosen_work import with_sub_dags
-from condorwatch.cli.output.job_types import type_table
+from condorwatch.cli.output.job_types import advice_block, advised_types, type_table
 from condorwatch.cli.output.lines import (
     COLOURS,
     STATE_COLOURS,
@@ -90,7 +90,8 @@ class StatusScreen:
         if sub_dags := family[1:]:
             yield self._table(self._limited(sub_dags, _TYPES, "sub-DAG"), "SUB-DAG")
         types = [kind for each in family for kind in each.types if kind.finished or kind.usage]
-        types.sort(key=lambda kind: -(kind.usage.hours.run if kind.usage else 0))
+        hours = {share.name: share.slot_hours for each in family for share in each.by.type}
+        types.sort(key=lambda kind: -hours.get(kind.type, 0))
         yield list(type_table(self._limited(types, _TYPES, "job type")))
         problems = self._problems(family)
         for problem in self._limited(list(filter(_needs_action, problems)), _PROBLEMS, "problem"):
@@ -103,6 +104,8 @@ class StatusScreen:
         yield [
             headline("info", each.root.summary) for each in self._limited(notes, _PROBLEMS, "note")
         ]
+        for _, kind in self._limited(advised_types(family), _ADVISED + 1, "advised type"):
+            yield list(advice_block(kind, kind.type))
 
     def _overview(self) -> Iterator[Sequence[str]]:
         workflows = list(self._workflows.values())
@@ -115,6 +118,9 @@ class StatusScreen:
         yield self._table(self._limited(rows, _ROWS, "workflow"), "WORKFLOW")
         problems = [*filter(_needs_action, self._problems(workflows)), *self._of_no_workflow()]
         yield from self._in_brief(problems)
+        for workflow, kind in self._limited(advised_types(workflows), _ADVISED, "advised type"):
+            label = self._labels[workflow.source, workflow.id]
+            yield list(advice_block(kind, f"{kind.type} in {label}"))
         states = Counter(each.state for each in self._tops)
         counted = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
         serious = sum(each.severity != "info" for each in problems)

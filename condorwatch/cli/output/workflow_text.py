@@ -12,6 +12,7 @@ from condorwatch.cli.output.lines import STATE_COLOURS, labelled, wrapped
 from condorwatch.schema.forecast import describe_finish, describe_finish_briefly
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.text import duration, plural
+from condorwatch.usage_text import describe_lost
 
 _BAR_WIDTH = 20
 _NOW = timedelta(minutes=1)  # forecasts are worded no more exactly
@@ -31,6 +32,8 @@ def workflow_facts(workflow: WorkflowStatus, zone: tzinfo | None) -> Iterator[st
     yield labelled("time", _times(workflow, zone))
     if finish := finish_in_words(workflow, zone):
         yield labelled("finish", finish)
+    if lost := describe_lost(workflow.totals):
+        yield labelled("lost", lost)
     if before := workflow.last_good_run:
         began = f"{before.started.astimezone(zone):%Y-%m-%d %H:%M}"
         differs = "Now:" if before.differences else "No job type clearly differs."

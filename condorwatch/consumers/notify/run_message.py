@@ -8,6 +8,7 @@ from condorwatch.consumers.notify.receivers.base import EndedRun
 from condorwatch.models.alerts.rerun_jobs import rerun_failed_command
 from condorwatch.schema.runs import RunRow
 from condorwatch.text import duration, plural, printable
+from condorwatch.usage_text import describe_lost, submit_lines
 
 _LISTED = 5  # problems or job types of one run, so that the message stays readable
 _OUTCOMES = {"removed": "was removed", "halted": "was halted", "unknown": "stopped"}
@@ -39,6 +40,8 @@ def _details(run: EndedRun) -> Iterator[str]:
     row = run.row
     fields = {
         "Problem": _problems(run),
+        "Lost": [describe_lost(row.totals)],
+        "Advice": _advice(row),
         "Rerun": [_rerun(row)],
         "Where": [", ".join(filter(None, (row.owner, row.source, row.workflow.path)))],
         "Ended": [f"{row.time.astimezone():%Y-%m-%d %H:%M:%S %Z}"],
@@ -55,6 +58,17 @@ def _problems(run: EndedRun) -> Iterator[str]:
     ids = {alert.id for alert in shown}
     rest = Counter(a.kind for a in run.row.alerts if a.id not in ids and a.severity != "info")
     yield from (f"{plural(count, 'alert')} of the kind {kind}" for kind, count in rest.items())
+
+
+def _advice(row: RunRow) -> Iterator[str]:
+    advised = [
+        (each.type, lines)
+        for each in row.types
+        if each.usage and (lines := submit_lines(each.usage, each.advice))
+    ]
+    for job_type, lines in advised[:_LISTED]:
+        yield f"In the submit file of {job_type}:"
+        yield from (f"  {line}" for line in lines)
 
 
 def _rerun(row: RunRow) -> str | None:

@@ -92,10 +92,11 @@ def test_the_message_says_how_it_went_and_what_to_run():
     alert = make_alert()
     alerts = [OpenAlert(alert.id, alert.kind, "warning"), OpenAlert("x", "job_lost", "warning")]
     row = make_run("my sweep", alerts=alerts, totals=Totals(lost_to_failures=3))
-    assert run_message.body([EndedRun(row, [alert])], 5000).splitlines()[:4] == [
+    assert run_message.body([EndedRun(row, [alert])], 5000).splitlines()[:5] == [
         "my sweep.sub failed after 30 min: 1 of 30 done, 29 jobs failed",
         "  Problem: problem a",
         "           1 alert of the kind job_lost",
+        "  Lost:    3 h to failed attempts",
         "  Rerun:   condorwatch rerun '/home/alice/my sweep'",
     ]
 

@@ -6,7 +6,7 @@ from condorwatch.models.alerts import lifecycle
 from condorwatch.models.detectors import DETECTORS
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.engine import Engine
-from condorwatch.schema.transitions import Diagnosis, JobFacts
+from condorwatch.schema.transitions import Diagnosis, JobFacts, Resources, Usage
 from condorwatch.settings.detection import DetectionSettings
 from tests.support.script import Script
 
@@ -58,6 +58,12 @@ def unusual_jobs(run, name):
         run.job(f"{name}{n}", 100 * n, 60 if n < 30 else 1, facts=JobFacts(name))
 
 
+def wasteful_jobs(run, name):
+    facts = JobFacts(name, requests=Resources(memory_mb=65536))
+    for n in range(50):
+        run.job(f"{name}{n}", 10 * n, 7200, facts=facts, usage=Usage(memory_mb=700 + n))
+
+
 def late_run(run, name):
     for n in range(4):
         plain = f"{name}{n}"
@@ -88,6 +94,7 @@ SCENARIOS = {
     restarts: "job_bouncing dagman_bouncing",
     slow_jobs: "job_slow rate_shift workflow_stalled",
     unusual_jobs: "job_unusual",
+    wasteful_jobs: "resource_mismatch",
     late_run: "workflow_late",
     slow_host: "host_slow",
     site_faults: "daemon_fault source_fault rematched",
