@@ -21,6 +21,7 @@ COMMANDS = {
     "ship": "Publish this access point's transitions to Kafka.",
     "worker": "Turn transitions into alerts. Start more to scale out.",
     "alerts": "Print each alert in its newest state.",
+    "report": "Print what failed in a period, what it cost, and who wastes the pool.",
     "replay": "Run the detectors again on stored transitions.",
     "explain": "Show what happened to an alert, job, cluster or workflow.",
     "ack": "Mark an alert as known for some time.",

@@ -32,7 +32,7 @@ def test_a_running_workflow_has_a_forecast_and_advice():
     assert row["time"] < finish["earliest"] <= finish["expected"] <= finish["latest"]
     advised = row["types"][0]["advice"]["memory_mb"]
     screen = status(EXAMPLES / "genomes").stdout
-    assert f"request_memory = {advised} MB" in screen
+    assert f"request_memory = {{{advised}, " in screen  # a ladder for HTCondor 23.9
     words = screen.partition("  finish  ")[2].partition("\n")[0]
     assert " min" in words
     assert status(EXAMPLES / "genomes", command="scan").stdout.count(f": {words}.") == 1
