@@ -16,7 +16,6 @@ EXAMPLES = Path(__file__).parents[1] / "examples" / "runs"
 BINDINGS = (sys.executable, Path(__file__).with_name("peers") / "bindings.py")
 WIDE = (
     ("nodes of one DAG", inputs.one_dag, 1_000_000, 3),
-    ("small logs", inputs.small_logs, 10_000, 1),
     ("clusters of one job, in one log", inputs.small_clusters, 50_000, 1),
     ("failures with standard error", inputs.failure_storm, 20_000, 1),
     ("Pegasus jobs with Kickstart records", inputs.pegasus, 10_000, 1),
@@ -25,6 +24,19 @@ WIDE = (
     ("MB of dagman.out", inputs.dagman_out, 500, 1),
     ("MB of SchedLog", inputs.daemon_logs, 200, 1),
 )
+FOLDERS = (
+    ("small logs", inputs.small_logs, 6000),
+    (
+        "one-job clusters, each with a .sub, .log, .out and .err",
+        inputs.generated_submit_files,
+        6000,
+    ),
+    ("jobs of one cluster, each with a .log, .out and .err", inputs.log_for_each_job, 6000),
+    ("jobs in one log, each with a .out and .err", inputs.output_for_each_job, 20_000),
+    ("DAGs in one directory, without DAGMan's logs", inputs.small_dags, 4000),
+)
+# How people find their logs by content, and then read them.
+GREP_AND_BINDINGS = 'grep -rlZ "Job submitted from host" "$0" | xargs -0 "$@"'
 
 
 def watch_q(log: Path) -> Cost | None:
@@ -64,9 +76,24 @@ def scan() -> None:
 
 def start_up() -> None:
     table("Small input: wall seconds, the best of 5", "Command", "Seconds")
-    for arguments in (["--help"], *([verb, EXAMPLES] for verb in ("scan", "events", "jobs"))):
+    verbs = ("status", "scan", "events", "jobs")
+    for arguments in (["--help"], *([verb, EXAMPLES] for verb in verbs)):
         wall = min(cost([*CONDORWATCH, *arguments]).wall for _ in range(5))
         row(f"`{arguments[0]}`", f"{wall:.2f}")
+
+
+def folders() -> None:
+    columns = ("`scan`, a tenth", "`scan`", "Growth", "Peak MB", "grep and `JobEventLog`", "Ratio")
+    table("Folders of small files: CPU seconds", "Folder", *columns)
+    for name, write, size in FOLDERS:
+        small, large = prepared(write, size // 10), prepared(write, size)
+        tenth, ours = (cost([*CONDORWATCH, "scan", folder]) for folder in (small, large))
+        peer = cost(["sh", "-c", GREP_AND_BINDINGS, large, *BINDINGS])
+        row(
+            f"{size:,} {name}",
+            *(f"{tenth.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.cpu / tenth.cpu:.1f}x"),
+            *(f"{ours.megabytes:.0f}", f"{peer.cpu:.2f}", f"{peer.cpu / ours.cpu:.2f}x"),
+        )
 
 
 def wide() -> None:

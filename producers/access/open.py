@@ -10,6 +10,7 @@ import stat
 import struct
 import sys
 from collections.abc import Iterator
+from io import DEFAULT_BUFFER_SIZE
 from pathlib import Path
 from typing import BinaryIO
 
@@ -40,7 +41,8 @@ def open_as(path: str | Path, uid: int | None, *others: int | None) -> BinaryIO:
     `uid` (None is ourselves), the `others` and whoever made a link on the way must all be able
     to read it.
     """
-    return open(_open_for_all(os.fspath(path), stat.S_IFREG, (uid, *others)), "rb")
+    descriptor = _open_for_all(os.fspath(path), stat.S_IFREG, (uid, *others))
+    return open(descriptor, "rb", DEFAULT_BUFFER_SIZE)  # or Python asks if it is a terminal
 
 
 def list_as(folder: str | Path, uid: int | None, *others: int | None) -> list[str]:

@@ -25,6 +25,7 @@ from condorwatch.text import as_text
 
 _SAME_SUBMISSION_S: Final = 5  # two event logs date one submission at most this far apart
 _LEVELS_UP: Final = 4  # how far above a job's log its DAG is looked for
+_FEW_DAGS: Final = 100  # in one directory; so many are quickly asked for a node, one by one
 
 
 def attributor_for(
@@ -190,6 +191,8 @@ class JobLogAttributor(Attributor):
         workflows, last = self._shared.workflows, self._dag
         if last and (node in workflows.read(last) or last.facts.nodes is None):
             return last
+        if found := self._among_many_dags(node):
+            return found
         above = self._dags_above()
         if found := self._with_node(chain(above, self._other_dags(node)), node):
             return found
@@ -198,6 +201,18 @@ class JobLogAttributor(Attributor):
                 return workflow  # its DAG file is gone, so the node may be one of its own
         name = as_text(os.path.basename(self._log))
         return workflows.dag(os.path.splitext(self._log)[0] + ".dag", self._uid, name)
+
+    def _among_many_dags(self, node: str) -> DagWorkflow | None:
+        """Looks the node up in an index, where asking each DAG would take quadratic time."""
+        workflows, catalog = self._shared.workflows, self._shared.catalog
+        for directory in islice(upwards(self._directory), _LEVELS_UP):
+            count = workflows.count_dags_in(directory)
+            if 0 < count <= _FEW_DAGS:
+                break
+            index = catalog.dags_by_node(directory, self._uid, may_be_old=True) if count else {}
+            if file := index.get(node):
+                return workflows.dag(file, self._uid)
+        return None
 
     def _other_dags(self, node: str) -> Iterator[DagWorkflow]:
         """Those below the log, then those nearby whose logs are not being read."""

@@ -129,6 +129,9 @@ class KnownWorkflows:
     def dags(self) -> list[DagWorkflow]:
         return list(self._dags.values())
 
+    def count_dags_in(self, directory: str) -> int:
+        return len(self._directories.get(directory, ()))
+
     def dags_in(self, directory: str) -> list[DagWorkflow]:
         return sorted(self._directories.get(directory, ()), key=lambda each: each.file)
 

@@ -48,7 +48,7 @@ class Catalog:
         """The DAG as its file now is. It also works when the file is missing."""
         return self._dags.get((dag_file, uid, version_of(dag_file)), lambda: Dag(dag_file, uid))
 
-    def dags_by_node(self, folder: str, uid: int) -> dict[str, str]:
+    def dags_by_node(self, folder: str, uid: int, may_be_old: bool = False) -> dict[str, str]:
         """For each node in the user's DAG files in this directory, the first file that has it."""
 
         def index() -> dict[str, str]:
@@ -59,8 +59,12 @@ class Catalog:
                         found |= dict.fromkeys(self.dag(Path(file), uid), file)
             return found
 
-        period = time.monotonic() // FOLDER_KEPT_S
-        return self._nodes.get((folder, uid, version_of(folder), period), index)
+        # A large directory takes long to index, so its index is kept for longer.
+        kept_s = FOLDER_KEPT_S * (1 + len(self._folder(folder, uid).names) // SMALL_FOLDER)
+        period = time.monotonic() // kept_s
+        key = folder, uid, period
+        current = partial(self._nodes.get, (key, version_of(folder)), index)
+        return self._nodes.get(key, current) if may_be_old else current()
 
     def cluster(self, log: str | Path, uid: int | None, job: str) -> Description:
         """A job of a plain cluster, by the submit file near `log` that names that log."""

@@ -105,6 +105,7 @@ def _script(macros: Macros, name: str) -> str:
     return ""
 
 
+@lru_cache(1024)
 def says_something(name: str) -> bool:
     bare = name.lower().rstrip(_DIGITS + "_-")
     return not _EMPTY.fullmatch(bare) and not _INTERPRETER.fullmatch(bare)

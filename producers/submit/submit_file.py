@@ -185,6 +185,8 @@ class SubmitFile:
             first += batch.copies * len(batch.items)
 
     def _queue(self, text: str, batch: QueuedItems, macros: Macros) -> QueuedItems:
+        if text in ("", "1"):  # as in most of the files that a script writes for each job
+            return batch._replace(items=[""])
         head, *foreach = _FOREACH.split(text, maxsplit=1)
         words = _SEPARATOR.split(macros.expand(head).strip())
         names = [word.lower() for word in words if foreach and _NAME.fullmatch(word)]

@@ -120,10 +120,9 @@ class WatchedPath:
 
     @property
     def is_unlikely(self) -> bool:
-        """Whether only a listing led to this file, and its name suggests another use."""
-        if self.pinned or self.rotated or self._listed is not None:
-            return False
-        return has_other_use(self.path) and not looks_like_log(self.path)
+        """Whether only a listing led to this file, and it is not named as a log."""
+        is_listed_file = not (self.pinned or self.rotated) and self._listed is None
+        return is_listed_file and not looks_like_log(self.path)
 
     def merge(self, other: "WatchedPath") -> None:
         """Takes in a second request for the same path."""
@@ -318,6 +317,9 @@ class Finder:
         """The paths where a log has turned up. Unless `final`, its first event must be whole."""
         found: list[WatchedPath] = []
         now = time.monotonic()
+        if not final:  # those who follow logs have time for every file, and an empty one may fill
+            for watched in self._unlikely.take_rest():
+                self.add(watched)
         # A final search skips the schedules: all that it still waits for is in `_incomplete`.
         turns = (
             []
@@ -333,7 +335,7 @@ class Finder:
             ):
                 if self._take_findings(watched, final):
                     found.append(watched)
-            if not self._fresh:  # their turn is last, when the logs found rule many of them out
+            if not (self._fresh or self._running):  # last, when the logs found rule many out
                 for watched in self._unlikely.take_next(each.path for each in found):
                     self.add(watched)
             done, due = [], self._fresh
@@ -347,7 +349,10 @@ class Finder:
         if watched.dag:
             self._dags.add(watched.path)
         for child in watched.take_children():
-            (self._unlikely if child.is_unlikely else self).add(child)
+            if not self._running and child.is_unlikely:
+                self._unlikely.add(child)
+            else:
+                self.add(child)
         found = watched.log is not None and (final or watched.log.whole)
         if not found and (watched.log or watched.undecided):
             self._incomplete.append(watched)

@@ -188,3 +188,19 @@ def test_who_removed_dagman(reason, cause, tmp_path):
     log = life("1.0", 0, end="remove").replace("via condor_rm (by user alice)", reason)
     write(tmp_path, {"w.dag.dagman.log": log})
     assert [t.diagnosis.cause for t in scan(tmp_path) if t.event == "workflow_ended"] == [cause]
+
+
+def test_each_of_many_dags_in_one_directory_gets_its_own_job(tmp_path):
+    for n in range(1, 130):
+        log = life(f"{n}.0", n, node=f"n{n}")
+        write(tmp_path, {f"d{n}.dag": f"JOB n{n} job.sub\n", f"{n}.log": log})
+    found = scan(tmp_path)
+    names = {t.node: workflows(found)[t.workflow].name for t in found if t.event == "submitted"}
+    assert names == {f"n{n}": f"d{n}.dag" for n in range(1, 130)}
+
+
+def test_every_job_whose_log_is_named_by_its_item_has_its_requests(tmp_path):
+    submit = "executable = fit\nrequest_memory = 64\nlog = $(x).log\nqueue x in a b c d\n"
+    write(tmp_path, {f"{x}.log": life(f"7.{n}", n) for n, x in enumerate("abcd")})
+    write(tmp_path, {"fit.sub": submit})
+    assert [t.facts.requests.memory_mb for t in scan(tmp_path) if t.facts] == [64] * 4

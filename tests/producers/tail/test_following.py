@@ -255,3 +255,11 @@ def test_a_terabyte_of_nothing_delays_no_other_log(tmp_path, monkeypatch):
     watch.until(lambda found: any("given up" in (each.reason or "") for each in found))
     write(tmp_path, {"bad.log": life("4.0", 20)})
     watch.until_end_of("4.0")
+
+
+def test_one_of_many_empty_files_with_other_names_becomes_a_log(tmp_path):
+    write(tmp_path, {f"job_{n}.txt": "" for n in range(300)} | {"first.log": life("1.0", 0)})
+    watch = Watch(tmp_path)
+    watch.until_end_of("1.0")
+    append(tmp_path / "job_7.txt", life("2.0", 10))
+    assert ("submitted", "2.0") in told(watch.until_end_of("2.0"))

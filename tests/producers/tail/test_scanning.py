@@ -168,10 +168,10 @@ def test_few_of_the_outputs_of_many_jobs_are_opened(tmp_path, monkeypatch):
     names = [a + b for a in "abcdefghijklmno" for b in "abcdefghij"]
     write(tmp_path, {f"log/{name}.log": life(f"1.{n}", 0) for n, name in enumerate(names)})
     write(tmp_path, {f"out/{name}.out": "done\n" for name in names})
-    write(tmp_path, {f"part_{n}.csv": "1,2\n" for n in range(500)})
+    write(tmp_path, {f"part_{n}.csv": "1,2\n" for n in range(400)})
     opened, identify = [], LogFile.identify
     monkeypatch.setattr(
         LogFile, "identify", lambda path, *rest: opened.append(path[-4:]) or identify(path, *rest)
     )
     scan(tmp_path)
-    assert Counter(opened) == {".log": 150, ".csv": 50}
+    assert Counter(opened) == {".log": 150, ".csv": 8}
