@@ -1,23 +1,21 @@
 """`condorwatch scan` reads logs once and prints a report."""
 
 import gc
-import os
 from datetime import tzinfo
 from pathlib import Path
 
 import click
 
 from condorwatch.cli.options import json_option, with_settings
+from condorwatch.cli.output.page_file import check_page_file, write_page_file
 from condorwatch.cli.output.report import print_json, print_report
 from condorwatch.cli.pipeline import log_options, read_logs
 from condorwatch.consumers.live_state.local_engine import LocalEngines
-from condorwatch.errors import InputError
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
 
 EXIT_ALARM = 1
-_PAGE_START = b"<!doctype html"
 
 
 @click.command("scan")
@@ -39,7 +37,7 @@ def command(
     The exit status is 1 if a warning or worse was raised.
     """
     if html:
-        _check_target(html)
+        check_page_file(html)
     collect_rarely()
     zone = settings.logs.zone
     engines = LocalEngines(settings.detection, live=False, timelines=bool(html), brief=not html)
@@ -59,24 +57,8 @@ def command(
         raise SystemExit(EXIT_ALARM)
 
 
-def _check_target(target: Path) -> None:
-    """Fails early if the file cannot be written, or is a log, as in `scan --html run/*.log`."""
-    try:
-        if target.is_dir() or target.is_file():
-            with target.open("rb") as file:
-                if file.read(len(_PAGE_START)).lower() not in (_PAGE_START, b""):
-                    raise InputError(f"--html would overwrite {target}, which is not a web page.")
-        elif not target.exists() and not os.access(target.parent, os.W_OK):
-            raise InputError(f"Cannot write {target}: its directory is missing or read-only.")
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
-
-
 def _save_pages(engines: LocalEngines, target: Path, zone: tzinfo | None) -> None:
     from condorwatch.consumers.dashboard.single_file import SavedPages
 
     document = SavedPages(engines.snapshot.view(), zone).document(engines.recent.explanation)
-    try:
-        target.write_text(document, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+    write_page_file(target, document)
