@@ -10,6 +10,8 @@ import sys
 
 import pytest
 
+from condorwatch.schema.usage import Advice, TypeUsage, Use
+from condorwatch.usage_text import submit_lines
 from tests.live.cases import LOCAL, NUMBERED, TRANSFER, dag, plain, shell
 from tests.support.processes import Process, wait_until
 
@@ -20,6 +22,7 @@ limits = [{type = "stuck", run = 3, queue = 3}]
 look_back = 0
 grace = 5
 """
+KILLED_ONCE = TypeUsage(0, 1, Use(requested=64, killed=1), Use(), Use(), Use())
 FIRST_TIME = "[ -e ran ] || { touch ran; sleep 600; }"
 
 
@@ -63,6 +66,18 @@ RUNS = {
         queue=23,
     ),
     "memory": too_small("RequestMemory", 100, "Job has gone over memory limit of 64 megabytes"),
+    "hungry": plain(
+        "python3 -c 'import sys, time; kept = b\"x\" * 99_000_000; time.sleep(int(sys.argv[1]))'"
+        " $(grep -q '^RequestMemory = 64$' $_CONDOR_JOB_AD && echo 600 || echo 1)",
+        "periodic_hold = MemoryUsage > RequestMemory",
+    ),
+    "ladder": plain(
+        "true",
+        *submit_lines(KILLED_ONCE, Advice(128, (256, 512), has_retry_command=False)),
+        "requirements = RequestMemory == 512",
+        "periodic_hold = RequestMemory < 512",
+        'periodic_hold_reason = "memory usage exceeded request_memory"',
+    ),
     "disk": too_small("RequestDisk", 1500, "Job has exceeded allocated disk (1.00 MB)"),
     "duration": plain(FIRST_TIME, "should_transfer_files = NO", "allowed_job_duration = 5"),
     "failing": plain("[ $1 -lt 5 ] && exit 1; sleep 600", LOCAL, NUMBERED, queue=6),
@@ -188,6 +203,18 @@ def test_a_raised_limit_lets_the_job_finish(runs, name):
     alert = runs.alert(name, "job_held")
     assert runs.run(alert).startswith("Set attribute")
     runs.wait_for_success(name)
+
+
+def test_a_job_that_outgrew_its_memory_gets_enough(runs):
+    alert = runs.alert("hungry", "job_held")
+    assert "requested 64 MB" in alert["summary"]
+    runs.run(alert)
+    runs.wait_for_success("hungry")
+
+
+def test_the_ladder_for_an_older_schedd_climbs_by_itself(runs):
+    runs.wait_for_success("ladder")
+    assert (runs.folders["ladder"] / "job.log").read_text().count("Job was held") == 2
 
 
 def test_a_failing_workflow_is_stopped(runs):

@@ -56,6 +56,9 @@ def test_records_lose_no_field(release, name, rewrite):
         assert holds(json.loads(rewrite(value)), json.loads(value))
 
 
+LEARNED = ("type", "finished", "recent", "limit")  # what every release has kept of a job type
+
+
 def finish(release, start=None):
     """The last word on each workflow and each warning, from a checkpoint or from the start."""
     sent = []
@@ -75,7 +78,7 @@ def finish(release, start=None):
     assert not any(status.parked for status in processor.statuses())
     last = {(topic, key): json.loads(value) for topic, key, value in sent}
     workflows = {
-        key: (each["counts"], each["types"])
+        key: (each["counts"], [[kind[name] for name in LEARNED] for kind in each["types"]])
         for (topic, key), each in last.items()
         if topic == TOPICS.workflows
     }
