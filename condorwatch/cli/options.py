@@ -95,11 +95,33 @@ def parse_moment(text: str, zone: tzinfo | None = None) -> datetime:
     raise InputError(f"{text!r} is not a time; write now, 30m, 2h, 7d or 2026-03-02T10:00.")
 
 
-def parse_end(text: str) -> datetime:
+def parse_end(text: str, zone: tzinfo | None = None) -> datetime:
     """The end of a period. It is written like any moment, but a date includes that whole day."""
     with suppress(ValueError):
         text = datetime.combine(date.fromisoformat(text.strip()), time.max).isoformat()
-    return parse_moment(text)
+    return parse_moment(text, zone)
+
+
+def period_options(handler: Handler) -> Handler:
+    """Adds `--since` and `--until`."""
+
+    @functools.wraps(handler)
+    def run(since: datetime | None, until: datetime | None, **arguments: Any) -> None:
+        if since and until and since > until:
+            raise InputError("--since is later than --until, so the period is empty.")
+        handler(since=since, until=until, **arguments)
+
+    start = click.option(
+        "--since", type=parse_moment, metavar="TIME", help="2h, 7d, a date or an ISO time."
+    )
+    end = click.option(
+        "--until", type=parse_end, metavar="TIME", help="Likewise. A date includes that whole day."
+    )
+    return start(end(run))
+
+
+def names_option(name: str, text: str) -> Callable[[Handler], Handler]:
+    return click.option(f"--{name}", multiple=True, metavar="NAME", help=f"{text} Repeatable.")
 
 
 def filter_options(handler: Handler) -> Handler:
@@ -117,10 +139,7 @@ def filter_options(handler: Handler) -> Handler:
         ("workflow", "Only this workflow's alerts: its name, directory, id or a cluster number."),
         ("owner", "Only this user's alerts."),
     ):
-        option = click.option(
-            f"--{name}", multiple=True, metavar="NAME", help=f"{text} Repeatable."
-        )
-        command = option(command)
+        command = names_option(name, text)(command)
     return click.option(
         "--min-severity",
         type=click.Choice(list(SEVERITY_RANK), case_sensitive=False),

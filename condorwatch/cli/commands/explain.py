@@ -1,147 +1,154 @@
-"""`condorwatch explain` shows the evidence and the timeline behind one alert."""
+"""`condorwatch explain` shows what happened to an alert, a job, a cluster or a workflow."""
 
-from collections.abc import Iterable, Iterator
-from datetime import datetime
+import re
+from collections.abc import Sequence
+from pathlib import Path
 
 import click
+import msgspec
 
 from condorwatch.broker.workers import find_workers
-from condorwatch.cli.options import KAFKA, json_option, with_settings
-from condorwatch.cli.output.lines import COLOURS
+from condorwatch.cli.options import KAFKA, json_option, names_option, with_settings
+from condorwatch.cli.output.explanation import print_explanation
 from condorwatch.cli.output.old_data import read_health, warn_of_workers
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import print_json
-from condorwatch.consumers.alerts.grouping import cause_in_words, level_of
-from condorwatch.consumers.explain.fetch import explain, find_records
-from condorwatch.consumers.explain.timeline import Explanation, Timeline
-from condorwatch.consumers.freshness import why_stale
-from condorwatch.schema.alerts import Alert
+from condorwatch.cli.output.work_explanation import print_work
+from condorwatch.cli.pipeline import LogPath, at_option, read_logs
+from condorwatch.consumers.alerts.acknowledgements import (
+    KnownProblems,
+    read_known_problems,
+)
+from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.consumers.explain.in_kafka import KafkaHistory
+from condorwatch.consumers.explain.in_logs import LogHistory
+from condorwatch.consumers.explain.timeline import SHORT_ID, Explanation
+from condorwatch.consumers.explain.work import History, WorkExplanation, explain_work
+from condorwatch.consumers.freshness import Health, why_stale
+from condorwatch.errors import InputError
+from condorwatch.gc_tuning import collect_rarely
+from condorwatch.schema.alerts import Alert, JobRef
 from condorwatch.settings import Settings
-from condorwatch.text import printable
+from condorwatch.text import as_text, printable, shell_path
 
-_TIMELINES = 5  # enough to show a pattern; --json has the rest
-_RECORDS = 10  # of the alert's history: the first and the newest few
+_ID_START = re.compile(r"[0-9a-fA-F]*")
+
+Answer = Sequence[Explanation | WorkExplanation | JobRef]
 
 
 @click.command()
-@click.argument("alert_id")
-@click.option("--jobs", is_flag=True, help="List every job behind the count, by a replay.")
+@click.argument("subject", metavar="ID")
+@click.option("--jobs", is_flag=True, help="List every job of the alert, cluster or workflow.")
+@click.option(
+    "--logs",
+    multiple=True,
+    type=LogPath(),
+    metavar="PATH",
+    help="Read this log, .dag file or directory instead of Kafka. Repeatable.",
+)
+@at_option
+@names_option("owner", "Look only among this user's jobs and workflows.")
+@names_option("source", "Look only among this source's jobs and workflows.")
 @json_option
-@with_settings(*KAFKA)
-def command(settings: Settings, alert_id: str, jobs: bool, as_json: bool) -> None:
-    """Show the evidence and the timeline behind one alert. The start of its id is enough."""
-    if jobs:
-        _list_jobs(settings, alert_id, as_json)
-    elif as_json:
-        print_json([explain(settings, alert_id)])
+@with_settings(*KAFKA, "timezone", "name")
+def command(
+    settings: Settings,
+    subject: str,
+    jobs: bool,
+    logs: tuple[Path, ...],
+    at: str | None,
+    owner: tuple[str, ...],
+    source: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Show what happened, with the evidence and the jobs' timelines.
+
+    ID is an alert, a job (4131.0), a cluster, a run, or a workflow's name, directory or id.
+    The first eight characters of an id are enough.
+    """
+    if at and not logs:
+        raise InputError("--at needs --logs.")
+    collect_rarely()
+    name, wanted = as_text(subject.strip()), Filter.given("info", owner, None, None, source)
+    history: History | None = None
+    if logs:
+        history = LogHistory(read_logs(logs, settings, at), settings.detection)
+    with ProgressBar("Reading") as bar:
+        history = history or KafkaHistory(settings, wanted, name, bar.update)
+        answer = _look_up(history, name, wanted, jobs)
+    if answer is None:
+        where = "in these logs; `scan` and `jobs`" if logs else "in Kafka; `alerts` and `runs`"
+        raise InputError(f"There is no alert, job, cluster or workflow {name} {where} list them.")
+    alerts = [alert for each in answer for alert in _alerts_in(each) if alert.status == "firing"]
+    running = any(isinstance(e, WorkExplanation) and e.run.state == "running" for e in answer)
+    is_live = bool(alerts or running) and not logs
+    known = read_known_problems(settings.kafka) if is_live else KnownProblems()
+    if as_json:
+        print_json(_with_acknowledgements(each, known) for each in answer)
     else:
-        explanation = explain(settings, alert_id)
-        _print_explanation(explanation, _why_stale(settings, explanation))
+        _print(answer, settings, known, _health(settings) if is_live else {}, jobs, bool(logs))
 
 
-def _why_stale(settings: Settings, explanation: Explanation) -> str:
-    if explanation.alert.status != "firing":
-        return ""
+def _look_up(history: History, name: str, wanted: Filter, every_job: bool) -> Answer | None:
+    """A short name may be the start of an alert's id by chance, so work with that name wins."""
+    may_be_alert = bool(_ID_START.fullmatch(name))
+    work_first = 0 < len(name) < SHORT_ID or not may_be_alert
+    if work_first and (work := explain_work(history, name, wanted, every_job)):
+        return work
+    if may_be_alert and (records := history.alert_records(name)):
+        return history.jobs_behind(records) if every_job else [history.explain_alert(records)]
+    if name and not work_first:
+        return explain_work(history, name, wanted, every_job) or None
+    return None
+
+
+def _alerts_in(part: Explanation | WorkExplanation | JobRef) -> list[Alert]:
+    if isinstance(part, Explanation):
+        return [part.alert, *(each.alert for each in part.related)]
+    return [each.alert for each in part.alerts] if isinstance(part, WorkExplanation) else []
+
+
+def _with_acknowledgements(
+    part: Explanation | WorkExplanation | JobRef, known: KnownProblems
+) -> object:
+    found = list(filter(None, map(known.of, _alerts_in(part))))
+    return msgspec.to_builtins(part) | {"acknowledgements": found} if found else part
+
+
+def _health(settings: Settings) -> dict[str, Health]:
     workers = find_workers(settings.kafka)
     warn_of_workers(settings.kafka, workers, follow=False)
-    return why_stale(explanation.alert, read_health(settings.kafka, [], workers))
+    return read_health(settings.kafka, [], workers)
 
 
-def _list_jobs(settings: Settings, alert_id: str, as_json: bool) -> None:
-    from condorwatch.consumers.replay.run import jobs_behind  # the engine is slow to import
-
-    with ProgressBar("Replaying") as bar:
-        jobs = jobs_behind(settings, find_records(settings.kafka, alert_id), bar.update)
-    if as_json:
-        print_json(jobs)
-        return
-    for job in jobs:
-        click.echo(printable(f"{job.job or '-'} {job.node or '-'}"))
-
-
-def _print_explanation(explanation: Explanation, stale: str) -> None:
-    alert = explanation.alert
-    label = click.style(level_of(alert).upper(), fg=COLOURS[level_of(alert)], bold=True)
-    click.echo(f"{label} {click.style(printable(alert.summary), bold=True)}")
-    _section(None, _table(_facts(alert) | {"stale": stale and f"{stale}, so this may be over"}))
-    _section("What to do", [alert.advice])
-    _section("Evidence", _table(alert.evidence))
-    _section("History", _history(explanation.records))
-    _section("Jobs", _jobs(explanation))
-    _section("Related alerts", _related(explanation))
+def _print(
+    answer: Answer,
+    settings: Settings,
+    known: KnownProblems,
+    health: dict[str, Health],
+    every_job: bool,
+    from_logs: bool,
+) -> None:
+    zone = settings.logs.zone if from_logs else None
+    for number, part in enumerate(answer):
+        if isinstance(part, JobRef):
+            click.echo(printable(f"{part.job or '-'} {part.node or '-'}"))
+        elif isinstance(part, Explanation):
+            stale = why_stale(part.alert, health)
+            print_explanation(part, known, stale, _command_for(part.alert.id), zone)
+        else:
+            click.echo("\n" * bool(number), nl=False)
+            again = None if every_job else _command_for(part.named or part.run.id)
+            print_work(part, known, health, again, zone)
 
 
-def _section(heading: str | None, lines: Iterable[str]) -> None:
-    if text := "\n".join(f"  {printable(line)}".rstrip() for line in lines):
-        click.echo(f"\n{click.style(heading, bold=True)}\n{text}" if heading else text)
-
-
-def _facts(alert: Alert) -> dict[str, object]:
-    return {
-        "alert": f"{alert.kind} {alert.id}",
-        "cause": cause_in_words(alert),
-        "workflow": alert.workflow and alert.workflow.name,
-        "directory": alert.workflow and alert.workflow.path,
-        "owner": alert.owner,
-        "source": alert.source,
-        "host": alert.host,
-        "since": f"{alert.started.astimezone():%Y-%m-%d %H:%M:%S %Z}",
-    }
-
-
-def _table(values: dict[str, object]) -> Iterator[str]:
-    width = max(map(len, values), default=0)
-    for name, value in values.items():
-        if text := _words(value):
-            yield f"{name.replace('_', ' '):{width}}  {text}"
-
-
-def _words(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {_words(item)}" for name, item in value.items())
-    if isinstance(value, list):
-        return "; ".join(map(_words, value))
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return "" if value is None else str(value)
-
-
-def _history(records: list[Alert]) -> Iterator[str]:
-    lines = [f"{_when(each.time)}  {level_of(each):8}  {each.summary}" for each in records]
-    if len(lines) > _RECORDS:
-        lines[1 : 2 - _RECORDS] = [f"... {len(lines) - _RECORDS + 1:,} more records"]
-    return iter(lines)
-
-
-def _jobs(explanation: Explanation) -> Iterator[str]:
-    shown = explanation.jobs[:_TIMELINES]
-    for timeline in shown:
-        yield from _timeline(timeline)
-    attempts = sum(len({step.job for step in each.steps} - {None}) or 1 for each in shown)
-    most = max(record.count for record in explanation.records)
-    rest = max(len(explanation.jobs) - len(shown), most - attempts)
-    if shown and rest > 0:
-        yield f"and {rest:,} more: condorwatch explain {explanation.alert.id} --jobs"
-
-
-def _timeline(timeline: Timeline) -> Iterator[str]:
-    name = " ".join(filter(None, (timeline.node, timeline.job)))
-    yield f"{name}, on {', '.join(timeline.hosts)}" if timeline.hosts else name
-    if not timeline.steps:
-        yield "  its transitions are no longer stored, or this login may not read them"
-    several = len({step.job for step in timeline.steps if step.job}) > 1
-    for number, step in enumerate(timeline.steps):
-        if timeline.omitted and number == len(timeline.steps) // 2:
-            yield f"  ... {timeline.omitted:,} more"
-        parts = (step.job if several else None, step.host and f"on {step.host}", step.note)
-        yield f"  {_when(step.time)}  {step.event:12}  {'  '.join(filter(None, parts))}"
-
-
-def _related(explanation: Explanation) -> Iterator[str]:
-    for each in explanation.related:
-        other = each.alert
-        yield f"{other.id}  {each.relation:13}  {level_of(other):8}  {other.summary}"
-
-
-def _when(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
+def _command_for(name: str) -> str:
+    """With the options that say which logs to read, and how."""
+    given = click.get_current_context().params
+    words = ["condorwatch", "explain", name]
+    for option in ("logs", "source", "owner", "timezone", "name", "at"):
+        values = (
+            given[option] if isinstance(given[option], tuple) else filter(None, [given[option]])
+        )
+        words += (f"--{option} {shell_path(as_text(str(value)))}" for value in values)
+    return " ".join(words)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from condorwatch.consumers.alerts.filters import Filter, cluster_number, is_named
+from condorwatch.schema.runs import RunRow
 from condorwatch.schema.status import WorkflowStatus
 
 
@@ -17,7 +18,7 @@ def with_directories(wanted: Filter) -> Filter:
 def with_clusters(wanted: Filter, known: Sequence[WorkflowStatus]) -> Filter:
     """A cluster's number stands for its whole workflow, whichever jobs an alert lists."""
     numbers = [name for name in wanted.workflows if cluster_number(name) is not None]
-    ids = {each.id for each in known for name in numbers if _has_cluster(each, name)}
+    ids = {each.id for each in known for name in numbers if has_cluster(each, name)}
     return replace(wanted, workflows=(*wanted.workflows, *sorted(ids)))
 
 
@@ -29,12 +30,12 @@ def unknown_names(wanted: Filter, known: Sequence[WorkflowStatus]) -> Iterator[s
             yield f"No known workflow has the owner {owner}."
     for name in wanted.workflows:
         forms = {name, os.path.abspath(name)}
-        if not any(is_named(each, forms) or _has_cluster(each, name) for each in known):
+        if not any(is_named(each, forms) or has_cluster(each, name) for each in known):
             yield f"No known workflow has the name, directory, id or cluster number {name}."
     for source in sorted({*wanted.sources} - {each.source for each in known}):
         yield f"No known workflow has the source {source}."
 
 
-def _has_cluster(workflow: WorkflowStatus, name: str) -> bool:
+def has_cluster(workflow: WorkflowStatus | RunRow, name: str) -> bool:
     number = cluster_number(name)
     return number is not None and any(a <= number <= b for a, b in workflow.clusters)

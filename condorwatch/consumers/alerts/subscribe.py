@@ -86,9 +86,10 @@ class Subscription:
     group: str | None = None
     since: datetime | None = None
     follow: bool = False
+    until: datetime | None = None
 
     def __iter__(self) -> Iterator[tuple[Alert, bytes]]:
-        period = Period.between(self.since)
+        period = Period.between(self.since, self.until)
         decoder, selection = AlertDecoder(), Selection(self.wanted, period)
 
         def select(record: Record) -> Alert | None:

@@ -1,1 +1,1 @@
-"""Gathers the evidence and the timeline behind an alert."""
+"""Gathers the evidence and the timelines behind an alert, a job or a workflow."""

@@ -11,19 +11,20 @@ from condorwatch.broker.reader import MissingTopicError, Record, read_topic
 from condorwatch.broker.topics import Topics
 from condorwatch.consumers.alerts.filters import AlertDecoder
 from condorwatch.consumers.explain.timeline import (
+    SHORT_ID,
     Explanation,
+    NoSuchAlertError,
     assemble,
     linked_ids,
     listed_jobs,
+    records_of_one,
     timelines,
 )
-from condorwatch.errors import InputError
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.transitions import Event, Transition, decode_batch
 from condorwatch.settings import Settings
 from condorwatch.settings.kafka import KafkaSettings
 
-_UNIQUE_LENGTH = 8  # two ids are very unlikely to share this many hexadecimal digits
 _DAY = 86400
 # How long before the alert to look for its jobs' submission. Each is tried in turn.
 _LOOKS_BACK = (_DAY / 4, 7 * _DAY, None)
@@ -31,8 +32,10 @@ _LOOKS_BACK = (_DAY / 4, 7 * _DAY, None)
 
 def explain(settings: Settings, alert_id: str) -> Explanation:
     """`alert_id` may be the start of an id, if only one alert has it."""
-    kafka = settings.kafka
-    own = find_records(kafka, alert_id)
+    return explain_records(settings.kafka, find_records(settings.kafka, alert_id))
+
+
+def explain_records(kafka: KafkaSettings, own: list[Alert]) -> Explanation:
     alert = own[-1]
     others = _possibly_related(kafka, alert)
     try:
@@ -47,35 +50,38 @@ def find_records(kafka: KafkaSettings, alert_id: str) -> list[Alert]:
     start = alert_id.strip().lower()
     key = start.encode(errors="replace")
     # Most questions are about a recent alert. Only a short start could fit an older one as well.
-    for since in (time.time() - _DAY, None) if len(start) >= _UNIQUE_LENGTH else (None,):
+    for since in (time.time() - _DAY, None) if len(start) >= SHORT_ID else (None,):
         records = read_topic(kafka, topic, since=since)
         found = _decoded(record for record in records if (record.key or b"").startswith(key))
         if any(alert.revision == 1 for alert in found):
             break
-    ids = sorted({alert.id for alert in found})
-    if not ids:
-        raise InputError(f"There is no alert {alert_id} on {topic}; `alerts` lists them.")
-    if len(ids) > 1:
-        examples = ", ".join(ids[:3])
-        raise InputError(f"{len(ids):,} alerts start with {alert_id} ({examples}); give more.")
-    return sorted(found, key=lambda alert: alert.revision)
+    if not found:
+        raise NoSuchAlertError(f"There is no alert {alert_id} on {topic}; `alerts` lists them.")
+    return records_of_one(alert_id, found)
 
 
 def _decoded(records: Iterable[Record]) -> list[Alert]:
     return list(filter(None, map(AlertDecoder().decode, records)))
 
 
-def _mentioning(records: Iterable[Record], words: Iterable[str | None]) -> Iterator[Record]:
+def alerts_mentioning(
+    kafka: KafkaSettings, words: Iterable[str | None], since: float
+) -> list[Alert]:
+    records = read_topic(kafka, Topics(kafka.prefix).alerts, since=since)
+    return _decoded(_containing(records, [f'"{word}"' for word in words if word]))
+
+
+def _containing(records: Iterable[Record], texts: Iterable[str]) -> Iterator[Record]:
     """A search of the bytes, which is many times quicker than decoding them."""
-    needles = [f'"{word}"'.encode() for word in words if word]
+    needles = [text.encode() for text in texts]
     return (each for each in records if any(map((each.value or b"").__contains__, needles)))
 
 
 def _possibly_related(kafka: KafkaSettings, alert: Alert) -> list[Alert]:
     topic, linked = Topics(kafka.prefix).alerts, linked_ids(alert)
-    records = read_topic(kafka, topic, since=alert.started.timestamp() - _DAY)
+    since = alert.started.timestamp() - _DAY
     place = alert.workflow.id if alert.workflow else alert.source
-    found = _decoded(_mentioning(records, [alert.id, alert.host, place, *linked]))
+    found = alerts_mentioning(kafka, [alert.id, alert.host, place, *linked], since)
     if older := {each.encode() for each in set(linked) - {other.id for other in found}}:
         found += _decoded(record for record in read_topic(kafka, topic) if record.key in older)
     return found
@@ -103,18 +109,40 @@ def _of_listed_jobs(
     nodes = {job.node for job in alert.jobs if job.node}
     workflow = alert.workflow.id if alert.workflow else None
     until = alert.time.timestamp() + _DAY if alert.status == "resolved" else None
-    topic = Topics(kafka.prefix).transitions
-    records = read_topic(kafka, topic, since=since, key=alert.source)
-    for record in _mentioning(records, [workflow] if workflow else jobs):
+    words = [workflow] if workflow else jobs
+    for each in read_transitions(kafka, alert.source, [f'"{w}"' for w in words], since, until):
+        if each.job in jobs:
+            yield each
+        elif each.node in nodes and each.workflow == workflow:
+            jobs.update(filter(None, [each.job]))
+            yield each
+
+
+def workflow_transitions(
+    kafka: KafkaSettings,
+    source: str,
+    workflow_id: str,
+    since: float | None,
+    until: float | None = None,
+) -> Iterator[Transition]:
+    found = read_transitions(kafka, source, [f'"{workflow_id}"'], since, until)
+    return (each for each in found if each.workflow == workflow_id)
+
+
+def read_transitions(
+    kafka: KafkaSettings,
+    source: str,
+    texts: Iterable[str],
+    since: float | None = None,
+    until: float | None = None,
+) -> Iterator[Transition]:
+    """Those of a source's records that were sent after `since` and contain one of `texts`."""
+    records = read_topic(kafka, Topics(kafka.prefix).transitions, since=since, key=source)
+    for record in _containing(records, texts):
         try:
             transitions = decode_batch(record.value or b"", record.timestamp / 1000).transitions
         except ValueError:
             continue  # the worker has reported it
         if until and transitions and transitions[0].time > until:
             return
-        for each in transitions:
-            if each.job in jobs:
-                yield each
-            elif each.node in nodes and each.workflow == workflow:
-                jobs.update(filter(None, [each.job]))
-                yield each
+        yield from transitions

@@ -1,18 +1,23 @@
 """Assembles an alert's explanation from alert records and transitions, without any I/O."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, get_args
 
 from msgspec import Struct
 
+from condorwatch.consumers.attempts import AttemptHistory, Attempts, describe_facts
+from condorwatch.consumers.explain.order import in_log_order
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import LISTED_JOBS, SEVERITY_RANK, Alert, JobRef, to_datetime
 from condorwatch.schema.duplicates import without_copies
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.schema.transitions import Event, Transition, Usage
 
 MAX_STEPS = 60  # about a screenful; the middle of a longer timeline is left out
+SHORT_ID = 8  # two ids are very unlikely to share this many hexadecimal digits
 MAX_RELATED = 20  # the closest are kept
+_IN_USAGE = ("used_", "requested_", "allocated_")  # the starts of details that `usage` repeats
 
 Relation = Literal[
     "cause", "consequence", "incident", "member", "same jobs", "same host", "same workflow"
@@ -27,7 +32,7 @@ class TimelineStep(Struct, frozen=True):
     event: str
     job: str | None  # each attempt of a node is another job
     host: str | None
-    note: str  # exit code, reason and error line, in words
+    note: str  # exit code, reason, error line and usage, in words
 
 
 class Timeline(Struct, frozen=True):
@@ -38,6 +43,11 @@ class Timeline(Struct, frozen=True):
     hosts: list[str]
     steps: list[TimelineStep]
     omitted: int  # steps left out of the middle of a long timeline
+    usage: Usage | None = None  # of the latest attempt
+    cpu_seconds: float | None = None  # likewise
+    lost_to_evictions_seconds: float = 0.0
+    lost_to_holds_seconds: float = 0.0  # the attempts that a hold cut short, not the time held
+    lost_to_failures_seconds: float = 0.0  # and to removals
 
 
 class Related(Struct, frozen=True):
@@ -54,6 +64,18 @@ class Explanation(Struct, frozen=True):
     records: list[Alert]  # oldest first
     jobs: list[Timeline]
     related: list[Related]
+
+
+class NoSuchAlertError(InputError):
+    """No alert's id begins with what was given."""
+
+
+def records_of_one(start: str, found: Sequence[Alert]) -> list[Alert]:
+    """Sorts the records whose id begins with `start`, which must all be of one alert."""
+    if len(ids := sorted({alert.id for alert in found})) > 1:
+        examples = ", ".join(ids[:3])
+        raise InputError(f"{len(ids):,} alerts start with {start} ({examples}); give more.")
+    return sorted(found, key=lambda alert: alert.revision)
 
 
 def assemble(
@@ -81,38 +103,82 @@ def listed_jobs(history: Sequence[Alert]) -> list[JobRef]:
 
 
 def timelines(history: Sequence[Alert], transitions: Iterable[Transition]) -> list[Timeline]:
-    if not (jobs := listed_jobs(history)):
+    alert, jobs = history[-1], listed_jobs(history)
+    if not jobs:
         return []
-    workflow = history[-1].workflow.id if history[-1].workflow else None
-    # A node's name means something only within its workflow.
-    by_node = {job.node: job for job in reversed(jobs) if job.node and workflow}
-    by_job = {job.job: by_node.get(job.node or "", job) for job in jobs if job.job}
-    found: dict[JobRef, list[Transition]] = {by_node.get(job.node or "", job): [] for job in jobs}
-    # The jobs of a node that queues many at once are not attempts of each other.
-    procs = {job.job.partition(".")[2] for job in jobs if job.job} or {"0"}
+    if alert.workflow:
+        return job_timelines(alert.workflow.id, jobs, transitions)
+    by_job: dict[str | None, dict[str, list[Transition]]] = defaultdict(lambda: defaultdict(list))
     for each in transitions:
-        listed = by_job.get(each.job or "")
-        if listed is None and each.node in by_node and each.workflow == workflow:
-            if each.job and each.job.partition(".")[2] not in procs:
-                continue
-            listed = by_node[each.node]
-            if each.job:
-                by_job[each.job] = listed
-        if listed is not None and (each.event != Event.OBSERVED or each.reason):
-            found[listed].append(each)
-    return [_timeline(job, seen) for job, seen in found.items()]
+        if each.job:
+            by_job[each.job][each.workflow].append(each)
+    return [timeline_of(job, _closest_to(history, by_job[job.job])) for job in jobs]
 
 
-def _timeline(job: JobRef, transitions: Sequence[Transition]) -> Timeline:
-    events = without_copies(_without_repeats(transitions))
+def _closest_to(
+    history: Sequence[Alert], by_workflow: dict[str, list[Transition]]
+) -> list[Transition]:
+    """An alert about a host names no workflow, and several may have a job with that number."""
+    host, times = history[-1].host, [each.time.timestamp() for each in history]
+
+    def distance(steps: list[Transition]) -> tuple[bool, bool, float]:
+        elsewhere = bool(host) and all(each.host != host for each in steps)
+        apart = min(abs(each.time - time) for each in steps for time in times)
+        return not steps[0].workflow, elsewhere, apart
+
+    return min(by_workflow.values(), key=distance, default=[])
+
+
+def job_timelines(
+    workflow: str, jobs: Sequence[JobRef], transitions: Iterable[Transition]
+) -> list[Timeline]:
+    """The timelines of some jobs of one workflow. The attempts of a node share one."""
+    first: dict[tuple[str | None, str], JobRef] = {}
+    for job in jobs:
+        first.setdefault(work_of(job.job, job.node), job)
+    found: dict[JobRef, list[Transition]] = {job: [] for job in first.values()}
+    by_job = {job.job: first[work_of(job.job, job.node)] for job in jobs if job.job}
+    for each in transitions:
+        if each.workflow == workflow:
+            listed = by_job.get(each.job or "") or first.get(work_of(each.job, each.node))
+            if listed:
+                found[listed].append(each)
+                if each.job:
+                    by_job[each.job] = listed
+    return [timeline_of(job, seen) for job, seen in found.items()]
+
+
+def work_of(job: str | None, node: str | None) -> tuple[str | None, str]:
+    """Equal for the attempts of a node. The jobs of a node that queues many at once differ."""
+    return (node, (job or "").partition(".")[2] or "0") if node else (None, job or "")
+
+
+def timeline_of(job: JobRef, transitions: Sequence[Transition]) -> Timeline:
+    told = [each for each in transitions if each.event != Event.OBSERVED or each.reason]
+    ordered = in_log_order(_without_repeats(told))
     steps = [
         TimelineStep(to_datetime(each.time), each.event, each.job, each.host, _note(each))
-        for each in sorted(events, key=lambda each: each.time)
+        for each in without_copies(ordered)
     ]
     hosts = list(dict.fromkeys(step.host for step in steps if step.host))
     omitted = max(0, len(steps) - MAX_STEPS)
     del steps[MAX_STEPS // 2 : MAX_STEPS // 2 + omitted]
-    return Timeline(job.job, job.node, hosts, steps, omitted)
+    history = AttemptHistory()
+    history.add(ordered)
+    attempts = list(history.by_job().values()) or [Attempts()]
+    is_service = any(each.facts and each.facts.service for each in ordered)  # it ends by removal
+    return Timeline(
+        job.job,
+        job.node,
+        hosts,
+        steps,
+        omitted,
+        attempts[-1].usage,
+        attempts[-1].cpu,
+        round(sum(each.lost_to_evictions for each in attempts), 3),
+        round(sum(each.lost_to_holds for each in attempts), 3),
+        0.0 if is_service else round(sum(each.lost_to_failures for each in attempts), 3),
+    )
 
 
 def _without_repeats(transitions: Sequence[Transition]) -> list[Transition]:
@@ -134,7 +200,12 @@ def _note(transition: Transition) -> str:
     line = transition.diagnosis.line if transition.diagnosis else None
     if line and line not in (transition.reason or ""):
         parts.append(line)
-    parts += [f"{name} {value}" for name, value in (transition.detail or {}).items()]
+    parts += [
+        f"{name} {value}"
+        for name, value in (transition.detail or {}).items()
+        if not (transition.usage and name.startswith(_IN_USAGE))
+    ]
+    parts.append(describe_facts(transition))
     return "; ".join(filter(None, parts))
 
 
@@ -175,7 +246,10 @@ def _relation(alert: Alert, other: Alert) -> Relation | None:
     if other.id in _ids(alert, "alerts"):
         return "member"
     same_source = other.source == alert.source
-    if same_source and any(job.job and job in alert.jobs for job in other.jobs):
+    may_share_jobs = (
+        not (alert.workflow and other.workflow) or alert.workflow.id == other.workflow.id
+    )
+    if same_source and may_share_jobs and any(job.job and job in alert.jobs for job in other.jobs):
         return "same jobs"
     if _ended_before(alert, other) or _ended_before(other, alert):
         return None

@@ -1,0 +1,43 @@
+"""Runs as a table, for `runs` and `explain`."""
+
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+
+from condorwatch.cli.output.lines import STATE_COLOURS
+from condorwatch.cli.output.table import Cell, table
+from condorwatch.consumers.explain.timeline import SHORT_ID
+from condorwatch.consumers.finish_text import finish_in_brief
+from condorwatch.schema.runs import RunRow
+
+_TITLES = ("WORKFLOW", "OWNER", "SOURCE", "RUN", "STARTED", ">DONE", ">HELD", ">FAIL", "FINISH")
+
+
+def run_table(runs: Sequence[RunRow], zone: tzinfo | None = None) -> Iterator[str]:
+    """The owner and the source are left out if all the runs share them."""
+    owners, sources = ({getattr(each, name) for each in runs} for name in ("owner", "source"))
+    rows = [
+        [
+            Cell(run.workflow.name),
+            Cell(run.owner or "" if len(owners) > 1 else ""),
+            Cell(run.source if len(sources) > 1 else ""),
+            Cell(run.id[:SHORT_ID]),
+            Cell(f"{run.started.astimezone(zone):%Y-%m-%d %H:%M}"),
+            Cell(f"{run.done:,}/{run.total:,}"),
+            count_cell(run.counts.held, "yellow"),
+            count_cell(run.counts.failed, "red"),
+            Cell(finish_in_brief(run, zone), STATE_COLOURS.get(run.state)),
+            Cell(_main_cause(run)),
+        ]
+        for run in runs
+    ]
+    return table((*_TITLES, "CAUSE"), rows)
+
+
+def _main_cause(run: RunRow) -> str:
+    """That of the greatest loss, unless the run succeeded in spite of it."""
+    causes = run.by.cause if run.state != "succeeded" else []
+    return causes[0].name.replace("_", " ") if causes else ""
+
+
+def count_cell(count: int, colour: str) -> Cell:
+    return Cell(f"{count:,}", colour) if count else Cell("")
