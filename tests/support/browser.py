@@ -19,6 +19,8 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# A table of jobs has a hundred links, of which the first two are enough.
+_LINKS = "a[href]:not([data-facet]):not(.jobs tr:nth-child(n+3) a):visible"
 
 expect.set_options(timeout=60_000)
 
@@ -66,7 +68,7 @@ def every_page(page, start):
         page.goto(address)
         page.evaluate("new Promise(requestAnimationFrame)")
         yield address
-        links = page.locator("a[href]:not([data-facet]):visible").evaluate_all(
+        links = page.locator(_LINKS).evaluate_all(
             "links => links.map(link => new URL(link.getAttribute('href'), location).href)"
         )
         found += [link for link in dict.fromkeys(links) if link not in found]

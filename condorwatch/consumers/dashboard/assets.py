@@ -32,10 +32,10 @@ def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _inline(*parts: Traversable) -> Markup:
-    return Markup("\n;".join(part.read_text(encoding="utf-8") for part in parts))
+def _inline(*parts: Traversable, between: str = "\n;") -> Markup:
+    return Markup(between.join(part.read_text(encoding="utf-8") for part in parts))
 
 
-_STYLE = _inline(_OWN / "style.css")
+_STYLE = _inline(_OWN / "style.css", _OWN / "jobs.css", between="\n")
 SERVED = Assets(_STYLE, _inline(_HTMX, _OWN / "controls.js", _OWN / "served.js"))
 SAVED = Assets(_STYLE, _inline(_OWN / "controls.js", _OWN / "saved.js"))

@@ -41,7 +41,7 @@ function show(address) {
 }
 
 function applyFilters() {
-  show(`./?${new URLSearchParams(chosenFilters())}`);
+  show(`?${new URLSearchParams(chosenFilters())}`);
 }
 
 document.addEventListener("click", (event) => {
