@@ -61,7 +61,7 @@ class Engine:
         self._fading_rates: dict[str, float] = {}
         # Forgotten workflows wait here until `take_statuses` has returned their last status.
         self._finished_workflows: deque[Workflow] = deque(maxlen=MOST_FINISHED)
-        observer = observer or Observer()
+        self._observer = observer = observer or Observer()
         self._timers = Timers(store.workflows, self._touched)
         self._alerting = AlertLifecycle(
             source, engine_tag(settings), store.owners, self._timers, observer, self._on_limit
@@ -71,9 +71,7 @@ class Engine:
         )
         self._forecaster = Forecaster(store.workflows, store.owners)
         detectors = [make(context) for make in DETECTORS]
-        self._hooks = Hooks(
-            detectors, lambda run: observer.run_ended(partial(self._status, run, brief=False))
-        )
+        self._hooks = Hooks(detectors, self._after_run)
         kept_after_end = {detector.name for detector in detectors if detector.outlives_workflow}
         self._tracker = WorkflowTracker(
             context,
@@ -204,6 +202,10 @@ class Engine:
             for hook in self._hooks.report:
                 hook(workflow, status)
         return status
+
+    def _after_run(self, workflow: Workflow) -> None:
+        self._observer.run_ended(partial(self._status, workflow, brief=False))
+        self._store.forget_unused(workflow.now)
 
     def _register(self, detector: Detector) -> None:
         self._alerting.register(detector.name, detector.kind, detector.describe)

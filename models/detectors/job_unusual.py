@@ -9,6 +9,7 @@ from condorwatch.models.alerts.wording import AlertText, group_key, subject
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.job_groups import MOST_TYPES
 from condorwatch.models.learners.unusual_job import RECURRING, STRONG, Finding, UnusualJob
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import SUCCEEDED, AttemptEvidence, Job, Problem, Workflow
 from condorwatch.schema.alerts import Severity
@@ -28,13 +29,16 @@ class Peers(Struct):
     """What one type's jobs use, over an owner's runs of one workflow."""
 
     model: UnusualJob = field(default_factory=UnusualJob)
-    last_used: float = 0.0
 
 
 class OwnerPeers(Struct):
     """An owner's models. One program may do other work in another workflow, so both name one."""
 
     types: dict[str, Peers] = {}
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        sweep.drop_unused(self.types, Peers())
+        return bool(self.types)
 
 
 PEERS = Memory("UnusualJobPeers", OwnerPeers)
@@ -130,7 +134,6 @@ class JobUnusual(Detector):
             drop_older_half(types, MOST_TYPES)
             peers = Peers()
         types[key] = peers
-        peers.last_used = workflow.now
         return peers.model
 
     def _report(

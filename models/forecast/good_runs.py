@@ -5,6 +5,7 @@ from typing import Final
 from msgspec import Struct
 
 from condorwatch.models.forecast.history import EarlierRun
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Owner, Workflow
 
@@ -18,6 +19,24 @@ class GoodRuns(Struct):
     """The name that was used last comes last, and so does its newest run."""
 
     by_name: dict[str, list[EarlierRun]] = {}
+    stages: int = 0  # in all of those runs
+
+    def put(self, name: str, runs: list[EarlierRun]) -> None:
+        self._drop(name)
+        self.by_name[name] = runs
+        self.stages += _stages(runs)
+        while len(self.by_name) > (MOST_NAMES if self.stages <= MOST_KEPT_STAGES else 1):
+            self._drop(next(iter(self.by_name)))
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        for name, runs in list(self.by_name.items()):
+            if runs[-1].began <= sweep.now - KEPT_S:
+                self._drop(name)
+        return bool(self.by_name)
+
+    def _drop(self, name: str) -> None:
+        if runs := self.by_name.pop(name, None):
+            self.stages -= _stages(runs)
 
 
 GOOD_RUNS = Memory("GoodRuns", GoodRuns)
@@ -32,17 +51,8 @@ def other_runs(owner: Owner, workflow: Workflow) -> list[EarlierRun]:
 
 def remember(owner: Owner, workflow: Workflow, run: EarlierRun) -> None:
     runs = [*other_runs(owner, workflow), run][-KEPT_RUNS:]
-    by_name = GOOD_RUNS.of(owner).by_name
-    is_new = by_name.pop(workflow.facts.name, None) is None
-    by_name[workflow.facts.name] = runs
-    if is_new or len(run.stages) > 1:
-        _drop_oldest(by_name, run.began - KEPT_S)
+    GOOD_RUNS.of(owner).put(workflow.facts.name, runs)
 
 
-def _drop_oldest(by_name: dict[str, list[EarlierRun]], used_before: float) -> None:
-    stages = sum(len(run.stages) for runs in by_name.values() for run in runs)
-    for name, runs in list(by_name.items())[:-1]:
-        fits = stages <= MOST_KEPT_STAGES and len(by_name) <= MOST_NAMES
-        if fits and runs[-1].began > used_before:
-            return
-        stages -= sum(len(run.stages) for run in by_name.pop(name))
+def _stages(runs: list[EarlierRun]) -> int:
+    return sum([len(run.stages) for run in runs])

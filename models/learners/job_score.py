@@ -107,7 +107,7 @@ class JobScore(Learner, base.AnomalyDetector):
                 * (excess if excess > 1.0 else 1.0)
             )
             if learn and host:
-                if jobs == 1.0:
+                if self.hosts.pop(host, None) is None:
                     drop_older_half(self.hosts, self.capacity)
                 self.hosts[host] = jobs, host_run, host_in, host_out, host_cpu
         if learn:

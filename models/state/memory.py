@@ -4,6 +4,7 @@ from typing import Any, Final, Generic, TypeVar
 
 import msgspec
 
+from condorwatch.models.state.forgetting import Learned, Sweep
 from condorwatch.models.state.structs import Owner, Workflow
 
 Content = TypeVar("Content", bound=msgspec.Struct)
@@ -15,7 +16,7 @@ class Memory(Generic[Content]):
     """Declares one piece of state. Checkpoints hold its key and field names, so never change them.
 
     The struct may contain JSON values with finite numbers, other structs, and learners that have
-    `to_state()` and the class method `from_state(state)`.
+    `to_state()` and the class method `from_state(state)`. In an owner, it must be `Learned`.
     """
 
     def __init__(self, key: str, struct: type[Content]) -> None:
@@ -28,7 +29,9 @@ class Memory(Generic[Content]):
         """Returns the holder's state, which is created or decoded on first use."""
         found = holder.memory.get(self.key)
         if type(found) is not self._struct:
-            found = holder.memory[self.key] = self._struct() if found is None else self._load(found)
+            found = holder.memory[self.key] = (
+                self._struct() if found is None else _load(found, self._struct)
+            )
         return found
 
     def get(self, holder: Workflow | Owner) -> Content | None:
@@ -38,8 +41,19 @@ class Memory(Generic[Content]):
     def forget(self, holder: Workflow | Owner) -> None:
         holder.memory.pop(self.key, None)
 
-    def _load(self, text: msgspec.Raw) -> Content:
-        return msgspec.json.decode(text, type=self._struct, dec_hook=_load_learner)
+
+def forget_unused(holder: Workflow | Owner, sweep: Sweep) -> None:
+    """Sweeps each of the holder's `Learned` memories, and drops those that are left empty."""
+    for key, found in list(holder.memory.items()):
+        struct = MEMORY_TYPES.get(key)
+        if struct and issubclass(struct, Learned):
+            holder.memory[key] = learned = found if type(found) is struct else _load(found, struct)
+            if not learned.forget_unused(sweep):
+                del holder.memory[key]
+
+
+def _load(text: msgspec.Raw, struct: type[Content]) -> Content:
+    return msgspec.json.decode(text, type=struct, dec_hook=_load_learner)
 
 
 def _load_learner(learner_type: Any, state: object) -> object:

@@ -9,11 +9,14 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from condorwatch.models.state.forgetting import SWEEP_GAP_S, Sweep
+from condorwatch.models.state.memory import forget_unused
 from condorwatch.models.state.seen_offsets import Generation, SeenOffsets
 from condorwatch.models.state.structs import Job, Owner, Workflow, shared
 from condorwatch.schema.transitions import NewerSchemaError, WorkflowFacts
 
 FORMAT: Final = 1
+SWEEPS_DUE_S: Final = 86400  # how often owners are looked at, so that their sweeps are spread out
 JOBS_PER_PART: Final = 5000  # so that a dump or a restore needs little memory beyond the state
 Pack = Callable[[bytes], bytes]
 Content = TypeVar("Content")
@@ -32,6 +35,7 @@ class Source(Struct):
     tick: float = 0.0  # the time of the last one
     ahead: list[str] = []  # workflows whose clock is ahead since the source's was set back
     ending: str = ""  # the event that retired or expired it, until it returns
+    next_sweep: float = 0.0  # when the owners are next looked at
 
 
 class StoredPart(Struct, Generic[Content]):
@@ -56,6 +60,21 @@ class Store:
     def note_owner(self, name: str) -> None:
         """Makes the next dump include the owner, even if none of their workflows changed."""
         self._changed_owners.add(name)
+
+    def forget_unused(self, now: float) -> None:
+        """Sweeps the owners that are due. The site's memory goes with the owner without a name."""
+        if now < self.source.next_sweep:
+            return
+        self.source.next_sweep = now + SWEEPS_DUE_S
+        for name, owner in self.owners.items():
+            if now < owner.next_sweep or (name and not owner.memory):
+                continue
+            if owner.next_sweep:  # or else it is new, and short logs are spared the sweep
+                owner.sweeps += 1
+                for holder in (owner,) if name else (owner, self.workflows[""]):
+                    forget_unused(holder, Sweep(owner.sweeps, now))
+            owner.next_sweep = now + SWEEP_GAP_S
+            self.note_owner(name)
 
     def forget(self, workflow: Workflow) -> None:
         self._changed_owners.add(workflow.owner)

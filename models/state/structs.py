@@ -145,6 +145,8 @@ class Owner(Struct):
     memory: dict[str, Remembered] = {}
     workflows: int = 0
     open_alerts: int = 0
+    sweeps: int = 0  # how often what is unused has been forgotten
+    next_sweep: float = 0.0
 
 
 class Workflow(Struct):

@@ -19,6 +19,7 @@ from condorwatch.models.detectors.host_failing.suspects import (
     SUSPECTS,
     SuspectHost,
 )
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import FAILED, HELD, SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.alerts import Severity
@@ -42,12 +43,15 @@ class GlideinSites(Struct):
     """The site of each host on which an owner's jobs have lately started."""
 
     by_host: dict[str, str] = {}
-    last_used: float = 0.0
 
-    def note(self, host: str, site: str, now: float) -> None:
+    def note(self, host: str, site: str) -> None:
         if self.by_host.pop(host, None) is None:
             drop_older_half(self.by_host, MOST_GLIDEINS)
-        self.by_host[host], self.last_used = site, now
+        self.by_host[host] = site
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        sweep.drop_unused(self.by_host, "")
+        return bool(self.by_host)
 
 
 SITES = Memory("GlideinSites", GlideinSites)
@@ -74,7 +78,7 @@ class BlackHole(Detector):
                 self._failed(workflow, job, transition, host, transition.reason)
             return
         if transition.site:
-            SITES.of(self.owners[workflow.owner]).note(host, transition.site, workflow.now)
+            SITES.of(self.owners[workflow.owner]).note(host, transition.site)
         if SUSPECTS.key in self._site.memory and (job := workflow.jobs.get(transition.job or "")):
             self._started(workflow, job, host)
 

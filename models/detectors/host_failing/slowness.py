@@ -10,8 +10,9 @@ from condorwatch.models.alerts.wording import AlertText
 from condorwatch.models.detectors.base import Detector
 from condorwatch.models.detectors.host_tables import claim_host
 from condorwatch.models.detectors.job_groups import identity
-from condorwatch.models.learners.job_score import JobScore
+from condorwatch.models.learners.job_score import NO_RECORD, JobScore
 from condorwatch.models.learners.statistics import MovingMean
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import SUCCEEDED, Job, Problem, Workflow
 from condorwatch.schema.transitions import Transition
@@ -40,6 +41,12 @@ class JobScores(Struct):
     well_on: str = ""  # the host of the latest job with a low score
     well_at: float = 0.0
 
+    def forget_unused(self, sweep: Sweep) -> bool:
+        sweep.drop_unused(self.model.identities, list(NO_RECORD))
+        sweep.drop_unused(self.model.types, list(NO_RECORD))
+        sweep.drop_unused(self.model.hosts, NO_RECORD)
+        return bool(self.model.types)
+
 
 SCORES = Memory("Scores", JobScores)
 
@@ -67,6 +74,11 @@ class SlowHosts(Struct):
     def forget(self, host: str) -> None:
         self.streaks.pop(host, None)
         self.owners.pop(host, None)
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        for host in sweep.drop_unused(self.streaks, SlowStreak()):
+            self.owners.pop(host, None)
+        return bool(self.streaks)
 
 
 SLOW_HOSTS = Memory("SlowHosts", SlowHosts)

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from condorwatch.models.detectors.host_tables import claim_host
 from condorwatch.models.detectors.job_slow.limits import OWN_MARGIN, RunningJob, RunTimeLimits
 from condorwatch.models.learners.repeats import Repeats
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Job, Workflow
 
@@ -32,6 +33,11 @@ class HostPaces(Struct):
         for other in claim_host(paces.recent, self.owners, host, owner, paces.capacity):
             paces.forget(other)
         paces.update(host, pace)
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        for host in sweep.drop_unused(self.paces.recent, []):
+            self.owners.pop(host, None)
+        return bool(self.paces.recent)
 
 
 HOST_SLOWDOWNS = Memory("HostPaces", HostPaces)

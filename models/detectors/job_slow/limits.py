@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from condorwatch.models.learners.repeats import Repeats
 from condorwatch.models.learners.run_time import RunTime
 from condorwatch.models.learners.statistics import MovingMean
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER
 
@@ -94,6 +95,12 @@ class OwnerRunTimes(Struct):
     types: dict[str, TypeHistory] = {}
     identities: Repeats = field(default_factory=Repeats)
     arguments: Repeats = field(default_factory=lambda: Repeats(capacity=2000))
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        sweep.drop_unused(self.types, TypeHistory())
+        sweep.drop_unused(self.identities.recent, [])
+        sweep.drop_unused(self.arguments.recent, [])
+        return bool(self.types)
 
 
 RUN_TIMES = Memory("History", OwnerRunTimes)

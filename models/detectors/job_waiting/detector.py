@@ -81,10 +81,11 @@ class JobWaiting(DelayDetector):
         if queue and ordinary:
             queue.slots, queue.freed, queue.last_started = workflow.counts.running, 0.0, job.id
             types = WAITS.of(self.owners[workflow.owner]).types
-            waits = types.get(job_type)
+            waits = types.pop(job_type, None)
             if waits is None:
                 drop_older_half(types, MOST_TYPES)
-                waits = types[job_type] = QueueWait()
+                waits = QueueWait()
+            types[job_type] = waits
             queued = job.submitted or idle_since  # a job keeps its place when it is interrupted
             waits.update(queued, queued + job.since - idle_since)
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from condorwatch.models.detectors.job_groups import MOST_TYPES
 from condorwatch.models.learners.queue_wait import QueueWait
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import NEVER, Workflow
 from condorwatch.schema.transitions import Mismatch
@@ -41,6 +42,10 @@ class OwnerWaits(Struct):
     """Queue waits by type over all of an owner's workflows, so that a lone job has peers."""
 
     types: dict[str, QueueWait] = {}
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        sweep.drop_unused(self.types, QueueWait())
+        return bool(self.types)
 
 
 WAITS = Memory("Waits", OwnerWaits)

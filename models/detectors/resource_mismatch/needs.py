@@ -8,6 +8,7 @@ from condorwatch.caches import drop_older_half
 from condorwatch.models.learners.disk_and_cpus import CpuNeed, DiskUse
 from condorwatch.models.learners.memory_shift import MemoryShift
 from condorwatch.models.learners.memory_use import MemoryUse
+from condorwatch.models.state.forgetting import Sweep
 from condorwatch.models.state.memory import Memory
 from condorwatch.models.state.structs import Workflow
 from condorwatch.schema.transitions import Usage
@@ -51,7 +52,6 @@ class EarlierNeeds(Struct):
 
     needs: Needs = field(default_factory=Needs)
     shift: MemoryShift = field(default_factory=MemoryShift)
-    last_used: float = 0.0
     # Of its latest job. They help to tell whether a type with the same name is the same work.
     path: str = ""
     request_mb: int | None = None
@@ -66,10 +66,13 @@ class OwnerNeeds(Struct):
         if (earlier := self.types.pop(name, None)) is None:
             drop_older_half(self.types, MOST_OWNER_TYPES)
             earlier = EarlierNeeds()
-        earlier.last_used, earlier.path = workflow.now, workflow.facts.path
-        earlier.request_mb = request_mb
+        earlier.path, earlier.request_mb = workflow.facts.path, request_mb
         self.types[name] = earlier
         return earlier
+
+    def forget_unused(self, sweep: Sweep) -> bool:
+        sweep.drop_unused(self.types, EarlierNeeds())
+        return bool(self.types)
 
 
 OWNER_NEEDS = Memory("OwnerNeeds", OwnerNeeds)
