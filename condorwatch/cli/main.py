@@ -20,6 +20,7 @@ COMMANDS = {
     "jobs": "Print a row for each job, failures first.",
     "ship": "Publish this access point's transitions to Kafka.",
     "worker": "Turn transitions into alerts. Start more to scale out.",
+    "runs": "List the site's running and past workflows.",
     "alerts": "Print each alert in its newest state.",
     "report": "Print what failed in a period, what it cost, and who wastes the pool.",
     "replay": "Run the detectors again on stored transitions.",

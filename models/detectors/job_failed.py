@@ -57,6 +57,9 @@ class JobFailed(RerunDetector):
         diagnosis = diagnosis_of(transition)
         stage = "program" if diagnosis.crashed else STAGES.get(transition.event, "job")
         key = self._key(workflow, job, stage, diagnosis)
+        earlier = None if job.node else self.firing(workflow, key)
+        if earlier and job.submitted > earlier.changed + self.settings.expire_after:
+            self.resolve(workflow, "expired", key)  # or nobody would be told of the new failures
         failures = workflow.node_failures.get(job.node or "")
         will_retry = bool(failures and 0 < failures.failures <= job.facts.retries)
         final_code = (

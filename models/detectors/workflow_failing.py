@@ -13,7 +13,8 @@ from condorwatch.schema.transitions import Transition
 
 LEAST_FAILURES: Final = 5  # fewer are covered well enough by their own alerts
 LEAST_OF_SMALL: Final = 3  # if that is half of the whole workflow
-LEAST_LEFT: Final = 3  # with less work left to stop, this only repeats the failures' own alerts
+# With fewer jobs yet to start and fewer running, it only repeats the failures' own alerts.
+LEAST_LEFT, LEAST_RUNNING = 3, 10
 CRITICAL_SHARE: Final = 0.5  # most of the work is being wasted
 RESOLVE_BELOW: Final = 0.75  # of `failing_share`, so that the alert does not flap
 
@@ -66,7 +67,8 @@ class WorkflowFailing(Detector):
         if problem and problem.evidence["failed"] == failed:
             return
         severity: Severity = problem.severity if problem else "info"
-        if total - failed - workflow.done >= LEAST_LEFT and severity != "critical":
+        worth_stopping = total - tried >= LEAST_LEFT or counts.running >= LEAST_RUNNING
+        if worth_stopping and severity != "critical":
             critical = share >= CRITICAL_SHARE and failed >= 2 * LEAST_FAILURES
             severity = "critical" if critical else "warning"
         evidence = {"failed": failed, "tried": tried, "total": total}

@@ -211,7 +211,9 @@ CASES = LONG_CASES | {
         event="failed",
     ),
     "most-fail": Case(
-        plain("[ $1 -lt 20 ] && exit 1; sleep 600", NUMBERED, queue=22),
+        plain(
+            "[ $1 -lt 20 ] && exit 1; sleep 600", NUMBERED, "requirements = ProcId < 22", queue=25
+        ),
         expected={"workflow_failing": {}},
     ),
 }

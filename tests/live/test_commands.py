@@ -71,6 +71,13 @@ RUNS = {
         " $(grep -q '^RequestMemory = 64$' $_CONDOR_JOB_AD && echo 600 || echo 1)",
         "periodic_hold = MemoryUsage > RequestMemory",
     ),
+    "idle-too": plain(
+        "true",
+        "requirements = RequestMemory >= 100",
+        "periodic_hold = ProcId == 0 && RequestMemory < 100",
+        'periodic_hold_reason = "Job has gone over memory limit of 64 megabytes"',
+        queue=3,
+    ),
     "ladder": plain(
         "true",
         *submit_lines(KILLED_ONCE, Advice(128, (256, 512), has_retry_command=False)),
@@ -210,6 +217,11 @@ def test_a_job_that_outgrew_its_memory_gets_enough(runs):
     assert "requested 64 MB" in alert["summary"]
     runs.run(alert)
     runs.wait_for_success("hungry")
+
+
+def test_idle_jobs_are_raised_with_the_one_that_was_held(runs):
+    runs.run(runs.alert("idle-too", "job_held"))
+    runs.wait_for_success("idle-too", jobs=3)
 
 
 def test_the_ladder_for_an_older_schedd_climbs_by_itself(runs):

@@ -145,6 +145,15 @@ def test_a_failing_workflow_warns_only_while_work_is_left_to_stop(run, waiting, 
     assert alert.severity == severity
 
 
+def test_a_failure_of_a_much_later_submission_is_news(run):
+    run.job(None, 0)  # it keeps the run going
+    run.job(None, 0, 5, "failed")
+    run.job(None, 10 * DAY, 5, "failed")
+    records = run.records("job_failed", until=10 * DAY + 60)
+    assert [each.status for each in records] == ["firing", "resolved", "firing"]
+    assert records[-1].count == 1
+
+
 def test_stopping_a_failing_workflow_names_all_of_its_live_clusters(run):
     live = [run.job(None, 0).partition(".")[0] for _ in range(2)]
     for _ in range(6):
