@@ -67,7 +67,10 @@ class WorkflowFailing(Detector):
         if problem and problem.evidence["failed"] == failed:
             return
         severity: Severity = problem.severity if problem else "info"
-        worth_stopping = total - tried >= LEAST_LEFT or counts.running >= LEAST_RUNNING
+        of_unknown_size = workflow.facts.dag and not (workflow.total or workflow.facts.nodes)
+        worth_stopping = (
+            total - tried >= LEAST_LEFT or counts.running >= LEAST_RUNNING or of_unknown_size
+        )
         if worth_stopping and severity != "critical":
             critical = share >= CRITICAL_SHARE and failed >= 2 * LEAST_FAILURES
             severity = "critical" if critical else "warning"
