@@ -1,6 +1,5 @@
 """Works out a job's events from its ads, for a job that is in no log that we read."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
@@ -87,14 +86,6 @@ def hold_of(ad: Ad, time: float) -> Transition:
     hold.reason = text(ad, "HoldReason")
     hold.code, hold.subcode = integer(ad, "HoldReasonCode"), integer(ad, "HoldReasonSubCode")
     hold.usage = usage_in(ad, hold.reason)
-    resident = integer(ad, "ResidentSetSize")  # in KiB; MemoryUsage is an expression of it
-    amounts = {
-        "used_mb": resident and math.ceil(resident / 1024),
-        "requested_mb": integer(ad, "RequestMemory"),
-        "used_disk_kb": integer(ad, "DiskUsage"),
-        "requested_disk_kb": integer(ad, "RequestDisk"),
-    }
-    hold.detail = {name: amount for name, amount in amounts.items() if amount} or None
     return hold
 
 

@@ -111,10 +111,10 @@ class LineReader:
                 self._match = match
                 self._line = offset + match.start()
                 handler, groups = handlers[match.lastindex]
-                handler(
-                    self,
-                    *[(match[each] or b"").decode(errors="backslashreplace") for each in groups],
-                )
+                texts = [
+                    (match[each] or b"").decode("utf-8", "backslashreplace") for each in groups
+                ]
+                handler(self, *texts)
 
     def _message(self) -> str:
         """The current line, without its header."""

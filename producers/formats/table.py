@@ -26,7 +26,8 @@ _DAG_INPUT: Final = re.compile(rb"DAG Input file is ([^\r\n]{1,1000})")
 
 
 def _starts_with_event(head: bytes) -> bool:
-    return bool(HEADER.search(head, 0, 100) or _AD_EVENT.search(head))
+    in_text = HEADER.search(head, 0, 100)
+    return bool(in_text or (b"EventTypeNumber" in head and _AD_EVENT.search(head)))
 
 
 def _has_events(head: bytes) -> bool:

@@ -11,13 +11,6 @@ _SUCCESSES: Final[dict[str, str]] = {
 }
 _KILLED: Final = (9, 137)  # SIGKILL, and how a shell reports it
 _MEMORY_KEYS: Final = ("used_mb", "requested_mb", "allocated_mb")
-_DISK_KEYS: Final = ("used_disk_kb", "requested_disk_kb")
-
-
-def set_usage(eviction: Transition, memory: Sequence[int], disk: Sequence[int]) -> None:
-    """Notes what was used and requested, which a hold that follows does not repeat."""
-    sizes = (*zip(_MEMORY_KEYS, memory, strict=False), *zip(_DISK_KEYS, disk, strict=False))
-    eviction.detail = dict(sizes) or None
 
 
 def set_termination(

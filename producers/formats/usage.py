@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Final
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from condorwatch.schema.transitions import LARGEST_AMOUNT, Resources, Usage
 KB_PER_MB: Final = 1024
 Figures = tuple[object, object, object]  # used, requested and allocated
 NO_FIGURES: Final[Figures] = (None, None, None)
+_NUMBERS: Final = (int, float)
 _NO_RESOURCES: Final = Resources()
 _NO_USAGE: Final = Usage()
 
@@ -23,15 +23,11 @@ _RESOURCE: Final = re.compile(r"(gpu.?)?(memory|disk)", re.IGNORECASE)
 _HOST: Final = re.compile(r"Error from \S++")  # whose name may have those words
 
 
-def figure(value: object) -> float | None:
-    """None for an expression, and for a number that a worker would refuse."""
-    return value if isinstance(value, int | float) and 0 <= value <= LARGEST_AMOUNT else None
-
-
 def amount(value: object, per_unit: int = 1) -> int | None:
-    """A figure rounded up to whole units."""
-    number = figure(value)
-    return None if number is None else math.ceil(number / per_unit)
+    """Rounds up to whole units. None for an expression, and a number that a worker would refuse."""
+    if isinstance(value, _NUMBERS) and 0 <= value <= LARGEST_AMOUNT:
+        return math.ceil(value / per_unit)
+    return None
 
 
 def resources(memory_mb: object, disk_kb: object, cpus: object, gpus: object) -> Resources | None:
@@ -43,9 +39,8 @@ def resources(memory_mb: object, disk_kb: object, cpus: object, gpus: object) ->
 
 def usage_of(rows: Mapping[str, Figures], sent: object, received: object) -> Usage | None:
     """`rows` has the figures of each resource, under HTCondor's name for it in lower case."""
-    memory, disk, cpus, gpus, gpu_memory = (
-        rows.get(name, NO_FIGURES) for name in ("memory", "disk", "cpus", "gpus", "gpusmemory")
-    )
+    memory, disk = rows.get("memory", NO_FIGURES), rows.get("disk", NO_FIGURES)
+    cpus, gpus = rows.get("cpus", NO_FIGURES), rows.get("gpus", NO_FIGURES)
     usage = Usage(
         amount(memory[0]) or None,  # 0 means that the job ended before it was first measured
         amount(disk[0], KB_PER_MB),
@@ -55,14 +50,10 @@ def usage_of(rows: Mapping[str, Figures], sent: object, received: object) -> Usa
         resources(memory[1], disk[1], cpus[1], gpus[1]),
         resources(memory[2], disk[2], cpus[2], gpus[2]),
     )
-    if figure(gpus[1]) or figure(gpus[2]):
-        usage = replace(usage, gpus=_average(gpus[0]), gpu_memory_mb=amount(gpu_memory[0]))
+    if amount(gpus[1]) or amount(gpus[2]):
+        gpu_memory = amount(rows.get("gpusmemory", NO_FIGURES)[0])
+        usage = replace(usage, gpus=_average(gpus[0]), gpu_memory_mb=gpu_memory)
     return None if usage == _NO_USAGE else usage
-
-
-@lru_cache(maxsize=2**12)
-def sample_of(memory_mb: bytes | int) -> Usage:
-    return Usage(int(memory_mb))
 
 
 def with_peak(usage: Usage | None, memory_mb: int) -> Usage:
@@ -92,5 +83,6 @@ def with_reason(usage: Usage | None, reason: str) -> Usage | None:
 
 def _average(value: object) -> float | None:
     """To two decimal places, as in a text log."""
-    number = figure(value)
-    return None if number is None else round(float(number), 2)
+    if isinstance(value, _NUMBERS) and amount(value) is not None:
+        return round(float(value), 2)
+    return None

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any, Final
 
 import msgspec
@@ -21,8 +22,8 @@ from condorwatch.producers.formats.eventlog.codes import (
 )
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED
 from condorwatch.producers.formats.eventlog.text import NODE, USAGE
-from condorwatch.producers.formats.termination import set_termination, set_usage
-from condorwatch.producers.formats.usage import amount, sample_of, usage_of
+from condorwatch.producers.formats.termination import set_termination
+from condorwatch.producers.formats.usage import amount, usage_of
 from condorwatch.schema.transitions import Event, Transition, Usage
 from condorwatch.text import escaped_source
 
@@ -37,8 +38,14 @@ _TRANSFERS: Final[dict[int | None, str]] = {
 _COMPLETE: Final = 1  # the `Completion` of a factory that made all of its jobs
 _USAGE: Final = re.compile(USAGE)
 # An XML log is not a well-formed document. A pattern reads it, and never expands an entity.
-_ATTRIBUTE: Final = re.compile(r'<a n="(\w{1,64})"><([sirb])(?: v="(\w)"/|>([^<]*+))')
-_XML_TYPES: Final[dict[str, Callable[[str], object]]] = {"i": int, "r": float, "s": html.unescape}
+_ATTRIBUTE_START: Final = b'<a n="'
+_ATTRIBUTE: Final = re.compile(rb'(\w{1,64}+)"><([sirb])(?: v="(\w)"/|>([^<]*+))')
+_XML_TYPES: Final[dict[bytes, Callable[[bytes], object]]] = {
+    b"i": int,
+    b"r": float,
+    b"s": lambda text: html.unescape(text.decode(errors="backslashreplace")),
+}
+_USUAL_SIZE: Final = 4096  # bytes; a longer event is kept out of the cache, which so stays small
 
 _MAX_NUMBER: Final = 2**34  # HTCondor writes 32-bit numbers, so a larger one is damage
 Number = Annotated[int, msgspec.Meta(ge=-_MAX_NUMBER, le=_MAX_NUMBER)]
@@ -116,22 +123,28 @@ class EventAd(msgspec.Struct, gc=False):
 
 
 _JSON: Final = msgspec.json.Decoder(EventAd)
-_WANTED: Final = frozenset(EventAd.__struct_fields__)
+_WANTED: Final = {name.encode(): name for name in EventAd.__struct_fields__}
 
 
 def decode_ad(record: bytes) -> EventAd:
     """Raises `ValueError` if the record is not one whole event."""
     try:
         if record.startswith(b"{"):
-            return _JSON.decode(escaped_source(record))
+            return _JSON.decode(record if record.isascii() else escaped_source(record))
     except RecursionError:
         raise ValueError("nested too deeply") from None
-    ad: dict[str, Any] = {
-        name: flag == "t" if kind == "b" else _XML_TYPES[kind](value)
-        for name, kind, flag, value in _ATTRIBUTE.findall(record.decode(errors="backslashreplace"))
-        if name in _WANTED
-    }
-    return msgspec.convert(ad, EventAd)
+    read = _known_attribute if len(record) < _USUAL_SIZE else _attribute
+    return msgspec.convert(dict(filter(None, map(read, record.split(_ATTRIBUTE_START)))), EventAd)
+
+
+def _attribute(source: bytes) -> tuple[str, object] | None:
+    if not (found := _ATTRIBUTE.match(source)) or found[1] not in _WANTED:
+        return None
+    name, kind, flag, value = found.groups(b"")
+    return _WANTED[name], flag == b"t" if kind == b"b" else _XML_TYPES[kind](value)
+
+
+_known_attribute: Final = lru_cache(maxsize=2**13)(_attribute)  # most recur from event to event
 
 
 def to_transition(ad: EventAd) -> Transition | None:
@@ -143,7 +156,11 @@ def to_transition(ad: EventAd) -> Transition | None:
     job = job_id(ad.Cluster, ad.Proc)
     if event is None or not ad.CriticalError or not (job or event == Event.POST_FAILED):
         return None
-    transition = Transition(0, event, job=job or None, node=_node(ad))
+    transition = Transition(0, event, "", 0, "", job or None)
+    if number == _TRANSFER:
+        return transition
+    if ad.DAGNodeName or ad.LogNotes or ad.StructuredNotes:
+        transition.node = _node(ad)
     reason = ad.HoldReason or ad.Reason or ad.Message or ad.ErrorMsg or ad.DisconnectReason
     transition.reason = reason or None
     if ad.HoldReasonCode is None:
@@ -164,11 +181,9 @@ def to_transition(ad: EventAd) -> Transition | None:
     if event in (Event.FAILED, Event.EVICTED):
         transition.usage = _usage(ad)
     elif event == Event.SAMPLED:
-        transition.usage = sample_of(amount(ad.MemoryUsage) or 0)
-    if event == Event.EVICTED:
-        set_usage(transition, _memory(ad), _sizes(ad.DiskUsage, ad.RequestDisk, ad.Disk))
-        if ad.Checkpointed and not transition.code:
-            transition.code = CHECKPOINTED
+        transition.usage = Usage(amount(ad.MemoryUsage))
+    if ad.Checkpointed and event == Event.EVICTED and not transition.code:
+        transition.code = CHECKPOINTED
     if ad.GridResource:
         named = {"resource": ad.GridResource, "grid_job": ad.GridJobId}
         transition.detail = {key: value[:MAX_NAME] for key, value in named.items() if value}
@@ -192,18 +207,20 @@ def _ended(transition: Transition, ad: EventAd) -> None:
     signal = ad.TerminatedBySignal if exit_code is None and ad.TerminatedBySignal >= 0 else None
     usage = _USAGE.match(ad.RunRemoteUsage.encode())
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
-    set_termination(transition, exit_code, signal, cpu, _memory(ad))
+    set_termination(transition, exit_code, signal, cpu, () if exit_code == 0 else _memory(ad))
 
 
 def _usage(ad: EventAd) -> Usage | None:
-    gpus = (ad.GPUsAverageUsage, ad.GpusAverageUsage, ad.GPUsUsage, ad.GpusUsage)
     rows = {
         "memory": (ad.MemoryUsage, ad.RequestMemory, ad.Memory),
         "disk": (ad.DiskUsage, ad.RequestDisk, ad.Disk),
         "cpus": (ad.CpusUsage, ad.RequestCpus, ad.Cpus),
-        "gpus": (_first(*gpus), ad.RequestGPUs or ad.RequestGpus, ad.GPUs or ad.Gpus),
-        "gpusmemory": (_first(ad.GPUsMemoryUsage, ad.GpusMemoryUsage), None, None),
     }
+    requested, allocated = ad.RequestGPUs or ad.RequestGpus, ad.GPUs or ad.Gpus
+    if requested or allocated:
+        used = _first(ad.GPUsAverageUsage, ad.GpusAverageUsage, ad.GPUsUsage, ad.GpusUsage)
+        rows["gpus"] = used, requested, allocated
+        rows["gpusmemory"] = _first(ad.GPUsMemoryUsage, ad.GpusMemoryUsage), None, None
     return usage_of(rows, ad.SentBytes, ad.ReceivedBytes)
 
 
@@ -218,10 +235,7 @@ def _site(ad: EventAd) -> str | None:
 
 
 def _memory(ad: EventAd) -> list[int]:
-    return _sizes(ad.MemoryUsage, ad.RequestMemory, ad.Memory)
-
-
-def _sizes(*sizes: Any) -> list[int]:
+    sizes = ad.MemoryUsage, ad.RequestMemory, ad.Memory
     known = all(isinstance(size, int | float) and 0 <= size < _MAX_NUMBER for size in sizes)
     return [*map(int, sizes)] if known else []
 
@@ -230,5 +244,5 @@ def _node(ad: EventAd) -> str | None:
     notes = ad.StructuredNotes
     if name := ad.DAGNodeName or (notes.DAGNodeName if isinstance(notes, _Notes) else ""):
         return name[:MAX_NAME]
-    found = NODE.search(f"{ad.LogNotes}\n{notes}".encode()) if ad.LogNotes or notes else None
+    found = NODE.search(f"{ad.LogNotes}\n{notes}".encode())
     return found[1].decode(errors="backslashreplace").rstrip() if found else None

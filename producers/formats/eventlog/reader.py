@@ -8,10 +8,10 @@ from condorwatch.producers.faults import fault
 from condorwatch.producers.formats.eventlog.ads import decode_ad, to_transition
 from condorwatch.producers.formats.eventlog.codes import FACTORY_EVENTS, first_job, job_id
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED, ParallelStarts
-from condorwatch.producers.formats.eventlog.running import RunningJobs
-from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, TITLE_SIZE
+from condorwatch.producers.formats.eventlog.running import STOPS, RunningJobs
+from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, SAMPLE, TITLE_SIZE
 from condorwatch.producers.formats.timestamps import TimestampParser
-from condorwatch.schema.transitions import Event, Transition
+from condorwatch.schema.transitions import Event, Transition, Usage
 from condorwatch.text import plural
 
 MAX_EVENT: Final = 2**20  # bytes; real events are far smaller, so a longer one counts as damaged
@@ -35,6 +35,7 @@ _SUBMIT_HOST: Final = re.compile(
     rb'(?:submitted from host|SubmitHost")(?:[^\n]{0,2000}?[?&;]alias=([\w.-]{1,253}+))?'
 )
 _OF_FACTORY: Final = frozenset(b"%03d" % number for number in FACTORY_EVENTS)
+_OF_POST_SCRIPT: Final = (Event.POST_FAILED, Event.POST_SUCCEEDED)
 _ZONE_STEP_S: Final = 900  # time zones differ by multiples of 15 minutes
 
 
@@ -75,7 +76,7 @@ class EventLogReader:
         if before := pieces[0][:-_NUMBER_SIZE]:
             self._read_between(before, offset)
         self._read_text(pieces, offset + len(pieces[0]), suspect=_is_mixed(data))
-        found, self._found = self._running.merge(self._found), []
+        found, self._found = self._found, []
         if self._names_schedd:
             self._name_schedd(found, data, offset)
         if self._parallel is None and b"014" in pieces[1::4]:
@@ -92,8 +93,8 @@ class EventLogReader:
 
     def _read_text(self, pieces: list[bytes], offset: int, suspect: bool) -> None:
         """`pieces` has each event's number, id, timestamp and body, up to the next header."""
-        log, role, parse = self._log, self._role, self._parser.parse
-        append, last_timestamp, time = self._found.append, b"", self._time
+        log, role, parse, running = self._log, self._role, self._parser.parse, self._running
+        append, last_timestamp, time = self._found.append, b"", 0.0
         piece = iter(pieces)
         next(piece)
         for number, raw_id, timestamp, body in zip(piece, piece, piece, piece, strict=True):
@@ -110,25 +111,31 @@ class EventLogReader:
                     if not job and number in _OF_FACTORY:
                         job = first_job(int(raw_id.partition(b".")[0]))
                     if number == b"016":
-                        when = self._post_time(timestamp, time)
-                    elif timestamp != last_timestamp or time is None:
-                        when = time = parse(timestamp)
+                        time, last_timestamp = self._post_time(timestamp), b""
+                    elif timestamp != last_timestamp:
+                        time = self._time = parse(timestamp)
                         last_timestamp = timestamp
-                    else:
-                        when = time
                 except ValueError:
                     whole = usual = False
                 else:
-                    if job or number == b"016":
-                        transition = Transition(when, event, log, start, role, job or None)
+                    if number == b"006":  # most are dropped, so no transition is made for them
+                        sample = SAMPLE.match(body, 0, end)
+                        if sample and running.sample(job, time, memory := int(sample[1])):
+                            append(
+                                Transition(time, event, log, start, role, job, usage=Usage(memory))
+                            )
+                    elif job or number == b"016":
+                        transition = Transition(time, event, log, start, role, job or None)
                         if read_body:
                             read_body(transition, body[:end])
+                            if number == b"001":
+                                running.start(job, time)
+                            elif event in STOPS:
+                                running.stop(transition)
                         append(transition)
             if not usual:
-                self._time = time
                 self._read_rest(body, end if whole else None, start, offset - size)
-                last_timestamp, time = b"", self._time
-        self._time = time
+                last_timestamp = b""
         if len(pieces) > 1 and usual:
             self._in_junk = False
 
@@ -143,7 +150,7 @@ class EventLogReader:
     def _read_between(self, data: bytes, offset: int) -> None:
         """Reads what lies between text events: XML events, JSON events and junk."""
         data, offset, done = b"\n" + data + b"\n", offset - 1, 0
-        openings = [each for each in _AD_STARTS if each in data]
+        openings = [each for each in _AD_STARTS if each[:1] in data and each in data]
         for end in _AD_END.finditer(data):
             start, stop = end.start(1), end.end()
             for opening in openings:
@@ -168,20 +175,32 @@ class EventLogReader:
             ad = decode_ad(record)
             if transition := to_transition(ad):
                 timestamp = ad.EventTime.encode()
-                if transition.event in (Event.POST_FAILED, Event.POST_SUCCEEDED):
-                    transition.time = self._post_time(timestamp, self._time)
+                if transition.event in _OF_POST_SCRIPT:
+                    transition.time = self._post_time(timestamp)
                 else:
                     transition.time = self._time = self._parser.parse(timestamp)
                 transition.log, transition.offset, transition.role = self._log, offset, self._role
-                self._found.append(transition)
-                if self._parallel is None and transition.event == NODE_STARTED:
-                    self._parallel = ParallelStarts()
+                self._keep(transition)
         except ValueError:
             self._skip(offset)
 
-    def _post_time(self, timestamp: bytes, before: float | None) -> float:
+    def _keep(self, transition: Transition) -> None:
+        event, job, time = transition.event, transition.job, transition.time
+        if event == Event.SAMPLED:
+            memory = transition.usage.memory_mb if transition.usage else None
+            if not self._running.sample(job, time, memory or 0):
+                return
+        elif event == Event.STARTED:
+            self._running.start(job, time)
+        elif event in STOPS:
+            self._running.stop(transition)
+        elif event == NODE_STARTED and self._parallel is None:
+            self._parallel = ParallelStarts()
+        self._found.append(transition)
+
+    def _post_time(self, timestamp: bytes) -> float:
         """DAGMan writes POST script events, sometimes in another time zone than the others."""
-        if before is None:
+        if (before := self._time) is None:
             return self._parser.parse(timestamp)
         gap = self._parser.peek(timestamp) - before
         if abs(gap) >= 2 * _ZONE_STEP_S:

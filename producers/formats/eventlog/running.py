@@ -14,8 +14,7 @@ NEWS_GROWTH: Final = 1.5  # so that even a job that grows to 100 GB sends only 1
 SAME_STOP_S: Final = 30  # an eviction and a hold this close together stop the same attempt
 _KEPT_JOBS: Final = 200_000  # more than one access point runs at a time
 
-_STOPS: Final = frozenset({Event.SUCCEEDED, Event.FAILED, Event.EVICTED, Event.HELD, Event.REMOVED})
-_CONCERNED: Final = _STOPS | {Event.STARTED, Event.SAMPLED}
+STOPS: Final = frozenset({Event.SUCCEEDED, Event.FAILED, Event.EVICTED, Event.HELD, Event.REMOVED})
 
 
 class _Attempt(Struct, gc=False):
@@ -26,40 +25,31 @@ class _Attempt(Struct, gc=False):
 
 
 class RunningJobs:
-    """Drops the samples that tell nothing new, and completes the usage at an attempt's end."""
+    """Says which samples tell something new, and completes the usage at an attempt's end."""
 
     __slots__ = ("_attempts",)
 
     def __init__(self) -> None:
         self._attempts: dict[str | None, _Attempt] = {}
 
-    def merge(self, transitions: list[Transition]) -> list[Transition]:
-        attempts, kept = self._attempts, []
-        for each in transitions:
-            if (event := each.event) in _CONCERNED:
-                if event == Event.STARTED:
-                    attempts[each.job] = _Attempt(each.time + NEWS_AFTER_S)
-                elif event != Event.SAMPLED:
-                    self._stop(each)
-                elif not self._is_news(each):
-                    continue
-            kept.append(each)
-        drop_older_half(attempts, _KEPT_JOBS)
-        return kept
+    def start(self, job: str | None, time: float) -> None:
+        self._attempts[job] = _Attempt(time + NEWS_AFTER_S)
+        if len(self._attempts) > _KEPT_JOBS:
+            drop_older_half(self._attempts, _KEPT_JOBS)
 
-    def _is_news(self, sample: Transition) -> bool:
-        """Nothing is known of a job whose start is not in this log, so its samples are dropped."""
-        attempt = self._attempts.get(sample.job)
-        memory = sample.usage.memory_mb if sample.usage else None
+    def sample(self, job: str | None, time: float, memory: int) -> bool:
+        """Whether it is worth sending. None is, for a job whose start is not in this log."""
+        attempt = self._attempts.get(job)
         if attempt is None or attempt.eviction or not memory:
             return False
-        attempt.peak_mb = max(attempt.peak_mb, memory)
-        if memory < attempt.news_mb or sample.time < attempt.news_from:
+        if memory > attempt.peak_mb:
+            attempt.peak_mb = memory
+        if memory < attempt.news_mb or time < attempt.news_from:
             return False
         attempt.news_mb = memory * NEWS_GROWTH
         return True
 
-    def _stop(self, stop: Transition) -> None:
+    def stop(self, stop: Transition) -> None:
         attempt, usage = self._attempts.pop(stop.job, None), stop.usage
         if attempt and attempt.eviction:
             when, evicted = attempt.eviction
@@ -71,3 +61,4 @@ class RunningJobs:
         if stop.event == Event.EVICTED:
             earlier = attempt.eviction if attempt else None
             self._attempts[stop.job] = _Attempt(0, eviction=earlier or (stop.time, stop.usage))
+            drop_older_half(self._attempts, _KEPT_JOBS)

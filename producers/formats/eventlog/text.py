@@ -15,24 +15,22 @@ from condorwatch.producers.formats.eventlog.codes import (
     site_name,
 )
 from condorwatch.producers.formats.eventlog.usage_table import read_usage
-from condorwatch.producers.formats.termination import set_termination, set_usage
-from condorwatch.producers.formats.usage import sample_of
+from condorwatch.producers.formats.termination import set_termination
 from condorwatch.schema.transitions import Event, Transition
 
 BodyReader = Callable[[Transition, bytes], None]
 
-USAGE: Final = rb"Usr (\d{1,4} \d\d:\d\d:\d\d), Sys (\d{1,4} \d\d:\d\d:\d\d)"
+USAGE: Final = rb"Usr (\d{1,4}+ \d\d:\d\d:\d\d), Sys (\d{1,4}+ \d\d:\d\d:\d\d)"
 NODE: Final = re.compile(rb'DAG(?: Node: |NodeName = ")([^\r\n"]{1,%d})' % MAX_NAME)
+SAMPLE: Final = re.compile(rb".*+\s++(\d{1,15}+)  -  MemoryUsage")
 
 _EXECUTE_HOST: Final = re.compile(
     rb"[^:\n]*+: ([^\n]{0,4096}+)(?:\n\s{1,16}+SlotName: ([^\n]{1,999}))?"
 )
 _SITE: Final = re.compile(rb'\tGLIDEIN_(?:ResourceName|Site) = "([^"\n]*+)')
-_SAMPLE: Final = re.compile(rb".*+\s++(\d{1,15}+)  -  MemoryUsage")
 _END: Final = re.compile(rb"ormal termination \((?:return value (-?\d{1,10})|signal (\d{1,10}))\)")
 _USAGE: Final = re.compile(USAGE)
 _MEMORY: Final = re.compile(rb"\sMemory \(MB\) *+:" + rb" ++(\d{1,10})" * 3)
-_DISK: Final = re.compile(rb"\sDisk \(KB\) *+:" + rb" ++(\d{1,12})" * 3)
 _CODES: Final = re.compile(r"Code (-?\d{1,10}) Subcode (-?\d{1,10})$")
 # What an eviction says besides its reason.
 _ACCOUNTING: Final = re.compile(
@@ -55,11 +53,6 @@ def _started(transition: Transition, body: bytes) -> None:
         transition.site = site_name(site[1].decode(errors="replace"))
 
 
-def _sampled(transition: Transition, body: bytes) -> None:
-    if found := _SAMPLE.match(body):
-        transition.usage = sample_of(found[1])
-
-
 def _node_started(transition: Transition, body: bytes) -> None:
     _started(transition, body)
     transition.code = 0 if body.startswith(b"Node 0 ") else None
@@ -75,8 +68,10 @@ def _exited(transition: Transition, body: bytes) -> None:
     exit_code = int(status[1]) if status and status[1] else None
     signal = int(status[2]) if status and status[2] else None
     cpu = seconds_of(usage[1]) + seconds_of(usage[2]) if usage else None
-    sizes = _sizes(_MEMORY, body) if exit_code or signal else []
-    set_termination(transition, exit_code, signal, cpu, sizes)
+    memory = _MEMORY.search(body) if exit_code or signal else None
+    set_termination(
+        transition, exit_code, signal, cpu, [*map(int, memory.groups())] if memory else ()
+    )
 
 
 def _post_ended(transition: Transition, body: bytes) -> None:
@@ -87,14 +82,8 @@ def _post_ended(transition: Transition, body: bytes) -> None:
 def _evicted(transition: Transition, body: bytes) -> None:
     _ended(transition, body)
     _explained(transition, body)
-    set_usage(transition, _sizes(_MEMORY, body), _sizes(_DISK, body))
     if not transition.code and b"(1) Job was checkpointed" in body:
         transition.code = CHECKPOINTED
-
-
-def _sizes(row: re.Pattern[bytes], body: bytes) -> list[int]:
-    """What a row of the table of resources gives as used, requested and allocated."""
-    return [*map(int, found.groups())] if (found := row.search(body)) else []
 
 
 def _explained(transition: Transition, body: bytes) -> None:
@@ -163,7 +152,6 @@ _READERS: Final[dict[int, BodyReader]] = {
     2: _not_executable,
     4: _evicted,
     5: _ended,
-    6: _sampled,
     7: _shadow_failed,
     9: _explained,
     12: _explained,
