@@ -8,12 +8,14 @@ from typing import NamedTuple
 from condorwatch.caches import lazy
 from condorwatch.producers.diagnosis import kickstart
 from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
+from condorwatch.producers.diagnosis.listings import without_absent
 from condorwatch.producers.diagnosis.pegasus_wrappers import cluster_succeeded
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.run_folder import exists
 
 MAX_ATTEMPTS = 1000  # Pegasus numbers the files of attempts with three digits
 MAX_SEARCHED = 20  # the newest attempts whose records are searched for the job's id
+_FEW_PATHS = 3  # so many are tried sooner than their directories are looked at
 
 
 class _AttemptOutput(NamedTuple):
@@ -27,9 +29,10 @@ class _AttemptOutput(NamedTuple):
         return self.records[0].job if self.records else None
 
 
-def error_if_any(files: JobFiles) -> tuple[str | None, str]:
+def error_if_any(files: JobFiles, live: bool) -> tuple[str | None, str]:
     """The end of standard error, and its path. An empty file, the usual case, costs one stat."""
-    for path in files.error:
+    is_guessed = len(files.error) > _FEW_PATHS and not live
+    for path in without_absent(files.error, files.readers) if is_guessed else files.error:
         try:
             if not os.stat(path).st_size:
                 break

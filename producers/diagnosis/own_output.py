@@ -47,7 +47,7 @@ class OwnOutput:
     ) -> Diagnosis | None:
         """The crash in the standard error of a job that exited 0."""
         files = description.error_files(t.job, retry)
-        text, path = error_if_any(files)
+        text, path = error_if_any(files, live)
         if not text:
             return None
         if crash := find_crash(self._rules, text):

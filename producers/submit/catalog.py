@@ -140,7 +140,9 @@ class Catalog:
         """The submit file that names this log. If several do, an empty one follows them."""
         home = self._folder(os.path.dirname(log), uid)
         name, variables = log_names.without_extension(log), job_variables(job)
+        searched = []
         for folder in self._folders_from(home):
+            searched.append(folder)
             files = [
                 each for each in folder.candidates(name) if each.template.log(variables) == log
             ]
@@ -151,7 +153,7 @@ class Catalog:
                 found = submission.of_log(log, home)._replace(directory=folder.path)
                 templates = [*(each.template for each in files), home.lost]
                 return [Cluster(log, template, found) for template in templates]
-        for folder in self._folders_from(home):
+        for folder in searched:
             if files := folder.naming_a_log_like(log, home):
                 return [_like(log, home, files)]
         return [Cluster.lost(log, home, submission.of_log(log, home))]
