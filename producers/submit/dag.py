@@ -183,6 +183,7 @@ class Dag:
             submit,
             self._name(node),
             lost=lost,
+            of_many_nodes=self._uses[node] > 1,
             is_shared_program=self._is_shared,
             own_logs=self._own_logs,
         )

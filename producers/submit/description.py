@@ -191,6 +191,7 @@ class Template:
         name: str,
         *,
         lost: bool = False,
+        of_many_nodes: bool = False,
         is_shared_program: Callable[[str], bool] | None = None,
         own_logs: OwnLogs | None = None,
     ) -> None:
@@ -198,6 +199,7 @@ class Template:
         self.own_logs = own_logs
         self.name = name
         self.lost = lost
+        self._of_many_nodes = of_many_nodes
         self._is_shared_program = is_shared_program
         self._shared_facts: _Memo[SharedFacts] = _Memo()
         self._alike: dict[NodeOptions, SharedFacts] = {}  # those that depend on no variable
@@ -290,6 +292,8 @@ class Template:
     def _type(self, macros: Macros, options: NodeOptions) -> str:
         if chosen := job_types.label(macros) or options.category:
             return chosen
+        if self._of_many_nodes and (whole := job_types.data_set_program(macros)):
+            return whole
         program = job_types.program(macros)
         if self.name and program.lower() != self.name.lower() == job_types.stem(program).lower():
             program = self.name  # a script for each node, numbered as the node is

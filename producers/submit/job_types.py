@@ -71,6 +71,25 @@ def program(macros: Macros) -> str:
     return (stem(name) or name) if _LONG_NUMBER.search(name) else name
 
 
+def literal_program(macros: Macros) -> str:
+    """The program's whole name, if the description itself spells it out, or else "".
+
+    Where many jobs use that description, a number in the name is no job's id, but a data set's.
+    """
+    name = _program(macros)
+    return name if name == _program(Macros(macros.table, {})) else ""
+
+
+def data_set_program(macros: Macros) -> str:
+    """The whole name of a program that `program` shortens, if the description spells it out.
+
+    Ask only where many jobs use one description: the number is then no job's id, but a data set's.
+    """
+    name = _program(Macros(macros.table, {}))
+    is_numbered = _LONG_NUMBER.search(name) and says_something(stem(name))
+    return name if is_numbered and name == _program(macros) else ""
+
+
 def of_log_word(word: str) -> str:
     """The type of a job of which only the first word of its log's name is known."""
     is_telling = len(word) > 1 and says_something(word) and word.lower() not in _FILE_WORDS

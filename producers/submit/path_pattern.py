@@ -10,6 +10,7 @@ from condorwatch.producers.submit.submit_file import SubmitFile
 _FIRST_MARK: Final = 0xF0000  # private-use characters stand for the variables
 _MOST_VARIABLES: Final = 255  # as many as there are marks
 _MARK: Final = re.compile("[\U000f0000-\U000f00ff]")
+_USES_WITHOUT_PATTERN: Final = 4  # a description of one job is not asked more often
 # Such a value cannot change the directory, or be expanded further.
 _IS_PLAIN: Final = re.compile(r"[\w+-][\w.+-]*").fullmatch
 _FUNCTION: Final = re.compile(r"\$\w")  # such as $INT(Process), which needs the real value
@@ -25,12 +26,12 @@ class _Pattern(NamedTuple):
 class PathPattern:
     """Gives what `find` gives for a job's macros, without expanding them where it can."""
 
-    __slots__ = ("_find", "_given", "_learned", "_pattern", "_submit")
+    __slots__ = ("_find", "_learned", "_pattern", "_submit", "_uses")
 
     def __init__(self, submit: SubmitFile, find: Callable[[SubmitFile, Macros], Paths]) -> None:
         self._submit = submit
         self._find = find
-        self._given: tuple[str, ...] | None = None  # the names of the last job's variables
+        self._uses = 0  # since `_pattern` was made
         self._learned: tuple[str, ...] | None = None  # the names for which `_pattern` holds
         self._pattern: _Pattern | None = None
 
@@ -41,9 +42,9 @@ class PathPattern:
             if all(map(_IS_PLAIN, values)):
                 return tuple([each.format(*values) for each in pattern.formats])
         paths = self._find(self._submit, self._submit.macros(variables))
-        if given == self._given != self._learned:  # a file with one job never pays for a pattern
-            self._pattern, self._learned = self._learn(variables, paths), given
-        self._given = given
+        self._uses += 1
+        if self._uses >= _USES_WITHOUT_PATTERN and given != self._learned:
+            self._pattern, self._learned, self._uses = self._learn(variables, paths), given, 0
         return paths
 
     def _learn(self, variables: dict[str, str], paths: Paths) -> _Pattern | None:

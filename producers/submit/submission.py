@@ -44,7 +44,7 @@ def of_submit_file(log: str, home: SubmitFolder, file: PlainSubmitFile) -> Submi
         job_type = shared
     elif has_siblings and (is_per_job or not shared):
         job_type = job_types.of_log_word(word or shared)
-    job_type = "" if file.label else file.numbered_program or job_type
+    job_type = "" if file.label else file.numbered_program or job_type or file.data_set_program
     original = file.template.submit.original_name
     title = original if job_types.says_something(file.stem) and not has_siblings else ""
     top = file.folder.path

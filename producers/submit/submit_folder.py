@@ -90,6 +90,14 @@ class PlainSubmitFile:
         return stems.pop() if len(programs) == _MANY_ALIKE and len(stems) == 1 else ""
 
     @lazy
+    def data_set_program(self) -> str:
+        """Its program with its number, if several jobs run that very program."""
+        submit = self.template.submit
+        if submit.count({}) == 1 or not submit.has_one_table:
+            return ""
+        return job_types.data_set_program(submit.macros(job_variables("1.0")))
+
+    @lazy
     def label(self) -> str:
         return job_types.label(self._macros())
 

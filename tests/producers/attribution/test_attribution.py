@@ -204,3 +204,20 @@ def test_every_job_whose_log_is_named_by_its_item_has_its_requests(tmp_path):
     write(tmp_path, {f"{x}.log": life(f"7.{n}", n) for n, x in enumerate("abcd")})
     write(tmp_path, {"fit.sub": submit})
     assert [t.facts.requests.memory_mb for t in scan(tmp_path) if t.facts] == [64] * 4
+
+
+@pytest.mark.parametrize(
+    ("executable", "job_type"), [("detector_20068.py", "detector_20068"), ("fit_$(n).py", "fit")]
+)
+@pytest.mark.parametrize("in_dag", [True, False])
+def test_a_number_stays_in_the_type_if_the_jobs_share_it(tmp_path, executable, job_type, in_dag):
+    submit = f"executable = {executable}\nlog = all.log\n"
+    if in_dag:
+        dag = "".join(f'JOB n{n} job.sub\nVARS n{n} n="1000{n}"\n' for n in range(4))
+        log = "".join(life(f"{n + 1}.0", n * 3, node=f"n{n}") for n in range(4))
+        write(tmp_path, {"a.dag": dag, "a.dag.nodes.log": log, "job.sub": submit + "queue\n"})
+    else:
+        log = "".join(life(f"1.{n}", n * 3) for n in range(4))
+        queue = "queue n in 10000 10001 10002 10003\n"
+        write(tmp_path, {"all.log": log, "job.sub": submit + queue})
+    assert [t.facts.type for t in scan(tmp_path) if t.facts] == [job_type] * 4

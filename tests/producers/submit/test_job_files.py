@@ -65,7 +65,7 @@ def test_standard_error_is_found(tmp_path, text, error):
 def test_a_pattern_gives_each_job_what_its_macros_give(tmp_path, text, with_item):
     submit = SubmitFile(text.split("\n"), RunFolder(str(tmp_path), None), "", (None,))
     pattern = PathPattern(submit, error_paths)
-    for process in (*range(6), 12):
+    for process in (0, 0, 0, *range(6), 12):
         variables = job_variables(f"7.{process}")
         variables |= submit.item(variables)[1] if with_item else {}
         assert pattern.of(variables) == error_paths(submit, submit.macros(variables))
