@@ -13,6 +13,7 @@ from tests.support.kafka import Cluster
 WITHOUT_KAFKA = (
     reading.scan,
     reading.start_up,
+    reading.folders,
     reading.wide,
     following.watch,
     snapshots.snapshot_size,
