@@ -11,13 +11,12 @@ import pytest
 from condorwatch.schema.alerts import decode_alert, encode_alert
 from condorwatch.schema.transitions import decode_batch
 from condorwatch.settings import Settings
-from condorwatch.settings.detection import DetectionSettings
 from condorwatch.streams.checkpoints import newest_checkpoint
 from condorwatch.streams.engines import SourceEngines
 from condorwatch.streams.processor import InputRecord
 from condorwatch.streams.site.processor import SiteProcessor
 from condorwatch.streams.site.reports import SCHEMA, SourceHeartbeats, decode_report
-from tests.stored.write import SENT_AT, TOPICS
+from tests.stored.write import SENT_AT, SETTINGS, TOPICS
 
 RELEASES = sorted(each.parent for each in Path(__file__).parent.glob("*/transitions.jsonl.gz"))
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -62,9 +61,7 @@ LEARNED = ("type", "finished", "recent", "limit")  # what every release has kept
 def finish(release, start=None):
     """The last word on each workflow and each warning, from a checkpoint or from the start."""
     sent = []
-    processor = SourceEngines(
-        Settings(detection=DetectionSettings(min_delay=0)), lambda *record: sent.append(record)
-    )
+    processor = SourceEngines(SETTINGS, lambda *record: sent.append(record))
     if start:
         processor.restore(start.parts(), start.manifest.offset)
     for offset, value in enumerate(lines(release, "transitions")):
