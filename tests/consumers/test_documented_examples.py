@@ -43,6 +43,8 @@ def output_of(command):
 
 @pytest.fixture
 def use(monkeypatch, tmp_path):
+    monkeypatch.setattr("condorwatch.broker.workers.PROMPT_RESTART_S", 0)  # no worker will return
+
     def point_at(kafka):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("CONDORWATCH_BROKERS", kafka.brokers)
@@ -97,12 +99,24 @@ def test_notifying(kafka, use, spawn, mail, web):
     assert mail.mails[1][0] == ["alice@example.org"]
 
 
+def test_the_ticket_leads_to_its_cause_in_three_commands(site, use):
+    use(site)
+    day = next(condorwatch.subscribe(owner="bob")).started.astimezone().date()
+    ours = {"--owner alice": "--owner bob", "2026-03-03": str(day)}
+    runs, of_run, of_job = commands("investigating.md", **ours)[:3]
+    run_id = re.search(r"sweep +(\w{8}) .* 0/50 +50 +failed +exit code", output_of(runs))[1]
+    report = output_of([*of_run[:-1], run_id])
+    assert "says    oops" in report
+    job = re.search(r"exit code, as in (\S+)", report)[1]
+    assert re.search(r"failed +exit code 3; oops", output_of([*of_job[:-1], job]))
+
+
 def test_investigating(site, use, prefix):
     use(site)
     alert = next(condorwatch.subscribe(kind="job_failed"))
     (settings,) = examples("investigating.md", "toml")
     Path("other.toml").write_text(settings)
     # The recorded runs are older than a week.
-    ours = {"9f2c41d0": alert.id[:8], "trial": prefix, "7d": "2000-01-01"}
-    for command in commands("investigating.md", **ours):
+    ours = {"9f2c41d0": alert.id[:8], "trial": prefix, "7d": "2000-01-01", "ap1": "ap2"}
+    for command in commands("investigating.md", **ours)[3:]:
         assert "No alerts" not in output_of(command)

@@ -1,7 +1,9 @@
 """Runs as a table, for `runs` and `explain`."""
 
 from collections.abc import Iterator, Sequence
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
+
+from msgspec.structs import replace
 
 from condorwatch.cli.output.lines import STATE_COLOURS
 from condorwatch.cli.output.table import Cell, table
@@ -25,12 +27,21 @@ def run_table(runs: Sequence[RunRow], zone: tzinfo | None = None) -> Iterator[st
             Cell(f"{run.done:,}/{run.total:,}"),
             count_cell(run.counts.held, "yellow"),
             count_cell(run.counts.failed, "red"),
-            Cell(finish_in_brief(run, zone), STATE_COLOURS.get(run.state)),
+            Cell(finish_from_now(run, zone), STATE_COLOURS.get(run.state)),
             Cell(_main_cause(run)),
         ]
         for run in runs
     ]
-    return table((*_TITLES, "CAUSE"), rows)
+    yield from table((*_TITLES, "CAUSE"), rows)
+    if any(row[-2].text.endswith("+") for row in rows):
+        yield "+ for the jobs submitted so far"
+
+
+def finish_from_now(run: RunRow, zone: tzinfo | None) -> str:
+    """A row may be old, and "in 20 min" is read as from now. A forecast that is past is dropped."""
+    now = datetime.now(UTC)
+    finish = run.finish if run.finish and run.finish.expected > now else None
+    return finish_in_brief(replace(run, time=now, finish=finish), zone)
 
 
 def _main_cause(run: RunRow) -> str:

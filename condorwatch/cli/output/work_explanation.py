@@ -15,18 +15,18 @@ from condorwatch.cli.output.explanation import (
 )
 from condorwatch.cli.output.lines import headline, labelled, print_lines
 from condorwatch.cli.output.report import advice_lines, problem_block
-from condorwatch.cli.output.run_rows import run_table
+from condorwatch.cli.output.run_rows import finish_from_now, run_table
 from condorwatch.consumers.alerts.acknowledgements import KnownProblems, known_line
 from condorwatch.consumers.alerts.filters import worst_first
 from condorwatch.consumers.alerts.grouping import by_root, has_expired
 from condorwatch.consumers.alerts.newest import marked_if_stale
 from condorwatch.consumers.explain.work import WorkExplanation
-from condorwatch.consumers.finish_text import finish_in_brief
 from condorwatch.consumers.freshness import Health
 from condorwatch.schema.runs import RunRow
 from condorwatch.text import duration, plural, printable
 
 _PROBLEMS = 5  # with their advice; the rest get a line each
+_ALERTS = 10  # a run of many weeks may have had hundreds
 _CAUSES = 5
 _SUB_DAGS = 10
 _LEAST_HOURS = 0.1  # less would be shown mostly as zeros
@@ -66,6 +66,8 @@ def _heading(text: str) -> str:
 
 
 def _facts(run: RunRow, zone: tzinfo | None) -> dict[str, object]:
+    finish = finish_from_now(run, zone)
+    forecast = None if finish == run.state else finish
     took = duration((run.time - run.started).total_seconds())
     return {
         "run": run.id,
@@ -74,7 +76,7 @@ def _facts(run: RunRow, zone: tzinfo | None) -> dict[str, object]:
         "source": run.source,
         "started": f"{run.started.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}",
         "workflow": f"{run.state}, {run.done:,} of {run.total:,} done after {took}",
-        "finish": finish_in_brief(run, zone) if run.finish or run.blocked else None,
+        "finish": run.blocked.describe() if run.blocked else forecast,
     }
 
 
@@ -113,7 +115,7 @@ def _alerts(
     groups = [
         group for alerts in (firing, over) for group in by_root(sorted(alerts, key=worst_first))
     ]
-    for number, group in enumerate(groups):
+    for number, group in enumerate(groups[:_ALERTS]):
         alert = newest[group.root.id]
         level = "resolved" if alert.status == "resolved" else group.severity
         if number >= _PROBLEMS or (group.severity == "info" and not group.root.cause):
@@ -128,6 +130,9 @@ def _alerts(
             how = alert.evidence.get("resolution")
             when = f"{alert.time.astimezone(zone):%Y-%m-%d %H:%M:%S}"
             yield labelled("ended", when + (f" ({how})" if how else ""))
+    if rest := groups[_ALERTS:]:
+        still_open = sum(newest[each.root.id].status == "firing" for each in rest)
+        yield labelled("", f"and {len(rest):,} more ({still_open:,} open), which --json lists")
     yield from (known_line(newest[name], found) for name, found in acknowledged.items())
 
 

@@ -138,14 +138,20 @@ def job_timelines(
         first.setdefault(work_of(job.job, job.node), job)
     found: dict[JobRef, list[Transition]] = {job: [] for job in first.values()}
     by_job = {job.job: first[work_of(job.job, job.node)] for job in jobs if job.job}
+    shared: set[str | None] = set()  # job numbers that another workflow has too
     for each in transitions:
-        if each.workflow == workflow:
+        if each.workflow not in (workflow, ""):  # the negotiator's log names no workflow
+            shared.add(each.job)
+        else:
             listed = by_job.get(each.job or "") or first.get(work_of(each.job, each.node))
             if listed:
                 found[listed].append(each)
                 if each.job:
                     by_job[each.job] = listed
-    return [timeline_of(job, seen) for job, seen in found.items()]
+    return [
+        timeline_of(job, [each for each in seen if each.workflow or each.job not in shared])
+        for job, seen in found.items()
+    ]
 
 
 def work_of(job: str | None, node: str | None) -> tuple[str | None, str]:
