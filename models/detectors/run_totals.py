@@ -71,12 +71,18 @@ SOURCE_TOTALS = Memory("SourceTotals", SourceShares)
 
 
 class RunTotals(Detector):
+    """Counts each attempt once, when it ends."""
+
     name = kind = "run_totals"
 
     def on_run_began(self, workflow: Workflow) -> None:
         RUN_TOTALS.forget(workflow)
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        if (
+            job.facts.subdag is not None
+        ):  # DAGMan takes no slot, and its jobs count in their own run
+            return
         outcome, found = job.state, transition.diagnosis
         if outcome == SUCCEEDED:
             if not found or found.missing_outputs or found.record_missing:
@@ -90,6 +96,8 @@ class RunTotals(Detector):
         self._count(workflow, self._with_eviction(workflow, job, attempt))
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
+        if job.facts.subdag is not None:
+            return
         found, policy = transition.diagnosis, transition.policy
         if job.state == HELD:
             if transition.event == Event.HELD and not (found and found.expected):

@@ -102,3 +102,10 @@ def test_more_cpu_time_than_any_machine_could_give_is_unknown(run):
     run.job("b", 0, HOUR, cpu=8 * HOUR)
     totals = status_of(run).totals
     assert (totals.cpu_hours_used, totals.cpu_hours_requested) == (8, 1)
+
+
+def test_a_sub_dag_s_dagman_takes_no_slot(run):
+    run.job("a", 0, HOUR)
+    run.job("inner", 0, 2 * HOUR, "failed", facts=JobFacts(subdag=""))
+    totals = status_of(run).totals
+    assert (totals.succeeded, totals.failed, totals.slot_hours) == (1, 0, 1)
