@@ -1,4 +1,4 @@
-# The central machine of a site. The dashboard and Prometheus are published on this machine's loopback.
+# The central machine of a site. The dashboard, Prometheus and Grafana are published on its loopback.
 # Kafka and Alertmanager hold users' error lines and have no login, so only the other containers
 # can reach them. nodes.yaml adds the listener for access points. docs/deploy.md has the steps.
 name: condorwatch
@@ -117,6 +117,30 @@ services:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/healthy"]
       interval: 15s
       timeout: 5s
+
+  # It shows only Prometheus's metrics, which name no user. So anybody may view, and nobody can log in.
+  grafana:
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    networks: [default]
+    ports: ["127.0.0.1:3000:3000"]
+    volumes: ["./grafana:/etc/grafana/provisioning:ro"]
+    environment:
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/site.json
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
+      interval: 15s
+      timeout: 5s
+      start_period: 30s
 
   alertmanager:
     image: prom/alertmanager:v0.28.1

@@ -54,7 +54,10 @@ def test_local_users_cannot_reach_what_has_error_lines_and_no_login(files):
     private = whole["networks"]["private"]
     assert private["internal"]
     assert private["driver_opts"]["com.docker.network.bridge.inhibit_ipv4"] == "true"
-    assert all("private" in service["networks"] for service in whole["services"].values())
+    outside = [
+        name for name, each in whole["services"].items() if "private" not in each["networks"]
+    ]
+    assert outside == ["grafana"]
     hosts = dict(re.findall(r"(\w+)://([^:]*):", kafka["environment"]["KAFKA_LISTENERS"]))
     hosts.pop("NODES", None)
     assert set(hosts.values()) == {"127.0.0.1", *kafka["networks"]["private"]["aliases"]}
