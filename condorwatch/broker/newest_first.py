@@ -1,6 +1,7 @@
 """Reads a topic backwards, so that a later record can replace an earlier one without keeping it."""
 
 from collections.abc import Iterator
+from typing import Self
 
 from condorwatch.broker.errors import explained
 from condorwatch.broker.reader import Record, TopicReader
@@ -11,6 +12,9 @@ STEP = 20_000
 
 class BackwardReader(TopicReader):
     """A pass over one topic, one partition after another, each from its end."""
+
+    def __enter__(self) -> Self:
+        return self
 
     def newest_first(self) -> Iterator[Record]:
         """What the topic held when it was opened."""

@@ -1,6 +1,5 @@
 """`condorwatch report` prints the totals of a period."""
 
-import shlex
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -18,7 +17,7 @@ from condorwatch.cli.pipeline import LogPath, read_logs
 from condorwatch.consumers.report.from_logs import runs_in
 from condorwatch.consumers.report.rows import DIMENSIONS, ORDERS, ExampleRun, Report
 from condorwatch.consumers.report.summing import read_report, report_of
-from condorwatch.consumers.report.wording import overview, section_of
+from condorwatch.consumers.report.wording import explain_command, overview, section_of
 from condorwatch.errors import InputError
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.settings import Settings
@@ -86,7 +85,7 @@ def command(
     collect_rarely()
     zone = settings.logs.zone
     start = None if since is None else parse_moment(since, zone)
-    end = None if until is None else parse_end(until)
+    end = None if until is None else parse_end(until, zone)
     if start and start > (end or datetime.now(UTC)):
         raise InputError(f"--since is later than {'--until' if end else 'now'}.")
     by = by or ("owner" if as_json or as_csv else None)
@@ -146,5 +145,9 @@ def _from_logs(
 
 
 def _explain_command(paths: Sequence[Path], example: ExampleRun) -> str:
-    logs = "".join(f" --logs {shell_path(str(path))}" for path in paths)
-    return f"condorwatch explain {shlex.quote(example.workflow.id)}{logs}"
+    """With the options that were given, since a run's id depends on its source and its start."""
+    given = click.get_current_context().params
+    names = ("config", "timezone", "name") if paths else ("config", *KAFKA)
+    options = [("logs", path) for path in paths] + [(n, given[n]) for n in names if given[n]]
+    words = "".join(f" --{name} {shell_path(str(value))}" for name, value in options)
+    return explain_command(example) + words

@@ -11,19 +11,20 @@ from condorwatch.cli.output.report import print_json
 from condorwatch.cli.output.spreadsheet import print_csv
 from condorwatch.cli.output.table import Cell, table
 from condorwatch.consumers.report.rows import ExampleRun, Report, ReportRow
-from condorwatch.consumers.report.wording import Section, period, summary
+from condorwatch.consumers.report.wording import ReportSection, period, summary
 from condorwatch.schema.totals import Totals
 from condorwatch.text import plural, printable
 
 _FIGURES: Final = Totals.__struct_fields__
 _EXAMPLE: Final = ("workflow", "workflow_id", "run", "owner", "source", "time", "job", "command")
+_ID_LENGTH: Final = 8  # `explain` takes this much of a run's id
 
 CommandFor = Callable[[ExampleRun], str]
 
 
 def print_tables(
     report: Report,
-    sections: Sequence[Section],
+    sections: Sequence[ReportSection],
     limit: int,
     zone: tzinfo | None,
     command_for: CommandFor,
@@ -50,10 +51,10 @@ def print_tables(
 
 
 def _id(row: ReportRow) -> Cell:
-    return Cell(row.example.workflow.id if row.example else "")
+    return Cell(row.example.run[:_ID_LENGTH] if row.example else "")
 
 
-def print_as_json(report: Report, section: Section, command_for: CommandFor) -> None:
+def print_as_json(report: Report, section: ReportSection, command_for: CommandFor) -> None:
     print_json(
         {
             "by": section.dimension,
@@ -69,7 +70,7 @@ def print_as_json(report: Report, section: Section, command_for: CommandFor) -> 
     )
 
 
-def print_as_csv(section: Section, command_for: CommandFor) -> None:
+def print_as_csv(section: ReportSection, command_for: CommandFor) -> None:
     header = [
         *(section.dimension, "runs", *_FIGURES),
         *(f"before_{name}" for name in _FIGURES),

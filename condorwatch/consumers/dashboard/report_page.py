@@ -20,7 +20,7 @@ def report_body(
     report: Report,
     zone: tzinfo | None,
     link: Callable[[ExampleRun], str | None] = lambda example: None,
-    command: Callable[[ExampleRun], str] = lambda each: f"condorwatch explain {each.workflow.id}",
+    command: Callable[[ExampleRun], str] = wording.explain_command,
 ) -> Markup:
     """An example is a link if it has one, and otherwise shows the command that explains it."""
     html = TEMPLATES.get_template("report_body.html").render(

@@ -31,7 +31,7 @@ class ReportRow(Struct):
     name: str | None  # None for all that the records do not name
     runs: int
     totals: Totals
-    before: Totals | None  # None if the period before has no runs at all
+    before: Totals | None  # None if the period before has too few records to compare with
     example: ExampleRun | None  # None if it occurs only in the period before
 
     @property
@@ -48,7 +48,7 @@ class Report(Struct, kw_only=True):
     whole: ReportRow
     outcomes: dict[str, int]  # runs by their state
     by: dict[str, list[ReportRow]]  # the greatest loss first
-    step: int  # seconds
+    step: float  # seconds
     slot_hours: list[float]  # of the runs that ended in each step, from `since` on
     slot_hours_lost: list[float]
     before_from: datetime | None  # the first run, if runs cover only part of the period before

@@ -4,7 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Final
+from functools import partial
+from typing import Any, Final
 
 from msgspec.structs import astuple
 
@@ -17,10 +18,14 @@ from condorwatch.settings.kafka import KafkaSettings
 
 _RUNS_AT_ONCE: Final = 4000  # summing many by column is several times quicker than one by one
 _QUIET: Final = timedelta(days=3)  # a long weekend without runs is no lack of records
-_STEPS: Final = (60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 28 * 86400)
+_LEAST_COVER: Final = 0.25  # of the period before; with less, all would seem to have grown
+_STEPS: Final[tuple[float, ...]] = (60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 28 * 86400)
 _MOST_STEPS: Final = 100  # more make a plot hard to read
 _EPOCH: Final = datetime.fromtimestamp(0, UTC)
 _OF_WHOLE_RUNS: Final = ("owner", "source")  # the other dimensions divide a run
+_ZEROS: Final = astuple(Totals())
+# Hosts and sites are most of the shares, and have no figure after this one.
+_ZEROS_OF_PLACES: Final = _ZEROS[: Totals.__struct_fields__.index("slot_hours_lost") + 1]
 
 
 class _Sum:
@@ -28,9 +33,10 @@ class _Sum:
 
     __slots__ = ("_added", "_figures", "_runs", "_worst", "example")
 
-    def __init__(self) -> None:
+    def __init__(self, zeros: tuple[Any, ...] = _ZEROS) -> None:
+        """Only as many figures are summed as there are `zeros`."""
         self._added: list[Totals] = []
-        self._figures, self._runs = astuple(Totals()), 0
+        self._figures, self._runs = zeros, 0
         self._worst = (False, -1.0, 0.0)
         self.example: ExampleRun | None = None
 
@@ -53,7 +59,9 @@ class _Sum:
 
     def row(self, name: str | None, before: "_Sum | None") -> ReportRow:
         totals = self.totals()
-        return ReportRow(name, self._runs, totals, before and before.totals(), self.example)
+        return ReportRow(
+            name, self._runs, totals, before.totals() if before else None, self.example
+        )
 
 
 class _Period:
@@ -61,7 +69,12 @@ class _Period:
 
     def __init__(self, dimensions: Sequence[str]) -> None:
         self.whole, self.runs = _Sum(), 0
-        self.by: dict[str, dict[str | None, _Sum]] = {d: defaultdict(_Sum) for d in dimensions}
+        self.by: dict[str, dict[str | None, _Sum]] = {
+            each: defaultdict(
+                partial(_Sum, _ZEROS_OF_PLACES if each in ("host", "site") else _ZEROS)
+            )
+            for each in dimensions
+        }
 
     def add(self, run: RunRow) -> None:
         job = run.by.cause[0].example if run.by.cause else None
@@ -97,6 +110,7 @@ def report_of(
     seconds = (until - since).total_seconds()
     step = next((each for each in _STEPS if seconds / each <= _MOST_STEPS), _STEPS[-1])
     steps = max(1, math.ceil(seconds / step))
+    step = seconds / steps or step  # a short last step would look like a fall
     spent, lost = [0.0] * steps, [0.0] * steps
     for run in runs:
         if since <= run.time <= until:
@@ -109,6 +123,8 @@ def report_of(
             before.add(run)
             first = min(first, run.time)
     late = before.runs and first - start > min(_QUIET, (since - start) / 2)
+    if late and since - first < (since - start) * _LEAST_COVER:
+        before = _Period(dimensions)
     return Report(
         since=since,
         until=until,

@@ -1,10 +1,18 @@
 """A report's headings, figures and notes, as the terminal and the page both show them."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Final, NamedTuple
 
-from condorwatch.consumers.report.rows import Report, ReportRow, lost_attempts, ordered, unused
+from condorwatch.consumers.report.rows import (
+    ExampleRun,
+    Report,
+    ReportRow,
+    lost_attempts,
+    ordered,
+    unused,
+)
 from condorwatch.schema.totals import Totals
 from condorwatch.text import plural
 
@@ -20,13 +28,14 @@ class Column(NamedTuple):
     cell: Callable[[ReportRow], str]
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     """One table of a report."""
 
     title: str
     dimension: str
     order: str
     rows: list[ReportRow]
+    has_remainder: bool  # some runs had more names than their summaries list
 
     @property
     def noun(self) -> str:
@@ -37,9 +46,12 @@ class Section(NamedTuple):
 
     def columns(self, rows: Sequence[ReportRow]) -> list[Column]:
         """Those in which one of the rows has a figure."""
-        wanted = _USE if self.order == "unused" else _LOSS
+        wanted: tuple[Column, ...] = _USE if self.order == "unused" else _LOSS
         if self.dimension == "cause":  # all of its hours are lost
             wanted = tuple(each for each in wanted if each not in (_HOURS, _LOST_SHARE))
+        elif self.has_remainder and self.dimension in ("host", "site"):
+            # Summaries name the hosts with losses first, so a host's successes may be missing.
+            wanted = tuple(each for each in wanted if each is not _LOST_SHARE)
         return [each for each in wanted if any(map(each.cell, rows))]
 
 
@@ -102,13 +114,14 @@ _USE: Final = (
 )
 
 
-def section_of(report: Report, dimension: str, order: str) -> Section:
+def section_of(report: Report, dimension: str, order: str) -> ReportSection:
     noun = _NOUNS.get(dimension, dimension)
     title = f"Requested and used, by {noun}" if order == "unused" else f"By {noun}"
-    return Section(title, dimension, order, ordered(report.by[dimension], order))
+    rows = ordered(report.by[dimension], order)
+    return ReportSection(title, dimension, order, rows, any(row.name is None for row in rows))
 
 
-def overview(report: Report, order: str = "lost") -> list[Section]:
+def overview(report: Report, order: str = "lost") -> list[ReportSection]:
     """A table for each question that has an answer."""
     causes, owners, types, hosts, sites, sources = (
         section_of(report, each, order)
@@ -129,7 +142,7 @@ def overview(report: Report, order: str = "lost") -> list[Section]:
     return [each for each in sections if each.rows]
 
 
-def _only(section: Section, title: str, wanted: Callable[[ReportRow], bool]) -> Section:
+def _only(section: ReportSection, title: str, wanted: Callable[[ReportRow], bool]) -> ReportSection:
     return section._replace(title=title, rows=list(filter(wanted, section.rows)))
 
 
@@ -144,6 +157,10 @@ def _uses_far_less(row: ReportRow) -> bool:
         or totals.memory_gb_hours_used < FAR_LESS * totals.memory_gb_hours_requested
         or totals.gpu_hours_used < FAR_LESS * totals.gpu_hours_requested
     )
+
+
+def explain_command(example: ExampleRun) -> str:
+    return f"condorwatch explain {shlex.quote(example.run)}"
 
 
 def period(report: Report, zone: tzinfo | None) -> str:
@@ -168,7 +185,8 @@ def summary(report: Report, zone: tzinfo | None) -> Iterator[str]:
             f"{hours(before.slot_hours_lost)}. The change shown is in lost hours."
         )
     if first := report.before_from:
+        effect = "the comparison may mislead" if before else "no change is shown"
         yield (
-            f"That period has no runs before {first.astimezone(zone):%Y-%m-%d %H:%M}, "
-            "so the comparison may mislead."
+            f"The period before has no runs until {first.astimezone(zone):%Y-%m-%d %H:%M}, "
+            f"so {effect}."
         )
