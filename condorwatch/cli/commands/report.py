@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Final
 
 import click
 
@@ -15,7 +14,7 @@ from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.site_report import print_as_csv, print_as_json, print_tables
 from condorwatch.cli.pipeline import LogPath, read_logs
 from condorwatch.consumers.report.from_logs import runs_in
-from condorwatch.consumers.report.rows import DIMENSIONS, ORDERS, ExampleRun, Report
+from condorwatch.consumers.report.rows import DIMENSIONS, ORDERS, USUAL_PERIOD, ExampleRun, Report
 from condorwatch.consumers.report.summing import read_report, report_of
 from condorwatch.consumers.report.wording import explain_command, overview, section_of
 from condorwatch.errors import InputError
@@ -23,7 +22,6 @@ from condorwatch.gc_tuning import collect_rarely
 from condorwatch.settings import Settings
 from condorwatch.text import shell_path
 
-USUAL_PERIOD: Final = timedelta(days=7)
 ROWS_OF_ONE_TABLE, ROWS_OF_EACH_TABLE = 30, 5  # about a screenful in all
 
 

@@ -1,7 +1,7 @@
 """What a report holds, and the orders of its rows."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Final
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from condorwatch.schema.alerts import WorkflowRef
 from condorwatch.schema.totals import Totals
 
 DIMENSIONS: Final = ("cause", "owner", "type", "host", "site", "source")
+USUAL_PERIOD: Final = timedelta(days=7)  # every weekday, so that two periods are alike
 GB_PER_CPU: Final = 2  # what a core usually comes with, to weigh unused memory against unused CPU
 CPUS_PER_GPU: Final = 10  # roughly what a GPU costs
 
