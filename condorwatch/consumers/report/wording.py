@@ -18,7 +18,7 @@ from condorwatch.text import plural
 
 FAR_LESS: Final = 0.25  # of a request; with more use than this, a safety margin may explain it
 _NOUNS: Final = {"type": "job type"}
-_NO_CHANGE: Final = 0.005  # hours; it would be shown as 0.00
+_LEAST_HOURS: Final = 0.005  # less would be shown as 0.00
 
 
 class Column(NamedTuple):
@@ -56,6 +56,8 @@ class ReportSection(NamedTuple):
 
 
 def hours(value: float) -> str:
+    if 0 < value < _LEAST_HOURS:
+        return "<0.01"
     return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
 
 
@@ -66,7 +68,7 @@ def percent(part: float, whole: float) -> str:
 
 
 def change(row: ReportRow) -> str:
-    if abs(row.change) < _NO_CHANGE:
+    if abs(row.change) < _LEAST_HOURS:
         return ""
     return ("+" if row.change > 0 else "-") + hours(abs(row.change))
 
