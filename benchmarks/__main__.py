@@ -7,7 +7,16 @@ import os
 import sys
 from contextlib import ExitStack
 
-from benchmarks import alerts_topic, following, live_records, reading, snapshots, streaming, worker
+from benchmarks import (
+    alerts_topic,
+    following,
+    live_records,
+    past_runs,
+    reading,
+    snapshots,
+    streaming,
+    worker,
+)
 from tests.support.kafka import Cluster
 
 WITHOUT_KAFKA = (
@@ -23,6 +32,7 @@ WITH_KAFKA = (
     live_records.small_records,
     alerts_topic.alerts_topic,
     snapshots.replay_of_a_day,
+    past_runs.a_year_of_runs,
     following.idle_shipper,
     following.discovery,
     *worker.PARTS,
