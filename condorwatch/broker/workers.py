@@ -103,12 +103,19 @@ class WorkerWatch(Collector):
 
 
 def _answers(kafka: KafkaSettings) -> Generator[Workers, None, None]:
-    """Asks Kafka again for each item."""
+    """Asks Kafka again for each item.
+
+    Every ten minutes, Kafka forgets the empty groups that have no offsets, as on a new site.
+    Workers that we have seen have then still stopped, and may be restarting.
+    """
+    seen = False
     while True:
         try:
             with clients.admin(kafka) as admin:
                 while True:
-                    yield _ask(admin, worker_group(kafka))
+                    answer = _ask(admin, worker_group(kafka))
+                    seen |= answer in (Workers.RUNNING, Workers.STOPPED)
+                    yield Workers.STOPPED if seen and answer is Workers.NEVER_SEEN else answer
         except (errors.KafkaError, CondorwatchError):
             yield Workers.UNKNOWN  # the next client looks for the group's coordinator again
 
