@@ -44,7 +44,7 @@ def _store(deployment, values: list[bytes]) -> None:
         producer.flush()
 
 
-def small_records(brokers: str, jobs: int = 50_000) -> None:
+def small_records(brokers: str, jobs: int = 12_000) -> None:
     values = _live_records(prepared(steady_log, jobs))
     seconds = {"Bare engine": min(engine_seconds({"ap1": values}) for _ in range(2))}
     with deployed(brokers) as (deployment, _, _):

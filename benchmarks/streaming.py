@@ -26,7 +26,7 @@ from tests.support.processes import free_port, wait_until
 
 PEERS = Path(__file__).with_name("peers")
 QUIX = "quixstreams==3.28.1"
-SINGLE_RECORDS = 100_000
+SINGLE_RECORDS = 40_000
 
 
 def quix_python() -> Path:

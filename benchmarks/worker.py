@@ -27,6 +27,7 @@ DEFAULTS = {
     "checkpoint_interval": WorkerSettings().checkpoint_interval,
     "session_timeout": WorkerSettings().session_timeout,
 }
+TRANSITIONS = 810_000  # three full records for each of 300 sources
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def engine_seconds(records):
     return time.process_time() - began
 
 
-def throughput(brokers, sources, events=3_000_000):
+def throughput(brokers, sources, events=TRANSITIONS):
     """Events a CPU second, for the worker with its checkpoints and for the engine alone."""
     records = _records(sources, events)
     bare = events / engine_seconds(records)
@@ -93,7 +94,7 @@ def throughput(brokers, sources, events=3_000_000):
     )
 
 
-def scaling(brokers, workers, sources=30, events=3_000_000):
+def scaling(brokers, workers, sources=30, events=TRANSITIONS):
     """Events a wall second, with the broker on the same cores."""
     records = _records(sources, events)
     with deployed(brokers) as (deployment, _, _):
@@ -106,34 +107,35 @@ def scaling(brokers, workers, sources=30, events=3_000_000):
         print(f"{workers} workers: {events / (time.monotonic() - began):,.0f} a second")
 
 
-def million_jobs(brokers, workflows, state, jobs=1_000_000):
-    """One source holds them all, and every workflow changes before every checkpoint."""
+def _checkpoint_pause(worker):
+    return max(value for (name, _), value in metrics(worker).items() if "checkpoint_pause" in name)
+
+
+def million_jobs(brokers, workflows, jobs=1_000_000):
+    """One source holds them all, they all run, and every workflow changes before a checkpoint."""
     scripts = [Script(workflow=f"run{number}") for number in range(workflows)]
-    add = {"idle": Script.submit, "running": Script.start}[state]
     with deployed(brokers) as (deployment, _, _):
-        worker, pauses = ready_worker(deployment), []
+        worker = ready_worker(deployment)
 
         def change(live):
-            deployment.send("ap1", [each for script in scripts for each in add(script, 1)])
+            deployment.send("ap1", [each for script in scripts for each in script.start(1)])
             await_statuses(deployment, lambda all_: [each.live_jobs for each in all_] == [live])
 
         for script in scripts:
-            deployment.send("ap1", *(add(script, 1000) for _ in range(jobs // workflows // 1000)))
-        for turn in (1, 2):
-            change(jobs + turn * workflows)
-            deployment.settle(600)
-            pauses += [v for (name, _), v in metrics(worker).items() if "checkpoint_pause" in name]
-        size = megabytes(worker.pid)
+            deployment.send("ap1", *(script.start(1000) for _ in range(jobs // workflows // 1000)))
+        change(jobs + workflows)
+        deployment.settle(600)
+        pause, size = _checkpoint_pause(worker), megabytes(worker.pid)
 
         worker.kill()
         began, worker = time.monotonic(), deployment.worker(**DEFAULTS)
-        change(jobs + 3 * workflows)
+        change(jobs + 2 * workflows)
         recovery = time.monotonic() - began
-        deployment.settle(600)
+        pause = max(pause, wait_until(lambda: _checkpoint_pause(worker), 600))
         size = max(size, megabytes(worker.pid))
     print(
-        f"{jobs:,} {state} jobs in {workflows} workflows: {size:.0f} MB at most, longest pause "
-        f"{max(pauses):.2f} s, {recovery:.1f} s from kill -9 to the next record's result"
+        f"{jobs:,} running jobs in {workflows} workflows: {size:.0f} MB at most, longest pause "
+        f"{pause:.2f} s, {recovery:.1f} s from kill -9 to the next record's result"
     )
 
 
@@ -182,6 +184,6 @@ def latency(brokers, rate, probes=200):
 PARTS = {
     throughput: [(1,), (30,), (300,)],
     scaling: [(1,), (2,)],
-    million_jobs: [(1, "idle"), (1, "running"), (100, "running")],
+    million_jobs: [(100,)],
     latency: [(0,), (5000,)],
 }
