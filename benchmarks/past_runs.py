@@ -2,7 +2,9 @@
 
 import random
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
+from multiprocessing import get_context
 
 import msgspec
 
@@ -14,6 +16,7 @@ from condorwatch.schema.ids import stable_id
 from condorwatch.schema.runs import RunRow
 from condorwatch.schema.transitions import JobFacts, Resources, Usage
 from condorwatch.settings.detection import DetectionSettings
+from condorwatch.settings.kafka import KafkaSettings
 from tests.support.run_rows import publish_runs
 from tests.support.script import Script
 
@@ -63,13 +66,20 @@ def _year(models: list[RunRow], runs: int, chance: random.Random) -> Iterator[Ru
         )
 
 
-def a_year_of_runs(brokers: str, runs: int = 200_000) -> None:
+def _fill(kafka: KafkaSettings, runs: int) -> float:
+    """Gives a record's mean size in kB."""
     chance = random.Random(1)
     models = [_model(chance) for _ in range(MODELS)]
-    size = len(msgspec.json.encode(models)) / MODELS / 1000
+    publish_runs(kafka, _year(models, runs, chance))
+    return len(msgspec.json.encode(models)) / MODELS / 1000
+
+
+def a_year_of_runs(brokers: str, runs: int = 200_000) -> None:
     day = (datetime.now(UTC) - YEAR / 2).date()
     with deployed(brokers) as (deployment, _, folder):
-        publish_runs(deployment.kafka, _year(models, runs, chance))
+        # In a child, since a command's peak memory is never less than that of this process.
+        with ProcessPoolExecutor(1, get_context("spawn")) as child:
+            size = child.submit(_fill, deployment.kafka, runs).result()
         title = f"A year of {runs:,} runs, with {size:.1f} kB in a record"
         table(title, "Command", "CPU seconds", "Seconds", "MB")
         for line in (
