@@ -1,14 +1,14 @@
 """Picks the standard output and error that belong to one attempt of a job."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
 from condorwatch.caches import lazy
 from condorwatch.producers.diagnosis import kickstart
 from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
-from condorwatch.producers.diagnosis.listings import without_absent
+from condorwatch.producers.diagnosis.listings import Listings
 from condorwatch.producers.diagnosis.pegasus_wrappers import cluster_succeeded
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.run_folder import exists
@@ -29,10 +29,12 @@ class _AttemptOutput(NamedTuple):
         return self.records[0].job if self.records else None
 
 
-def error_if_any(files: JobFiles, live: bool) -> tuple[str | None, str]:
+def error_if_any(files: JobFiles, listings: Listings | None) -> tuple[str | None, str]:
     """The end of standard error, and its path. An empty file, the usual case, costs one stat."""
-    is_guessed = len(files.error) > _FEW_PATHS and not live
-    for path in without_absent(files.error, files.readers) if is_guessed else files.error:
+    paths: Iterable[str] = files.error
+    if listings and len(files.error) > _FEW_PATHS:
+        paths = listings.without_absent(files.error, files.readers)
+    for path in paths:
         try:
             if not os.stat(path).st_size:
                 break

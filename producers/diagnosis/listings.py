@@ -1,44 +1,49 @@
 """Rules out guessed paths by their directory's listing, which is quicker than to try each one."""
 
 import os
+import time
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Final
 
 from condorwatch import clock
+from condorwatch.caches import drop_older_half
 from condorwatch.producers.access.open import list_as
 from condorwatch.producers.submit.run_folder import Readers
 
-_KEPT_LISTINGS: Final = 8  # the jobs that end together are in few directories
-_SETTLED_S: Final = 60  # a directory that changed since then may change again without showing it
+_KEPT_LISTINGS: Final = 16  # the jobs that end together are in few directories
+_KEPT_S: Final = 5  # a listing is asked about jobs that had ended long before it was taken
+_SETTLED_S: Final = 60  # a directory that changed since then is in use, and is not listed
 
 
-def without_absent(paths: tuple[str, ...], readers: Readers) -> Iterator[str]:
-    """The paths, less those that are known not to exist."""
-    last, names = None, None
-    for path in paths:
-        folder, _, name = path.rpartition("/")
-        if folder != last:
-            last, names = folder, _names_in(folder or "/", readers)
-        if names is None or name in names:
-            yield path
+class Listings:
+    """The names in the directories of jobs that ended some time ago."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, Readers, float], frozenset[str] | None] = {}
+
+    def without_absent(self, paths: tuple[str, ...], readers: Readers) -> Iterator[str]:
+        """The paths, less those that are known not to exist."""
+        last, names = None, None
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            if folder != last:
+                last, names = folder, self._names_in(folder or "/", readers)
+            if names is None or name in names:
+                yield path
+
+    def _names_in(self, folder: str, readers: Readers) -> frozenset[str] | None:
+        key = folder, readers, time.monotonic() // _KEPT_S
+        if key not in self._names:
+            drop_older_half(self._names, _KEPT_LISTINGS)
+            self._names[key] = _settled_names(folder, readers)
+        return self._names.get(key)
 
 
-def _names_in(folder: str, readers: Readers) -> frozenset[str] | None:
+def _settled_names(folder: str, readers: Readers) -> frozenset[str] | None:
     try:
-        status = os.stat(folder)
+        is_settled = clock.now() - os.stat(folder).st_mtime > _SETTLED_S
+        return frozenset(list_as(folder, *readers)) if is_settled else None
     except FileNotFoundError:
         return frozenset()
     except (OSError, ValueError):
-        return None
-    if clock.now() - status.st_mtime < _SETTLED_S:
-        return None
-    return _listing(folder, readers, status.st_ctime_ns)
-
-
-@lru_cache(_KEPT_LISTINGS)
-def _listing(folder: str, readers: Readers, changed: int) -> frozenset[str] | None:
-    try:
-        return frozenset(list_as(folder, *readers))
-    except OSError:
         return None

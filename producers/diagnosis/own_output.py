@@ -9,6 +9,7 @@ from condorwatch.producers.diagnosis.error_line import OutputRules, without_anim
 from condorwatch.producers.diagnosis.error_shape import without_numbers
 from condorwatch.producers.diagnosis.exit_status import from_output
 from condorwatch.producers.diagnosis.job_output import JobOutput, error_if_any
+from condorwatch.producers.diagnosis.listings import Listings
 from condorwatch.producers.diagnosis.logged_jobs import (
     MAX_SUCCESSES,
     LoggedJobs,
@@ -29,6 +30,7 @@ class OwnOutput:
 
     def __init__(self, rules: OutputRules) -> None:
         self._rules = rules
+        self._listings = Listings()
         self._logs: LruCache[LoggedJobs] = LruCache(MAX_LOGS)
         self._successes: LruCache[deque[Success]] = LruCache(MAX_TYPES)
         self._usual: LruCache[frozenset[str]] = LruCache(MAX_LOGS * MAX_SUCCESSES)
@@ -47,7 +49,7 @@ class OwnOutput:
     ) -> Diagnosis | None:
         """The crash in the standard error of a job that exited 0."""
         files = description.error_files(t.job, retry)
-        text, path = error_if_any(files, live)
+        text, path = error_if_any(files, None if live else self._listings)
         if not text:
             return None
         if crash := find_crash(self._rules, text):

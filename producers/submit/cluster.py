@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from math import inf
 from typing import Any, Self
 
@@ -133,13 +134,16 @@ class Cluster:
     def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
         if self._tool and (tool := self._tool(name)):
             return (tool.error if extension == "err" else tool.output,)
-        folder, base = os.path.split(os.path.splitext(self.log)[0])
+        above, folder, base = _parts_of_log(self.log)
         joined = name.replace(".", "_")
-        stems = (f"{base}.{name}", f"{base}_{joined}", name, joined, base)
         return (
-            *(f"{folder}/{stem}.{extension}" for stem in stems),
+            f"{folder}/{base}.{name}.{extension}",
+            f"{folder}/{base}_{joined}.{extension}",
+            f"{folder}/{name}.{extension}",
+            f"{folder}/{joined}.{extension}",
+            f"{folder}/{base}.{extension}",
             f"{folder}/{base}.std{extension}",
-            f"{os.path.dirname(folder)}/{extension}/{base}.{extension}",
+            f"{above}/{extension}/{base}.{extension}",
         )
 
     def children(self, name: str) -> Iterator[Description]:
@@ -153,6 +157,13 @@ class Cluster:
 
     def without_templates(self) -> "Cluster":
         return Cluster(self.log, _NO_TEMPLATE, self.submission, tool=self._tool)
+
+
+@lru_cache(16)
+def _parts_of_log(log: str) -> tuple[str, str, str]:
+    """The directory above the log's, the log's own, and its name without the extension."""
+    folder, base = os.path.split(os.path.splitext(log)[0])
+    return os.path.dirname(folder), folder, base
 
 
 def describe_ad(

@@ -356,11 +356,7 @@ class Description:
     def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
         submit = self._template.submit
         if self._template.lost:
-            guess = self.group.guess_output_files
-            error, output = guess(self.name, "err"), guess(self.name, "out")
-            if job and (logs := self._template.own_logs):
-                error, output = logs.beside(job, "err") + error, logs.beside(job, "out") + output
-            return JobFiles(submit.readers, error, output)
+            return JobFiles(submit.readers, self._guess(job, "err"), self._guess(job, "out"))
         template, variables = self._template, self._variables(job, retry)
         macros = submit.macros(variables)
         error, output = template.errors.of(variables), template.outputs.of(variables)
@@ -373,8 +369,9 @@ class Description:
         """Only its standard error, which is quicker to work out than all of `files`."""
         template = self._template
         if template.lost:
-            return self.files(job, retry)
-        error = template.errors.of(self._variables(job, retry))
+            error = self._guess(job, "err")
+        else:
+            error = template.errors.of(self._variables(job, retry))
         return JobFiles(template.submit.readers, error, ())
 
     def streams(self, job: str | None, retry: int | None) -> tuple[str, ...]:
@@ -384,6 +381,10 @@ class Description:
             return error + template.outputs.of(variables)
         files = self.files(job, retry)
         return files.error + files.output
+
+    def _guess(self, job: str | None, extension: str) -> tuple[str, ...]:
+        usual, logs = self.group.guess_output_files(self.name, extension), self._template.own_logs
+        return logs.beside(job, extension) + usual if job and logs else usual
 
     def _variables(self, job: str | None, retry: int | None) -> Variables:
         variables = self.group.variables(self.name) | job_variables(job)
