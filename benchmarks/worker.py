@@ -139,14 +139,28 @@ def million_jobs(brokers, workflows, jobs=1_000_000):
     )
 
 
-def latency(brokers, rate, probes=200):
-    """From a failure's write to its alert's arrival, beside `rate` other events a second."""
+def latency(brokers, rate, burst=0, probes=200):
+    """From a failure's write to its alert's arrival, beside `rate` other events a second.
+
+    With `burst`, that user also logs so many events at once, every five seconds.
+    """
     written, delays, stop = {}, [], threading.Event()
 
     def lives(clusters, node, exit_code):
         now = int(time.time())
         jobs = [render.Job(n, node(n), "", now, now, now, exit_code=exit_code) for n in clusters]
         return "".join(text for job in jobs for _, text in render.life(job))
+
+    def flood(folder):
+        first = 10**7
+        for turn in count():
+            jobs = range(first + turn * burst, first + turn * burst + burst // 3)
+            life = lives([9999999], "n{}".format, 0)
+            text = "".join(life.replace("9999999", str(cluster)) for cluster in jobs)
+            if stop.wait(5):
+                return
+            with open(folder / "flood.dag.nodes.log", "a") as log:
+                log.write(text)
 
     def write(folder):
         clusters, began = count(1), time.monotonic()
@@ -172,18 +186,21 @@ def latency(brokers, rate, probes=200):
         with TopicReader(deployment.kafka, deployment.topics.alerts) as reader:
             list(reader.backlog())
             threading.Thread(target=write, args=[folder], daemon=True).start()
+            if burst:
+                threading.Thread(target=flood, args=[folder], daemon=True).start()
             while len(delays) < probes:
                 for alert in (decode_alert(each.value) for each in reader.poll()):
                     if alert.kind == "job_failed" and alert.revision == 1:
                         delays.append(time.monotonic() - written[alert.workflow.name])
             stop.set()
     cuts = statistics.quantiles(delays, n=100, method="inclusive")
-    print(f"Latency at {rate:,} events a second: median {cuts[49]:.2f} s, p99 {cuts[98]:.2f} s")
+    load = f"{rate:,} events a second" + (f" and bursts of {burst:,}" if burst else "")
+    print(f"Latency at {load}: median {cuts[49]:.2f} s, p99 {cuts[98]:.2f} s")
 
 
 PARTS = {
     throughput: [(1,), (30,), (300,)],
     scaling: [(1,), (2,)],
     million_jobs: [(100,)],
-    latency: [(0,), (5000,)],
+    latency: [(0,), (5000,), (0, 60_000)],
 }

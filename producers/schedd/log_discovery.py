@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import inf
 from typing import Final
 
@@ -14,13 +14,16 @@ from condorwatch.producers.schedd.messages import QueueResult, SiteLogs
 from condorwatch.producers.schedd.outages import Outages
 from condorwatch.producers.schedd.reconcile import TrackedJob
 from condorwatch.producers.schedd.workflow_of_ad import moved_dagman_out
+from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.finder import Finder, WatchedPath
+from condorwatch.producers.tail.hang_timeout import Runner
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.schema.transitions import Event, Role, Transition
 from condorwatch.settings.discovery import DiscoverySettings
 
 HISTORY_LOG: Final = "history"  # its offset is the time up to which the history has been shipped
 LATE_S: Final = 5  # how long the logs wait for a result from the schedd that is due
+_LOGS_AT_ONCE: Final = 200  # opened between two chances to pause
 _OFFSET_EVERY_S: Final = 60  # a restart reads at most this much more of the history again
 _TIMESTAMP_SLACK_S: Final = 5  # a submit event may be dated a little before the job's QDate
 
@@ -41,6 +44,7 @@ class LogDiscovery:
             self.since = clock.now() - settings.look_back
         self.ads_known_until = inf  # see `PollState`
         self.outages = Outages()
+        self._resuming = bool(offsets)
         self._logs = logs
         self._finder = finder
         self._interval = settings.interval
@@ -48,6 +52,8 @@ class LogDiscovery:
         self._site_paths: set[str] = set()
         self._first_poll = inf
         self._has_learned = False
+        self._event_logs: list[WatchedPath] = []  # global ones, while they wait for ads
+        self._postponed: list[WatchedPath] | None = None
 
     def is_ready(self, busy: bool) -> bool:
         """The logs that exist at the start must be merged by time, so they wait for the queue."""
@@ -62,10 +68,30 @@ class LogDiscovery:
         if not (busy and self._has_learned):
             self.ads_known_until = max(self.ads_known_until, now - self._interval - LATE_S)
 
+    def follow_event_logs(self) -> None:
+        """The global event log needs the ads of all its jobs, so it waits for a long history."""
+        while self._event_logs:
+            self._follow(self._event_logs.pop(0))
+
+    def postpone_logs(self) -> None:
+        """The logs that the next result names are found together, so that they are merged."""
+        self._postponed = []
+
+    def examine_postponed(self, catalog: Catalog, run: Runner) -> Iterator[None]:
+        """Opens them a few at a time, since the finder would open all of them in one poll."""
+        postponed = self._postponed or []
+        for start in range(0, len(postponed), _LOGS_AT_ONCE):
+            some = postponed[start : start + _LOGS_AT_ONCE]
+            run(some, lambda each: each.examine(catalog, final=False, resuming=self._resuming))
+            yield None
+
     def on_learned(self, result: QueueResult) -> None:
         if not self._has_learned:  # the first reading merges all logs, so none has to wait
             self.release_global_events(result)
         self._has_learned = True
+        postponed, self._postponed = self._postponed, None
+        for watched in postponed or ():
+            self._follow(watched)
 
     def release_global_events(self, result: QueueResult) -> bool:
         """Lets the events from before this result be attributed; False if they could be already."""
@@ -76,12 +102,13 @@ class LogDiscovery:
     def on_site_logs(self, site: SiteLogs) -> None:
         if not self._site_paths:
             for path in site.rotated_event_logs:
-                self._finder.add(WatchedPath(path, since=self.since))
+                self._event_logs.append(WatchedPath(path, since=self.since))
         for path in filter(None, [site.event_log, *site.daemon_logs]):
             if path not in self._site_paths:
                 self._site_paths |= {path, base_path_of(path)}
                 self._logs.allow_site_log(path)
-                self._finder.add(WatchedPath(path, pinned=True, since=self.since))
+                add = self._event_logs.append if path == site.event_log else self._follow
+                add(WatchedPath(path, pinned=True, since=self.since))
 
     def on_new_job(self, ad: Ad, tracked: TrackedJob) -> None:
         runs, uid = tracked.resolved.runs, tracked.resolved.uid
@@ -93,7 +120,7 @@ class LogDiscovery:
             self._job_counts[path] += 1
             if self._job_counts[path] == 1:
                 since = 0 if path.endswith(DAG_SUFFIXES) else submitted - _TIMESTAMP_SLACK_S
-                self._finder.add(WatchedPath(path, uid, pinned=True, since=since))
+                self._follow(WatchedPath(path, uid, pinned=True, since=since))
 
     def on_jobs_left(self, gone: list[TrackedJob]) -> set[str]:
         """Returns the paths that no longer need to be followed."""
@@ -112,3 +139,9 @@ class LogDiscovery:
             return []
         self._history_offset = offset = int(result.time)
         return [Transition(result.time, Event.SURVEYED, HISTORY_LOG, offset, Role.QUEUE)]
+
+    def _follow(self, watched: WatchedPath) -> None:
+        if self._postponed is None:
+            self._finder.add(watched)
+        else:
+            self._postponed.append(watched)

@@ -6,16 +6,21 @@ from collections.abc import Iterator
 from math import inf
 from typing import Final
 
+from msgspec.structs import replace
+
 from condorwatch import clock
 from condorwatch.producers.access.users import user_name
 from condorwatch.producers.attribution.attributor import AttributionState, PollState
+from condorwatch.producers.formats.job_ads import Ad
 from condorwatch.producers.schedd.client import ScheddClient
+from condorwatch.producers.schedd.earlier_jobs import split_history
 from condorwatch.producers.schedd.log_discovery import LATE_S, LogDiscovery
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
 from condorwatch.producers.schedd.reconcile import ATTRIBUTES, QueueReconciler
 from condorwatch.producers.schedd.refusals import Refusals
 from condorwatch.producers.schedd.workflow_of_ad import AnyWorkflow, KnownWorkflowsOnly
 from condorwatch.producers.tail.follower import Follower
+from condorwatch.producers.tail.hang_timeout import Runner
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.producers.tail.scanner import Scanner
 from condorwatch.schema.transitions import Transition
@@ -44,12 +49,16 @@ class ScheddPoller:
         on_new_job = discovery.on_new_job if discovery else None
         self._reconciler = QueueReconciler(shared, logs, resolver, on_new_job)
         self._refusals = Refusals(shared.policies.evaluator)
+        self._catalog = shared.catalog
         self._settings = settings
         self._discovery = discovery
         self._client: ScheddClient | None = None
         self._result: QueueResult | None = None  # the one that is being worked on
         self._learning: Iterator[None] | None = None
         self._reconciling: Iterator[list[Transition]] | None = None
+        self._is_first = True
+        self._earlier: list[Ad] = []  # of a long history at the start, which waits for the queue
+        self._preparing: Iterator[None] | None = None
 
     @property
     def has_jobs(self) -> bool:
@@ -74,14 +83,18 @@ class ScheddPoller:
     def learn(self, reader: Scanner | Follower) -> QueueResult | None:
         """Finds the workflow of each ad. It returns the result in the poll that finishes this."""
         live = isinstance(reader, Follower)
+        run, deadline = reader.timeout.run, time.monotonic() + _STEP_S if live else inf
         if live and self._discovery:
             self._discovery.on_poll(busy=self._result is not None)
         if live and self._result is None:
             self._result = self._receive()
+            if self._discovery:
+                self._arrange_history(self._discovery, run, deadline)
+        if self._discovery and not self._earlier and (self._result or self.logs_may_be_read):
+            self._discovery.follow_event_logs()
         if (result := self._result) is None or self._reconciling:
             return None
-        run, deadline = reader.timeout.run, time.monotonic() + _STEP_S if live else inf
-        self._learning = self._learning or self._reconciler.learn(result.ads, result.time, run)
+        self._learning = self._learning or self._learn(result, run)
         if any(time.monotonic() > deadline for _ in self._learning):
             return None
         self._learning = None
@@ -110,6 +123,25 @@ class ScheddPoller:
         if self._client:
             self._client.close()
 
+    def _learn(self, result: QueueResult, run: Runner) -> Iterator[None]:
+        yield from self._reconciler.learn(result.ads, result.time, run)
+        if self._discovery:
+            yield from self._discovery.examine_postponed(self._catalog, run)
+
+    def _arrange_history(self, discovery: LogDiscovery, run: Runner, deadline: float) -> None:
+        """A long history is prepared between results, and joins the first one after that."""
+        if (result := self._result) is None:
+            if self._preparing and not any(time.monotonic() > deadline for _ in self._preparing):
+                self._preparing = None
+        elif self._is_first:
+            self._is_first = False
+            self._result, self._earlier = split_history(result)
+            self._preparing = self._reconciler.prepare(self._earlier, run)
+        elif self._earlier and not self._preparing:
+            self._result = replace(result, departures=self._earlier + result.departures)
+            self._earlier = []
+            discovery.postpone_logs()
+
     def _once(
         self, result: QueueResult, scanner: Scanner, state: PollState
     ) -> Iterator[list[Transition]]:
@@ -126,7 +158,7 @@ class ScheddPoller:
         discovery, grace = self._discovery, self._settings.grace
         if discovery:
             yield discovery.outages.update(result, grace)
-        if not follower.caught_up:
+        if self._earlier or not follower.caught_up:
             return
         whole = result.snapshot if result.snapshot and result.snapshot.complete else None
         run, behind = follower.timeout.run, set(follower.behind())

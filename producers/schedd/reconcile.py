@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Final
 
 from msgspec.structs import replace
@@ -42,7 +43,8 @@ STILL_HELD_EVERY_S: Final = 3600  # so that its alert, which takes days to expir
 _VANILLA: Final = 5  # the one universe whose ads have the CPU time of a running job
 _SUBMITTED_ON_HOLD: Final = 15  # a HoldReasonCode
 _TIMESTAMP_SLACK_S: Final = 2  # a job submitted this shortly before a listing may be absent from it
-_BATCH: Final = 500  # ads between two chances to pause
+_CLUSTER: Final = itemgetter("ClusterId")
+_BATCH: Final = 200  # ads between two chances to pause
 _LOG_WAIT_SHARE: Final = 1 / 3  # of the grace period: how long a new job's log may take to show it
 
 UnfinishedJobs = dict[tuple[str, str], KnownJob]  # by workflow and job
@@ -110,11 +112,20 @@ class QueueReconciler:
         self._resolver = resolver
         self._attributor = _AdAttributor(shared)
         self._pending: dict[str, Ad] = {}
+        self._prepared: dict[str, ResolvedAd | None] = {}
         self._missing: dict[tuple[str, str], float] = {}  # since when
         self._found: list[Transition] = []
 
     def expect_all_logged(self, logged: bool) -> None:
         self._all_are_logged = logged
+
+    def prepare(self, ads: list[Ad], run: Runner) -> Iterator[None]:
+        """Does the slow part of `learn` ahead of it, without tracking the jobs yet."""
+
+        def resolve(task: _AdTask) -> None:
+            self._prepared[job_id(task.ad)] = self._resolver.resolve(task.ad)
+
+        yield from _in_batches(sorted(ads, key=_CLUSTER), resolve, run)
 
     def learn(self, ads: list[Ad], now: float, run: Runner) -> Iterator[None]:
         def see(task: _AdTask) -> None:
@@ -124,7 +135,7 @@ class QueueReconciler:
                 self._pending[job] = ad
 
         self._resolver.begin()
-        yield from _in_batches(sorted(ads, key=lambda ad: ad["ClusterId"]), see, run)
+        yield from _in_batches(sorted(ads, key=_CLUSTER), see, run)
 
     def reconcile(
         self,
@@ -162,7 +173,7 @@ class QueueReconciler:
         return found
 
     def _track(self, ad: Ad, job: str, now: float) -> TrackedJob | None:
-        resolved = self._resolver.resolve(ad)
+        resolved = self._prepared.pop(job, None) or self._resolver.resolve(ad)
         if resolved is None:
             return None
         logs = workflow_of_ad.logs_of(ad, resolved)

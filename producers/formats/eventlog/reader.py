@@ -87,7 +87,9 @@ class EventLogReader:
         """Only a log's first submission gets the schedd's name, since the others repeat it."""
         if first := next((each for each in found if each.event == Event.SUBMITTED), None):
             self._names_schedd = False
-            host = _SUBMIT_HOST.search(data, max(first.offset - offset, 0))
+            start = max(first.offset - offset, 0)
+            end = _AD_END.search(data, start)  # which also finds the end of a text event
+            host = _SUBMIT_HOST.search(data, start, end.start() if end else len(data))
             if host and host[1]:
                 first.detail = {"schedd": host[1].decode()}
 

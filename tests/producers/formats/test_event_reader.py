@@ -271,3 +271,8 @@ def test_the_first_submission_names_the_schedd():
     address = "<192.0.2.1:9618?addrs=192.0.2.1-9618&alias=ap1.example.org&noUDP>"
     for one in (event(0, f"Job submitted from host: {address}"), json_event(0, SubmitHost=address)):
         assert [each.detail for each in read(one * 2)] == [{"schedd": "ap1.example.org"}, None]
+
+
+def test_a_submission_never_takes_the_name_of_its_schedd_from_a_later_event():
+    data = SAMPLES["text"].replace(b"submitted from", b"submitted", 1) + SAMPLES["text"]
+    assert read(data) == read(data, cuts=[data.index(ENDS["text"]) + 5])

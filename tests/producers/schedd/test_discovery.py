@@ -8,7 +8,7 @@ import pytest
 
 from condorwatch.errors import InputError
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.schedd import poller
+from condorwatch.producers.schedd import earlier_jobs, poller
 from condorwatch.producers.schedd.client import HISTORY_OVERLAP_S
 from condorwatch.producers.schedd.workflow_of_ad import moved_dagman_out
 from condorwatch.settings import Settings
@@ -107,6 +107,18 @@ def test_the_history_has_what_came_and_went_unseen_and_its_log_is_let_go(submit)
         assert (failure.role, failure.exit_code) == ("job", 4)
         stream.wait(lambda: failure.log not in stream.collector.live_logs())
     assert len(stream.of(folder, "submitted")) == 1
+
+
+def test_a_long_history_comes_after_the_queue_and_is_still_read_from_its_logs(submit, monkeypatch):
+    monkeypatch.setattr(earlier_jobs, "_MANY_ADS", 1)
+    offsets = {"history": int(time.time()) + HISTORY_OVERLAP_S}
+    ended = submit(plain("exit 4", LOCAL), until_gone=True)
+    queued = submit(plain("true", "requirements = Memory < 0"))
+    with closing(Stream(look_back=0, offsets=offsets)) as stream:
+        stream.wait(lambda: stream.events("surveyed") or stream.of(ended, "failed"))
+    (failure,), (waiting,) = stream.of(ended, "failed"), stream.of(queued, "submitted")
+    assert (failure.role, failure.exit_code) == ("job", 4)
+    assert stream.all.index(waiting) < stream.all.index(stream.of(ended, "submitted")[0])
 
 
 def test_an_ordinary_user_sees_only_their_own_jobs(submit, monkeypatch):
