@@ -37,6 +37,7 @@ WITH_KAFKA = (
     past_runs.a_year_of_runs,
     following.idle_shipper,
     following.discovery,
+    following.first_discovery,
     *worker.PARTS,
 )
 
