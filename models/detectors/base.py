@@ -34,6 +34,7 @@ class Detector:
     name: ClassVar[str]  # part of alert ids and stored state, so it must never change
     kind: ClassVar[str]
     outlives_workflow: ClassVar[bool] = False  # its alerts stay open until they expire
+    only_reviews: ClassVar[bool] = False  # `on_periodic_check` concerns just its own problems
     events: ClassVar[tuple[str, ...]] = ()  # those that `on_event` is given
 
     def __init_subclass__(cls) -> None:
@@ -166,7 +167,7 @@ class Detector:
         self._alerting.update(workflow, problem, severity or problem.severity, None)
 
     def firing(self, workflow: Workflow, key: str = "") -> Problem | None:
-        return sharing.open_problem(workflow, self.name, key)
+        return sharing.open_problem(workflow, self.name, key) if workflow.problems else None
 
     def variant_key(self, workflow: Workflow, group: str, variant: str) -> str:
         """The key for one of a group's unlike errors, of which only a few get their own."""
@@ -181,6 +182,8 @@ class Detector:
         return key if variants < MOST_VARIANTS else rest
 
     def all_firing(self, workflow: Workflow) -> list[Problem]:
+        if not workflow.problems:
+            return []
         return [
             member
             for problem in workflow.problems.values()
@@ -189,7 +192,7 @@ class Detector:
         ]
 
     def resolve(self, workflow: Workflow, why: str, key: str = "") -> None:
-        if problem := self.firing(workflow, key):
+        if workflow.problems and (problem := self.firing(workflow, key)):
             self._alerting.resolve(workflow, problem, why)
 
     def leave(self, workflow: Workflow, job_key: str, why: str) -> None:

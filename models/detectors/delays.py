@@ -65,6 +65,7 @@ class DelayDetector(Detector):
     """A detector whose alerts describe, and are as severe as, the worst delay now in them."""
 
     seconds_name: ClassVar[str]  # of the evidence that says how long the delay has lasted
+    only_reviews = True
 
     def assess(self, workflow: Workflow, problem: Problem, job: Job) -> Delay | None:
         """The present delay of one of the problem's jobs. None if it is no longer unusual."""
@@ -95,9 +96,8 @@ class DelayDetector(Detector):
         super().leave(workflow, job_key, why)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
-        if workflow.problems:
-            for problem in self.all_firing(workflow):
-                self.review(workflow, problem)
+        for problem in self.all_firing(workflow):
+            self.review(workflow, problem)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:
         """A subclass must call this too, with every key."""

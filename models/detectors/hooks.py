@@ -30,9 +30,23 @@ class Hooks:
         self.false_success = _overridden(each.on_false_success for each in detectors)
         self.failed = _overridden(each.on_failed for each in detectors)
         self.recovered = _overridden(each.on_recovered for each in detectors)
-        self.periodic_check = _overridden(each.on_periodic_check for each in detectors)
         self.workflow_ended = _overridden(each.on_workflow_ended for each in detectors)
         self.run_began = _overridden(each.on_run_began for each in detectors)
         self.run_ended = (*_overridden(each.on_run_ended for each in detectors), after_run)
         self.limits_changed = _overridden(each.on_limits_changed for each in detectors)
         self.report = _overridden(each.report for each in detectors)
+        self._detectors = detectors
+        self._periodic_checks: dict[frozenset[str], tuple[Callable[[Workflow], None], ...]] = {}
+        self._reviewers = frozenset(each.name for each in detectors if each.only_reviews)
+
+    def periodic_checks(self, workflow: Workflow) -> tuple[Callable[[Workflow], None], ...]:
+        """Leaves out the detectors that only review their problems, and have none there."""
+        left_out = self._reviewers
+        for problem in workflow.problems.values():
+            if problem.detector in left_out:
+                left_out = left_out - {problem.detector}
+        if (hooks := self._periodic_checks.get(left_out)) is None:
+            hooks = self._periodic_checks[left_out] = _overridden(
+                each.on_periodic_check for each in self._detectors if each.name not in left_out
+            )
+        return hooks

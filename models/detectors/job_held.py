@@ -47,6 +47,7 @@ class JobHeld(Detector):
     """Reports held jobs, grouped by cause and type."""
 
     name = kind = "job_held"
+    only_reviews = True
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.state != HELD:

@@ -45,8 +45,8 @@ GOOD_RUNS = Memory("GoodRuns", GoodRuns)
 def other_runs(owner: Owner, workflow: Workflow) -> list[EarlierRun]:
     """The good runs of this workflow, without its latest run itself."""
     kept = GOOD_RUNS.get(owner)
-    runs = kept.by_name.get(workflow.facts.name, ()) if kept else ()
-    return [run for run in runs if run.began != workflow.started]
+    runs = kept.by_name.get(workflow.facts.name) if kept else None
+    return [run for run in runs if run.began != workflow.started] if runs else []
 
 
 def remember(owner: Owner, workflow: Workflow, run: EarlierRun) -> None:

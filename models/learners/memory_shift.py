@@ -1,9 +1,14 @@
 """A lasting change in the memory that a type's jobs use."""
 
 from collections import deque
-from typing import Final, NamedTuple, Self
+from typing import TYPE_CHECKING, Final, NamedTuple, Self
 
 from river import base
+
+from condorwatch.models.learners.statistics import quantile
+
+if TYPE_CHECKING:
+    from river.stats import RollingQuantile
 
 RECENT: Final = 20  # jobs, which are compared with the EARLIER ones before them
 EARLIER: Final = 60
@@ -17,28 +22,6 @@ class Shift(NamedTuple):
 
     before: float
     after: float
-
-
-class _Group:
-    """The low, median and high peak of a run of jobs."""
-
-    def __init__(self, size: int) -> None:
-        from river import stats  # it loads NumPy, which a few jobs do not need
-
-        self.low = stats.RollingQuantile(OVERLAP, size)
-        self.median = stats.RollingQuantile(0.5, size)
-        self.high = stats.RollingQuantile(1 - OVERLAP, size)
-
-    def update(self, peak: float) -> None:
-        self.low.update(peak)
-        self.median.update(peak)
-        self.high.update(peak)
-
-    def lies_above(self, other: Self) -> bool:
-        median, other_median = self.median.get() or 0, other.median.get() or 0
-        if median < FACTOR * other_median or median < other_median + LEAST_MB:
-            return False
-        return (self.low.get() or 0) > (other.high.get() or 0)
 
 
 class MemoryShift(base.DriftDetector):
@@ -64,30 +47,38 @@ class MemoryShift(base.DriftDetector):
 
     def _start(self) -> None:
         self._peaks: deque[float] = deque(maxlen=RECENT + EARLIER)
-        self._groups: tuple[_Group, _Group] | None = None  # made once there are enough peaks
+        self._medians: tuple[RollingQuantile, RollingQuantile] | None = None  # made when needed
 
     def update(self, x: float) -> None:
         self._peaks.append(x)
         self.shift, self._drift_detected = None, False
         if len(self._peaks) < 2 * RECENT:
             return
-        recent, earlier = self._updated_groups()
-        self._drift_detected = recent.lies_above(earlier) or earlier.lies_above(recent)
-        if self._drift_detected:
-            self.shift = Shift(earlier.median.get() or 0, recent.median.get() or 0)
+        before, after = self._updated_medians()
+        low, high = (before, after) if before < after else (after, before)
+        if high >= FACTOR * low and high >= low + LEAST_MB and self._are_apart(before < after):
+            self.shift, self._drift_detected = Shift(before, after), True
             self._start()
 
-    def _updated_groups(self) -> tuple[_Group, _Group]:
-        """The recent and the earlier jobs, with the newest peak counted in."""
+    def _updated_medians(self) -> tuple[float, float]:
+        """Those of the earlier and the recent jobs, with the newest peak counted in."""
         peaks = self._peaks
-        if self._groups is None:
-            self._groups = _Group(RECENT), _Group(EARLIER)
+        if self._medians is None:
+            from river.stats import RollingQuantile  # it loads NumPy, which a few jobs do not need
+
+            self._medians = RollingQuantile(0.5, EARLIER), RollingQuantile(0.5, RECENT)
             for place, peak in enumerate(peaks):
-                self._groups[place < len(peaks) - RECENT].update(peak)
+                self._medians[place >= len(peaks) - RECENT].update(peak)
         else:
-            self._groups[0].update(peaks[-1])
-            self._groups[1].update(peaks[-RECENT - 1])
-        return self._groups
+            self._medians[0].update(peaks[-RECENT - 1])
+            self._medians[1].update(peaks[-1])
+        return self._medians[0].get() or 0, self._medians[1].get() or 0
+
+    def _are_apart(self, has_risen: bool) -> bool:
+        peaks = list(self._peaks)
+        earlier, recent = peaks[:-RECENT], peaks[-RECENT:]
+        lower, higher = (earlier, recent) if has_risen else (recent, earlier)
+        return quantile(higher, OVERLAP) > quantile(lower, 1 - OVERLAP)
 
     def to_state(self) -> list[float]:
         """Leaves out `shift`, which the caller reads straight after the update."""

@@ -41,26 +41,28 @@ class QueueWait(Learner):
         self.queued: list[float] = []
         self.waits: list[float] = []
         self._longest: RollingMax | None = None  # made when a wait is first judged
+        self._unseen = 0  # the latest waits, which `_longest` gets when it is next asked
 
     def update(self, queued: float, started: float) -> None:
         self.queued.append(queued)
         self.waits.append(started - queued)
-        if self._longest:
-            self._longest.update(started - queued)
+        self._unseen += 1
         if len(self.waits) > self.window:
             del self.queued[0], self.waits[0]
 
     def get(self, queued: float) -> Standing:
         """For a job that has been waiting since `queued`."""
         longest = self._longest_wait() if self.waits else 0.0
-        later = sum(other > queued for other in self.queued)
+        later = len([other for other in self.queued if other > queued])
         return Standing(len(self.waits), longest, MARGIN * longest, later)
 
     def _longest_wait(self) -> float:
         if self._longest is None:
             from river.stats import RollingMax
 
-            self._longest = RollingMax(self.window)
-            for wait in self.waits:
+            self._longest, self._unseen = RollingMax(self.window), self.window
+        if self._unseen:
+            for wait in self.waits[-self._unseen :]:
                 self._longest.update(wait)
+            self._unseen = 0
         return self._longest.get() or 0.0

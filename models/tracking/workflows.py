@@ -170,10 +170,8 @@ class WorkflowTracker:
         if now < workflow.next_check:
             return
         silence = now - workflow.last_progress
-        if (
-            not workflow.started
-            or now - max(workflow.last_progress, workflow.last_in_queue) > ABANDONED_S
-        ):
+        abandoned = silence > ABANDONED_S and now - workflow.last_in_queue > ABANDONED_S
+        if abandoned or not workflow.started:
             self.retire(workflow)
         elif workflow.ended:
             self._check_ended(workflow)
@@ -184,7 +182,7 @@ class WorkflowTracker:
         else:
             self._tell_parent(workflow)
             self._forget_old_jobs(workflow)
-            for hook in self._hooks.periodic_check:
+            for hook in self._hooks.periodic_checks(workflow):
                 hook(workflow)
             self._plan_check(workflow, now + self._check_gap(workflow, silence))
 
@@ -192,11 +190,13 @@ class WorkflowTracker:
         few = len(workflow.jobs) + workflow.done < FEW_JOBS and not workflow.facts.dag
         young = workflow.now - workflow.started < YOUNG_S
         step = SMALL_CHECK_GAP_S if few else YOUNG_CHECK_GAP_S if young else CHECK_GAP_S
+        if silence < 3 * step:
+            return step
         longest = LONGEST_CHECK_GAP_S
         if silence > self._longest_limit:
             # Old logs make the clock leap by months, so skip the checks in between.
             longest = max(longest, self._timers.horizon - workflow.now)
-        return min(max(step, silence // 3), longest)
+        return min(silence // 3, longest)
 
     def _check_ended(self, workflow: Workflow) -> None:
         if workflow.now < over_at(workflow):
@@ -205,7 +205,8 @@ class WorkflowTracker:
         self._jobs.abandon(workflow)
         self.runs.resolve_ended(workflow)
         self.runs.finish(workflow)
-        has_open_problem = any(problem.resolution is None for problem in workflow.problems.values())
+        problems = workflow.problems.values()
+        has_open_problem = problems and any(problem.resolution is None for problem in problems)
         until = workflow.ended + (self._expire_after if has_open_problem else LINGER_S)
         if workflow.now < until:
             self._plan_check(workflow, until)
@@ -214,7 +215,7 @@ class WorkflowTracker:
 
     def _tell_parent(self, workflow: Workflow) -> None:
         """Passes progress to the parent DAG, whose own periodic check passes it further up."""
-        parent = self._workflows.get(workflow.facts.parent or workflow.id)
+        parent = self._workflows.get(workflow.facts.parent) if workflow.facts.parent else None
         if parent and (
             parent.last_progress < workflow.last_progress
             or parent.last_in_queue < workflow.last_in_queue

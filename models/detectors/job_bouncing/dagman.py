@@ -30,6 +30,7 @@ class DagmanBouncing(Detector):
 
     name = "dagman_bouncing"
     kind = "job_bouncing"
+    only_reviews = True
     events = (Event.WORKFLOW_INTERRUPTED,)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
@@ -53,7 +54,7 @@ class DagmanBouncing(Detector):
             self.fire(workflow, job=job, evidence={**evidence, **line})
 
     def on_periodic_check(self, workflow: Workflow) -> None:
-        problem = workflow.problems and self.firing(workflow)
+        problem = self.firing(workflow)
         if not problem:
             return
         if node := problem.evidence.get("aborted_by"):

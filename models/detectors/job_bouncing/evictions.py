@@ -67,6 +67,7 @@ class JobBouncing(Detector):
     """Reports jobs that keep going back to the queue. All pre-emption is one alert."""
 
     name = kind = "job_bouncing"
+    only_reviews = True
     events = (Event.ERROR,)
 
     def on_event(self, workflow: Workflow, transition: Transition) -> None:

@@ -32,6 +32,7 @@ class FailureRateShift(Detector):
 
     name = "failure_shift"
     kind = "rate_shift"
+    only_reviews = True
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         failures = workflow.node_failures.get(job.node or "")
@@ -52,7 +53,7 @@ class FailureRateShift(Detector):
             self.fire(workflow, severity="info" if repeats else "warning", evidence=evidence)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
-        if workflow.problems and self.firing(workflow):
+        if self.firing(workflow):
             self._caught_up(workflow)
 
     def _caught_up(self, workflow: Workflow) -> FailureShift:
