@@ -103,7 +103,7 @@ def days_of_new_work(days):
     for day in range(days):
         for number in range(12):
             at, name = START + day * DAY + number * 3600, f"study{day}-{number}"
-            dag = site.declare(name, at, f"user{day // 30 + number}", 12)
-            for node in range(12):
+            dag = site.declare(name, at, f"user{day // 30 + number}", 4)
+            for node in range(4):
                 site.job(dag, at, f"{name}-step{node % 2}", f"node{node}", f"glidein{day}-")
         yield [*site.take(), Transition(START + (day + 1) * DAY - 1, Event.TICK)]

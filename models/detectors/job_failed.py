@@ -52,6 +52,7 @@ class JobFailed(RerunDetector):
     """Reports failed jobs, grouped by stage, cause, type and the shape of their error."""
 
     name = kind = "job_failed"
+    only_reviews = True
 
     def on_failed(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         diagnosis = diagnosis_of(transition)

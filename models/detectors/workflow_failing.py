@@ -42,7 +42,7 @@ class WorkflowFailing(Detector):
         self.resolve(workflow, "the workflow ended")
 
     def on_periodic_check(self, workflow: Workflow) -> None:
-        if workflow.failed or workflow.problems:
+        if workflow.failed or self.firing(workflow):
             self._check(workflow)
 
     def _check(self, workflow: Workflow) -> None:

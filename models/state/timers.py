@@ -56,12 +56,13 @@ class Timers:
 
     def _fire_first(self, workflow: Workflow) -> None:
         time, timer_owner, key = heappop(workflow.deadlines)
-        workflow.due = workflow.deadlines[0][0] if workflow.deadlines else NEVER
-        self._enqueue(workflow)
+        workflow.due = due = workflow.deadlines[0][0] if workflow.deadlines else NEVER
         if time > workflow.now or not workflow.id:
             workflow.now = time
         self._touched.add(workflow.id)
         self._callbacks[timer_owner](workflow, key)
+        if workflow.due == due:  # or else the callback added an earlier one, which is in the heap
+            self._enqueue(workflow)
 
     def _enqueue(self, workflow: Workflow) -> None:
         """Older entries for the workflow stay in the heap, and are ignored by their time."""
