@@ -27,6 +27,11 @@ def members(workflow: Workflow, problem: Problem) -> list[Problem]:
     return [workflow.shared_members[key] for key in problem.members] or [problem]
 
 
+def members_with(workflow: Workflow, problem: Problem, job_key: str) -> list[Problem]:
+    """Those of them that one of the alert's jobs is in."""
+    return [workflow.shared_members[key] for key in problem.holders.get(job_key, ())] or [problem]
+
+
 def example(workflow: Workflow, problem: Problem) -> Problem:
     """Returns the member that words a shared alert: the oldest of the most severe."""
     return max(members(workflow, problem), key=lambda each: SEVERITY_RANK[each.severity])

@@ -191,6 +191,15 @@ class Detector:
             for member in sharing.members(workflow, problem)
         ]
 
+    def firing_with(self, workflow: Workflow, job_key: str) -> list[Problem]:
+        """Those of `all_firing` that the job is in, without visiting a shared alert's others."""
+        return [
+            member
+            for problem in workflow.problems.values()
+            if job_key in problem.jobs and problem.detector == self.name and not problem.resolution
+            for member in sharing.members_with(workflow, problem, job_key)
+        ]
+
     def resolve(self, workflow: Workflow, why: str, key: str = "") -> None:
         if workflow.problems and (problem := self.firing(workflow, key)):
             self._alerting.resolve(workflow, problem, why)

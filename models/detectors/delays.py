@@ -52,6 +52,9 @@ class Delay(NamedTuple):
     evidence: dict[str, Any]  # with a `basis`
 
 
+JobDelay = tuple[Job, Delay]
+
+
 class DelayReviews(Struct):
     """For each of a workflow's delay alerts that is still `info`, when it becomes a warning."""
 
@@ -90,9 +93,9 @@ class DelayDetector(Detector):
         self._plan_review(workflow, problem, delay.warns_at)
 
     def leave(self, workflow: Workflow, job_key: str, why: str) -> None:
-        for problem in self.all_firing(workflow):
+        for problem in self.firing_with(workflow, job_key):
             if problem.evidence.get("job") == job_key:  # no record may describe a job that has left
-                self._describe_worst(workflow, problem, without=job_key)
+                self._describe_worst(workflow, problem, self._delays(workflow, problem, job_key))
         super().leave(workflow, job_key, why)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
@@ -109,18 +112,25 @@ class DelayDetector(Detector):
 
     def review(self, workflow: Workflow, problem: Problem) -> None:
         """Brings the alert up to date, and drops the jobs that are no longer unusual."""
-        for job in _oldest_jobs(workflow, problem):
-            if self.assess(workflow, problem, job) is None:
+        jobs, delays = _oldest_jobs(workflow, problem), []
+        for job in jobs:
+            if delay := self.assess(workflow, problem, job):
+                delays.append((job, delay))
+            else:
                 self.withdraw(workflow, job)
-        if any(problem is each for each in self.all_firing(workflow)):
-            self._describe_worst(workflow, problem)
+        if self.firing(workflow, problem.key.partition("/")[2]) is problem:
+            if len(delays) < len(jobs):
+                delays = self._delays(workflow, problem)
+            self._describe_worst(workflow, problem, delays)
 
-    def _describe_worst(self, workflow: Workflow, problem: Problem, without: str = "") -> None:
-        delays = [
+    def _delays(self, workflow: Workflow, problem: Problem, without: str = "") -> list[JobDelay]:
+        return [
             (job, delay)
             for job in _oldest_jobs(workflow, problem)
             if job.id != without and (delay := self.assess(workflow, problem, job))
         ]
+
+    def _describe_worst(self, workflow: Workflow, problem: Problem, delays: list[JobDelay]) -> None:
         if not delays:
             return
         job, delay = min(delays, key=lambda each: each[1].warns_at)

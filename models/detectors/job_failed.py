@@ -140,6 +140,8 @@ class JobFailed(RerunDetector):
     def on_periodic_check(self, workflow: Workflow) -> None:
         """Links failures to a failing host, which is only recognised after they happen."""
         for problem in self.all_firing(workflow):
+            if not (self._site.problems or "failing_host" in problem.evidence):
+                continue
             hosts = attempts.with_current_evidence(problem).evidence.get("hosts") or []
             host_alert = (
                 open_alert_for(self.site_at(workflow), hosts[0]) if len(hosts) == 1 else None

@@ -47,7 +47,6 @@ class JobHeld(Detector):
     """Reports held jobs, grouped by cause and type."""
 
     name = kind = "job_held"
-    only_reviews = True
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.state != HELD:
@@ -69,8 +68,8 @@ class JobHeld(Detector):
         job = workflow.jobs.get(key.partition(" ")[0])
         if job is None or job.state != HELD or _hold_id(job) != key:
             return
-        for waiting in self.all_firing(workflow):
-            if job.key in waiting.jobs and _is_left_to_policy(waiting):
+        for waiting in self.firing_with(workflow, job.key):
+            if _is_left_to_policy(waiting):
                 diagnosis = job.hold or Diagnosis("other")
                 attempt = waiting.attempts.get(job.key) or _remembered_evidence(workflow, job)
                 note = {"policy": "Its periodic_release has not released it."}
@@ -119,8 +118,8 @@ class JobHeld(Detector):
     def _leave(self, workflow: Workflow, job: Job, why: str) -> None:
         if self.kind not in job.alerts:
             return
-        for problem in self.all_firing(workflow):
-            if len(problem.attempts) <= 1 < len(problem.jobs) and job.key in problem.jobs:
+        for problem in self.firing_with(workflow, job.key):
+            if len(problem.attempts) <= 1 < len(problem.jobs):
                 # The last job with evidence may be leaving, so take those of the next ones.
                 for key in islice(problem.jobs, attempts.MOST_ATTEMPTS):
                     other = workflow.jobs.get(key)

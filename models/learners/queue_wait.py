@@ -1,5 +1,6 @@
 """How long jobs wait for a slot, and who gets one first."""
 
+from bisect import bisect_right
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from condorwatch.models.learners.learner import Learner
@@ -42,6 +43,7 @@ class QueueWait(Learner):
         self.waits: list[float] = []
         self._longest: RollingMax | None = None  # made when a wait is first judged
         self._unseen = 0  # the latest waits, which `_longest` gets when it is next asked
+        self._in_order: list[float] = []  # `queued`, as it was then
 
     def update(self, queued: float, started: float) -> None:
         self.queued.append(queued)
@@ -52,17 +54,17 @@ class QueueWait(Learner):
 
     def get(self, queued: float) -> Standing:
         """For a job that has been waiting since `queued`."""
-        longest = self._longest_wait() if self.waits else 0.0
-        later = len([other for other in self.queued if other > queued])
+        if self.waits and (self._unseen or not self._longest):
+            self._catch_up()
+        longest = (self._longest.get() or 0.0) if self._longest else 0.0
+        later = len(self._in_order) - bisect_right(self._in_order, queued)
         return Standing(len(self.waits), longest, MARGIN * longest, later)
 
-    def _longest_wait(self) -> float:
+    def _catch_up(self) -> None:
         if self._longest is None:
             from river.stats import RollingMax
 
             self._longest, self._unseen = RollingMax(self.window), self.window
-        if self._unseen:
-            for wait in self.waits[-self._unseen :]:
-                self._longest.update(wait)
-            self._unseen = 0
-        return self._longest.get() or 0.0
+        for wait in self.waits[-self._unseen :]:
+            self._longest.update(wait)
+        self._unseen, self._in_order = 0, sorted(self.queued)

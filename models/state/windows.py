@@ -96,7 +96,8 @@ def _coarsen(rows: list[list[int]], step: int) -> Series:
     groups: dict[int, list[list[int]]] = {}
     for row in rows:
         groups.setdefault(row[0] // step * step, []).append(row)
-    return Series(
-        step,
-        [[start, *map(sum, list(zip(*group, strict=True))[1:])] for start, group in groups.items()],
-    )
+    return Series(step, [[start, *_summed(group)] for start, group in groups.items()])
+
+
+def _summed(rows: list[list[int]]) -> list[int]:
+    return (rows[0] if len(rows) == 1 else list(map(sum, zip(*rows, strict=True))))[1:]

@@ -133,9 +133,11 @@ class JobBouncing(Detector):
             self._fire(workflow, job, bounces, "info")
 
     def on_periodic_check(self, workflow: Workflow) -> None:
+        jobs, started_by = workflow.jobs, workflow.now - SHORT_ATTEMPT_S
         for problem in self.all_firing(workflow):
-            for key in list(problem.jobs):
-                self._check_calm(workflow, key)
+            for job in list(filter(None, map(jobs.get, problem.jobs))):
+                if 0 < job.started < started_by:
+                    self._check_calm(workflow, job)
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         if job.bounced:
@@ -168,10 +170,9 @@ class JobBouncing(Detector):
         key = group_key(job, HELD_AGAIN, diagnosis.cause)
         self.fire(workflow, key, job=job, cause=diagnosis.cause, evidence=evidence)
 
-    def _check_calm(self, workflow: Workflow, key: str) -> None:
-        job, bounces = workflow.jobs.get(key), BOUNCES.of(workflow).jobs.get(key)
-        ran = workflow.now - job.started if job and job.started else 0
-        if job and bounces and ran > max(SHORT_ATTEMPT_S, 2 * bounces.longest_attempt):
+    def _check_calm(self, workflow: Workflow, job: Job) -> None:
+        bounces = BOUNCES.of(workflow).jobs.get(job.id)
+        if bounces and workflow.now - job.started > 2 * bounces.longest_attempt:
             self._leave(workflow, job, "it has kept running")
 
     def _leave(self, workflow: Workflow, job: Job, why: str) -> None:
