@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 from benchmarks import (
     alerts_topic,
+    engine,
     following,
     live_records,
     live_site,
@@ -24,6 +25,8 @@ WITHOUT_KAFKA = (
     reading.scan,
     reading.start_up,
     reading.folders,
+    engine.engine_cost,
+    engine.years,
     reading.wide,
     following.watch,
     snapshots.snapshot_size,

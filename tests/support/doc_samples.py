@@ -43,7 +43,7 @@ def same_in_every_clone(output):
     """Replaces the clone's path, the owner of its files, and the ids that derive from them."""
     output = output.replace(str(ROOT), "/home/alice/condorwatch")
     owner = re.escape((ROOT / "examples").owner())
-    output = re.sub(rf'(?<=[("]){owner}(?=[)"])', "alice", output)
+    output = re.sub(rf'(?<=[("]){owner}(?=[)",])', "alice", output)
     ids = {}
 
     def stand_in(match):
