@@ -21,7 +21,8 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Div: operator.truediv,
     ast.Mod: operator.mod,
 }
-_ARITHMETIC = re.compile(r"[\w.+*/%() -]+", re.ASCII)
+# A number that runs into a word is not arithmetic, and Python's parser would print a warning.
+_ARITHMETIC = re.compile(r"(?!.*\b\d[\d._]*+(?!e[-+]?\d)[a-z])[\w.+*/%() -]+", re.ASCII)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _TOKEN = re.compile(r"[()]|&&|\|\||(?<!=)\?")
 _NAME = re.compile(r"\b[a-z_]\w*+(?!\s*+[(.])", re.ASCII)

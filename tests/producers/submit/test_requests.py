@@ -1,6 +1,7 @@
 import pytest
 
 from condorwatch.producers.submit.catalog import Catalog
+from condorwatch.producers.submit.expressions import number
 from condorwatch.producers.submit.requests import has_memory_retries
 from condorwatch.schema.transitions import Resources
 
@@ -42,3 +43,8 @@ def test_memory_retries_came_in_25_2():
         f"$CondorVersion: {each} 2025-10-01 $" for each in ("25.0.4", "25.2.1", "26.0.0", "")
     ]
     assert list(map(has_memory_retries, versions)) == [False, True, True, None]
+
+
+def test_a_number_that_runs_into_a_word_prints_no_warning(recwarn):
+    assert [number(text) for text in ("1if", "2or 3", "1e3 * 2")] == [None, None, 2000]
+    assert not recwarn
