@@ -19,6 +19,7 @@ _READ_AHEAD: Final = 2**24  # bytes, for all logs together
 _LEAST_READ: Final = 2**13  # smaller reads would be mostly system calls
 _MOST_READ: Final = 2**19  # larger reads are no faster
 _ROUND: Final = 20_000  # transitions that are read before any is passed on
+_LIVE_ROUND: Final = 500  # logs in one round while following, so that live logs do not wait
 
 
 def read_size(streams: int) -> int:
@@ -51,7 +52,7 @@ def merge(
     while heap:
         horizon, taking, read = (inf, 0), [], 0
         while heap and heap[0] <= horizon:
-            if read >= _ROUND:
+            if read >= _ROUND or (len(taking) >= _LIVE_ROUND and not state.final):
                 horizon = heap[0]
                 break
             place = heappop(heap)[1]
