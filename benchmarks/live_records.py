@@ -46,7 +46,6 @@ def _store(deployment, values: list[bytes]) -> None:
 
 def small_records(brokers: str, jobs: int = 12_000) -> None:
     values = _live_records(prepared(steady_log, jobs))
-    seconds = {"Bare engine": min(engine_seconds({"ap1": values}) for _ in range(2))}
     with deployed(brokers) as (deployment, _, _):
         replay = [*CONDORWATCH, "replay", "--json", *deployment.options]
         _store(deployment, values[:1])
@@ -56,10 +55,13 @@ def small_records(brokers: str, jobs: int = 12_000) -> None:
         worker.stop()
 
         _store(deployment, values[1:])
+        seconds = {"Bare engine": engine_seconds({"ap1": values})}
         seconds["`replay`"] = cost(replay, repeats=2).cpu - start_up
         worker = deployment.worker(**DEFAULTS)
         await_statuses(deployment, lambda sources: any(each.closed for each in sources))
         seconds["`worker`"] = cpu_seconds(worker) - worker_start_up
+        # Once before the others and once after, as the machine's speed drifts.
+        seconds["Bare engine"] = min(seconds["Bare engine"], engine_seconds({"ap1": values}))
     title = f"A backlog of {len(values):,} small records, less start-up"
     table(title, "Program", "Records a CPU second", "Share")
     for name, taken in seconds.items():

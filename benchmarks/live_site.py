@@ -1,7 +1,8 @@
-"""A worker that keeps up with a busy site, where statuses and checkpoints are most of the work."""
+"""A worker that keeps up with a busy site, whose small records arrive one by one."""
 
 import random
 import time
+from itertools import cycle
 
 from benchmarks.measure import process_seconds, row, table
 from benchmarks.worker import await_statuses, deployed, ready_worker
@@ -11,23 +12,26 @@ from tests.support.streams import Script
 
 SOURCES = 30
 WORKFLOWS = 20  # of each source
-HISTORY_MINUTES = 60  # so that each status has a series and a forecast
-SECONDS = 25
+HISTORY_MINUTES = 30  # so that each status has a series and a forecast
+TURN_S = 9
+IDLE_JOBS = 20  # of each workflow
+SECONDS = 30
 
 
-def _records(seed: int) -> tuple[list[list], list[list]]:
+def _records(seed: int) -> tuple[list, list[list]]:
     """One source's history, and then a record a second, in which a job of some workflow runs."""
-    choice, start = random.Random(seed).choice, time.time() - 60 * HISTORY_MINUTES - SECONDS - 10
-    scripts = [Script(f"user{n % 5}", f"run{n}", start) for n in range(WORKFLOWS)]
+    choice, end = random.Random(seed).choice, time.time() - SECONDS
+    # The workflows take turns, so that their periodic checks are spread out as on a real site.
+    turns = [end - ago for ago in range(60 * HISTORY_MINUTES, 0, -TURN_S)]
+    scripts = [Script(f"user{n % 5}", f"run{n}", turns[n]) for n in range(WORKFLOWS)]
 
     def job(script: Script, at: float) -> list:
         script.now = at
         return script.run(1, host=f"wn{choice(range(50))}")
 
-    history = [script.submit(50) for script in scripts]
-    for minute in range(0, HISTORY_MINUTES, 3):
-        history.append([each for script in scripts for each in job(script, start + 60 * minute)])
-    end = start + 60 * HISTORY_MINUTES
+    history = [each for script in scripts for each in script.submit(IDLE_JOBS)]
+    for script, at in zip(cycle(scripts), turns[WORKFLOWS:]):
+        history += job(script, at)
     return history, [job(choice(scripts), end + second)[1:] for second in range(SECONDS)]
 
 
@@ -39,9 +43,9 @@ def live_site(brokers: str) -> None:
     ):
         worker = ready_worker(deployment)
         for source, (history, _) in records.items():
-            deployment.send(source, [each for record in history for each in record])
+            deployment.send(source, history)
         await_statuses(deployment, lambda all_: len(all_) == SOURCES)
-        time.sleep(2)
+        time.sleep(2)  # for the first checkpoints
         since, began, cpu = time.time(), time.monotonic(), process_seconds(worker.pid)
         for second in range(SECONDS):
             for number, (source, (_, live)) in enumerate(records.items()):

@@ -33,6 +33,10 @@ log = logging.getLogger(__name__)
 
 STATUS_INTERVAL_S: Final = 1.0  # often enough for a dashboard to look live
 COST_SHARE: Final = 0.04  # statuses and checkpoints may each take this share of the time
+# Faust gives other tasks one turn for each message, and a checkpoint needs dozens. So costly
+# records are followed by a pause, or the watchdog would restart the worker before it saved them.
+LONGEST_BUSY_S: Final = 0.1
+PAUSE_SHARE: Final = 0.03  # of the time that those records took
 UNDELIVERED_S: Final = 3.0  # many fetches long; then we read the waiting records ourselves
 UNDELIVERED_RECORDS: Final = 1000  # read at a time, so that checkpoints go on in between
 UNDELIVERED_TIMES: Final = 10  # this many such reads in a row mean that Faust has stopped
@@ -118,12 +122,15 @@ class Partition:
 
     async def receive(self, records: list[InputRecord]) -> None:
         await self.opened.wait()
-        self._undelivered = 0
+        self._undelivered, began = 0, time.monotonic()
         for record in records:
             if record.offset > self.position:
                 await self._read_gap(record.offset)
             if record.offset == self.position and self.active:
                 self._apply(record)
+                if (busy := self._moved_at - began) > LONGEST_BUSY_S:
+                    await asyncio.sleep(busy * PAUSE_SHARE)
+                    began = time.monotonic()
         await self._publisher.wait_for_room()
 
     def note_end(self, end: int, at: float) -> None:
