@@ -23,7 +23,7 @@ _ATTRIBUTE: Final = re.compile(
 
 
 @dataclass(slots=True)
-class Snapshot:
+class QueueListing:
     """The job ads that one query or one saved listing gave."""
 
     time: float
@@ -44,7 +44,7 @@ def recognises(head: bytes) -> bool:
     return bool(_OPENING.match(head) and _ATTRIBUTE.search(head))
 
 
-def read_listing(data: bytes | bytearray, fallback_time: float) -> Snapshot | SlotListing:
+def read_listing(data: bytes | bytearray, fallback_time: float) -> QueueListing | SlotListing:
     """Raises `ValueError` if the data is not a list of ads, as when the file is cut short."""
     listed = orjson.loads(escaped_source(data))
     listed = listed if isinstance(listed, list) else []
@@ -54,7 +54,7 @@ def read_listing(data: bytes | bytearray, fallback_time: float) -> Snapshot | Sl
     if not ads:
         raise ValueError("it is not a list of job ads")
     time = max([seconds_in(ad, "ServerTime") for ad in ads], default=0)
-    return Snapshot(min(time or fallback_time, clock.now()), ads)
+    return QueueListing(min(time or fallback_time, clock.now()), ads)
 
 
 def is_job(ad: object) -> bool:

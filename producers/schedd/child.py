@@ -21,7 +21,7 @@ import msgspec
 
 from condorwatch.producers.classads.slots import slot_attributes
 from condorwatch.producers.formats.job_ad_state import refusal_of
-from condorwatch.producers.formats.job_ads import Ad, SlotListing, Snapshot, is_job, text
+from condorwatch.producers.formats.job_ads import Ad, QueueListing, SlotListing, is_job, text
 from condorwatch.producers.schedd.history import HistoryReader, plain
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
 
@@ -42,7 +42,7 @@ class QueueQuery:
         self._next_full = 0.0
         self._last = 0.0
 
-    def query(self) -> Snapshot:
+    def query(self) -> QueueListing:
         now, uptime, cpu = time.time(), time.monotonic(), time.process_time()
         complete = uptime >= self._next_full or now < self._last
         terms = ["true" if complete else f"EnteredCurrentStatus >= {self._last - _OVERLAP_S:.0f}"]
@@ -54,7 +54,7 @@ class QueueQuery:
         self._last = now
         if complete:
             self._next_full = uptime + (time.process_time() - cpu) / _FULL_QUERY_SHARE
-        return Snapshot(now, ads, complete)
+        return QueueListing(now, ads, complete)
 
 
 class SlotQuery:
@@ -63,7 +63,7 @@ class SlotQuery:
     def __init__(self) -> None:
         self._next = 0.0
 
-    def query(self, snapshot: Snapshot) -> SlotListing | None:
+    def query(self, snapshot: QueueListing) -> SlotListing | None:
         if not snapshot.complete or time.monotonic() < self._next:
             return None
         if not (refused := [ad for ad in snapshot.ads if refusal_of(ad)]):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from condorwatch import clock
 from condorwatch.errors import InputError
-from condorwatch.producers.formats.job_ads import Snapshot
+from condorwatch.producers.formats.job_ads import QueueListing
 from condorwatch.producers.schedd.messages import QueueResult, Request, ScheddMessage
 
 _CONFIGS: Final = (
@@ -116,5 +116,7 @@ def _with_corrected_times(result: QueueResult) -> QueueResult:
     """The child reads the machine's clock, as the schedd does, and that clock may have stepped."""
     now, snapshot = clock.now(), result.snapshot
     if snapshot:
-        snapshot = Snapshot(min(clock.correct(snapshot.time), now), snapshot.ads, snapshot.complete)
+        snapshot = QueueListing(
+            min(clock.correct(snapshot.time), now), snapshot.ads, snapshot.complete
+        )
     return replace(result, time=min(clock.correct(result.time), now), snapshot=snapshot)

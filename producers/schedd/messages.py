@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from condorwatch.producers.formats.job_ads import Ad, SlotListing, Snapshot
+from condorwatch.producers.formats.job_ads import Ad, QueueListing, SlotListing
 
 
 class Request(Struct):
@@ -29,7 +29,7 @@ class QueueResult(Struct, tag=True):
     """The result of one query of the queue and the history."""
 
     time: float  # when the query began
-    snapshot: Snapshot | None = None
+    snapshot: QueueListing | None = None
     departures: list[Ad] = []  # the last ads of the jobs that have left since the last query
     faults: dict[str, str] = {}  # by what failed: "schedd", "history" or "ce_config"
     slots: SlotListing | None = None  # now and then, while the negotiator refuses some job

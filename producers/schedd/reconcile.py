@@ -19,7 +19,7 @@ from condorwatch.producers.formats.job_ad_state import (
 )
 from condorwatch.producers.formats.job_ads import (
     Ad,
-    Snapshot,
+    QueueListing,
     job_id,
     text,
     timestamp_in,
@@ -140,7 +140,7 @@ class QueueReconciler:
     def reconcile(
         self,
         now: float,
-        snapshot: Snapshot | None,
+        snapshot: QueueListing | None,
         state: PollState,
         run: Runner,
         grace: float = 0,
@@ -248,7 +248,7 @@ class QueueReconciler:
             self._found.append(each)
 
     def _find_missing(
-        self, snapshot: Snapshot, live: UnfinishedJobs, grace: float, behind: Collection[str]
+        self, snapshot: QueueListing, live: UnfinishedJobs, grace: float, behind: Collection[str]
     ) -> Iterator[tuple[KnownJob, Transition]]:
         """The jobs that have left the queue with no end in their logs, each one once."""
         now = snapshot.time

@@ -6,7 +6,7 @@ from typing import Final
 from condorwatch.producers.classads.evaluator import Evaluator
 from condorwatch.producers.classads.slots import Pool
 from condorwatch.producers.formats.job_ad_state import IDLE, event, refusal_of
-from condorwatch.producers.formats.job_ads import Ad, SlotListing, Snapshot, job_id
+from condorwatch.producers.formats.job_ads import Ad, QueueListing, SlotListing, job_id
 from condorwatch.producers.masking import excerpt
 from condorwatch.producers.schedd.reconcile import TrackedJob
 from condorwatch.schema.transitions import Event, Mismatch, Transition
@@ -26,7 +26,7 @@ class Refusals:
         self._pool = Pool(self._evaluator, slots)
 
     def report(
-        self, snapshot: Snapshot, tracked: Mapping[str, TrackedJob]
+        self, snapshot: QueueListing, tracked: Mapping[str, TrackedJob]
     ) -> Iterator[list[Transition]]:
         idle = [ad for ad in snapshot.ads if ad["JobStatus"] == IDLE]
         # The negotiator tries only one of a set of like jobs, so the others have no reason.

@@ -9,7 +9,7 @@ from typing import Final
 from condorwatch.producers.access.open import open_as
 from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.faults import fault
-from condorwatch.producers.formats.job_ads import SlotListing, Snapshot, read_listing
+from condorwatch.producers.formats.job_ads import QueueListing, SlotListing, read_listing
 from condorwatch.producers.schedd.reconcile import QueueReconciler
 from condorwatch.producers.schedd.refusals import Refusals
 from condorwatch.producers.schedd.workflow_of_ad import AnyWorkflow, KnownWorkflowsOnly
@@ -43,7 +43,7 @@ class SavedListings:
         while self._waiting and self._waiting[0][0] <= time:
             file = self._waiting.popleft()[1]
             with suppress(ValueError, OSError):
-                if isinstance(snapshot := _read(file), Snapshot):
+                if isinstance(snapshot := _read(file), QueueListing):
                     found += self._compare(file, snapshot, state)
         return found
 
@@ -52,7 +52,7 @@ class SavedListings:
         files, faults = self._logs.take_listings(), []
         for file in files:
             try:
-                if isinstance(listing := _read(file), Snapshot):
+                if isinstance(listing := _read(file), QueueListing):
                     self._waiting.append((listing.time, file))
                 else:
                     self._refusals.use_slots(listing)
@@ -68,7 +68,7 @@ class SavedListings:
             self._waiting = deque(sorted(self._waiting, key=lambda each: (each[0], each[1].path)))
         return faults
 
-    def _compare(self, file: LogFile, snapshot: Snapshot, state: PollState) -> list[Transition]:
+    def _compare(self, file: LogFile, snapshot: QueueListing, state: PollState) -> list[Transition]:
         if self._reconciler is None:
             # Beside logs it is evidence about their runs. Alone, all of its jobs are of interest.
             shared, logs = self._shared, self._logs
@@ -85,7 +85,7 @@ class SavedListings:
         return [each for part in chain(parts, refused) for each in part]
 
 
-def _read(file: LogFile) -> Snapshot | SlotListing:
+def _read(file: LogFile) -> QueueListing | SlotListing:
     with open_as(file.path, file.uid) as stored, unpacked(stored) as source:
         data = bytearray()
         while more := read_up_to(source, 2**20):

@@ -33,7 +33,7 @@ _ARGV = re.compile(r'argv\[(\d{1,4})\] == "(.*)"')
 _CONFIG = "_CONDOR_DAGMAN_CONFIG_FILE="
 
 
-class Submission(NamedTuple):
+class DagSubmission(NamedTuple):
     """How a DAG was submitted."""
 
     dag_files: tuple[str, ...]
@@ -57,7 +57,9 @@ class _DagmanJob(NamedTuple):
     edited: bool = False  # it has lines that no option which we can repeat would write
 
 
-def read_submission(dag_file: str, run_folder: RunFolder, start: str | None = None) -> Submission:
+def read_submission(
+    dag_file: str, run_folder: RunFolder, start: str | None = None
+) -> DagSubmission:
     """`start` is where DAGMan seems to have run, for when its arguments do not show that."""
     job = _from_submit_file(dag_file, run_folder) or _from_output(dag_file, run_folder)
     folder, name = os.path.split(dag_file)
@@ -79,7 +81,7 @@ def read_submission(dag_file: str, run_folder: RunFolder, start: str | None = No
         words = ["condor_submit", _as_operand(named[0]) + ".condor.sub"]
     else:
         words = ["condor_submit_dag", *options, *map(_as_operand, named)]
-    return Submission(files, start, tuple(map(as_text, words)), as_text(directory))
+    return DagSubmission(files, start, tuple(map(as_text, words)), as_text(directory))
 
 
 def _from_submit_file(dag_file: str, run_folder: RunFolder) -> _DagmanJob | None:

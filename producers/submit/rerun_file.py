@@ -27,7 +27,7 @@ _EXTENSION: Final = re.compile(r"(?:\.rerun\d+)?(\.\w+)?$")
 _SEPARATOR: Final = re.compile(r"[\s,]+")
 
 
-class QueuedJob(NamedTuple):
+class QueuedItem(NamedTuple):
     """One job of a submit file, as it was queued."""
 
     batch: QueuedItems
@@ -42,7 +42,7 @@ class QueuedJob(NamedTuple):
         return " ".join(values).strip()
 
 
-def queued_job(submit: SubmitFile, given: Mapping[str, str], process: int) -> QueuedJob:
+def queued_job(submit: SubmitFile, given: Mapping[str, str], process: int) -> QueuedItem:
     """`given` has the macros from the command line. The file must still queue that many jobs."""
     batch, item = submit.item({**given, "process": str(process)})
     row, step = divmod(process - batch.first, batch.copies)
@@ -51,16 +51,16 @@ def queued_job(submit: SubmitFile, given: Mapping[str, str], process: int) -> Qu
         **item,
         "step": item["step"].replace("$(process)", str(step)),
     }
-    return QueuedJob(batch, values, (batch.items or [])[row])
+    return QueuedItem(batch, values, (batch.items or [])[row])
 
 
 def rerun_text(
-    submit: SubmitFile, given: Mapping[str, str], jobs: Iterable[QueuedJob], cluster: str
+    submit: SubmitFile, given: Mapping[str, str], jobs: Iterable[QueuedItem], cluster: str
 ) -> str | None:
     """The file with new queue statements, or None if those cannot be replaced, as in an include."""
     path = submit.run_folder.find(submit.name)
     lines, _ = read_lines(path, submit.readers, MAX_SUBMIT_FILE)
-    by_statement: dict[int, list[QueuedJob]] = defaultdict(list)
+    by_statement: dict[int, list[QueuedItem]] = defaultdict(list)
     for job in jobs:
         by_statement[job.batch.statement].append(job)
     queues = {number: list(_queue(alike, cluster)) for number, alike in by_statement.items()}
@@ -77,7 +77,7 @@ def rerun_text(
     return "\n".join(written).rstrip("\n") + "\n"
 
 
-def _queue(jobs: list[QueuedJob], cluster: str) -> Iterator[str]:
+def _queue(jobs: list[QueuedItem], cluster: str) -> Iterator[str]:
     batch = jobs[0].batch
     log = batch.table.get("log")
     if log and log != "/dev/null":
@@ -98,5 +98,5 @@ def _queue(jobs: list[QueuedJob], cluster: str) -> Iterator[str]:
     yield ")"
 
 
-def _fields(job: QueuedJob) -> int:
+def _fields(job: QueuedItem) -> int:
     return min(len(_SEPARATOR.split(job.row)) if job.row else 0, len(job.batch.names))

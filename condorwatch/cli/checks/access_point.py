@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from condorwatch.cli.checks.finding import Finding
+from condorwatch.cli.checks.finding import CheckResult
 from condorwatch.errors import CondorwatchError, InputError, UnreachableError
 from condorwatch.producers.collector import Collector
 from condorwatch.producers.schedd.client import ScheddClient, htcondor_is_here
@@ -22,7 +22,7 @@ AMPLE_EVENT_LOG_BYTES = 100_000_000  # about 50,000 jobs
 _ROTATION = "EVENT_LOG_MAX_SIZE = 100000000 and EVENT_LOG_MAX_ROTATIONS = 4"
 
 
-def check_access_point(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
+def check_access_point(paths: Sequence[Path], settings: Settings) -> Iterator[CheckResult]:
     has_schedd = htcondor_is_here()
     if has_schedd:
         schedd = _schedd(settings)
@@ -32,21 +32,21 @@ def check_access_point(paths: Sequence[Path], settings: Settings) -> Iterator[Fi
             yield _event_log()
         else:
             has_schedd = False
-            yield Finding("event_log", "skipped", "This check needs the schedd.")
+            yield CheckResult("event_log", "skipped", "This check needs the schedd.")
     else:
         advice = "If this is an access point, point CONDOR_CONFIG at its configuration."
-        yield Finding("schedd", "skipped", "HTCondor is not configured here.", advice)
-        yield Finding("event_log", "skipped", "HTCondor is not configured here.")
+        yield CheckResult("schedd", "skipped", "HTCondor is not configured here.", advice)
+        yield CheckResult("event_log", "skipped", "HTCondor is not configured here.")
     if not (paths or has_schedd):
-        yield Finding("logs", "skipped", "No PATH was given, and there is no schedd to ask.")
+        yield CheckResult("logs", "skipped", "No PATH was given, and there is no schedd to ask.")
         return
     try:
         yield from _logs(paths, settings)
     except CondorwatchError as error:
-        yield Finding.of_error("logs", error)
+        yield CheckResult.of_error("logs", error)
 
 
-def _schedd(settings: Settings) -> Finding:
+def _schedd(settings: Settings) -> CheckResult:
     request = Request(
         interval=settings.discovery.interval,
         timeout=min(settings.discovery.timeout, SCHEDD_TIMEOUT_S),
@@ -61,9 +61,9 @@ def _schedd(settings: Settings) -> Finding:
     result = taken if isinstance(taken, QueueResult) else None
     if result and result.snapshot:
         jobs = plural(len(result.snapshot.ads), "job")
-        return Finding("schedd", "ok", f"It answers, and has {jobs} in its queue.")
+        return CheckResult("schedd", "ok", f"It answers, and has {jobs} in its queue.")
     cause = (result and result.faults.get("schedd")) or "no answer"
-    return Finding(
+    return CheckResult(
         "schedd",
         "failed",
         f"Cannot query it: {cause.rstrip('.')}.",
@@ -72,30 +72,30 @@ def _schedd(settings: Settings) -> Finding:
     )
 
 
-def _event_log() -> Finding:
+def _event_log() -> CheckResult:
     from htcondor2 import param
 
     if not (path := param.get("EVENT_LOG")):
         summary = "EVENT_LOG is off, so jobs without a log of their own are seen only by polling."
         advice = f"In HTCondor's configuration, set EVENT_LOG = $(LOG)/EventLog, {_ROTATION}."
-        return Finding("event_log", "warning", summary, advice)
+        return CheckResult("event_log", "warning", summary, advice)
     if os.path.exists(path) and not os.access(path, os.R_OK):
         advice = "Run the shipper as root, or let this user read that file."
-        return Finding("event_log", "warning", f"{path} cannot be read.", advice)
+        return CheckResult("event_log", "warning", f"{path} cannot be read.", advice)
     sizes = (str(param.get(key)) for key in ("EVENT_LOG_MAX_SIZE", "MAX_EVENT_LOG"))
     size = next((int(each) for each in sizes if each.isdecimal()), 1_000_000)  # as HTCondor does
     rotations = int(param.get("EVENT_LOG_MAX_ROTATIONS", 1))
     if not (kept := size * rotations):
-        return Finding("event_log", "ok", f"{path} is never rotated.")
+        return CheckResult("event_log", "ok", f"{path} is never rotated.")
     summary = f"{path} keeps {kept / 1e6:,.1f} MB in {plural(rotations, 'rotation')}"
     if kept >= AMPLE_EVENT_LOG_BYTES:
-        return Finding("event_log", "ok", f"{summary}.")
+        return CheckResult("event_log", "ok", f"{summary}.")
     advice = f"In HTCondor's configuration, set {_ROTATION}; then run `condor_reconfig`."
     summary += ", so a short stop of the shipper can miss events."
-    return Finding("event_log", "warning", summary, advice)
+    return CheckResult("event_log", "warning", summary, advice)
 
 
-def _logs(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
+def _logs(paths: Sequence[Path], settings: Settings) -> Iterator[CheckResult]:
     """Reads as the shipper would, and reports the faults that it would."""
     faults: dict[object, Transition] = {}
     workflows = set()
@@ -109,11 +109,11 @@ def _logs(paths: Sequence[Path], settings: Settings) -> Iterator[Finding]:
     findings = sorted(map(_of_fault, standing), key=lambda each: -each.exit_status)
     yield from findings[:FAULTS_SHOWN]
     if more := len(findings[FAULTS_SHOWN:]):
-        yield Finding("logs", "warning", f"There are {more:,} more such faults.")
+        yield CheckResult("logs", "warning", f"There are {more:,} more such faults.")
     if not findings:
         part = f", of {known / 1e6:,.1f} MB" if read < known else ""
         found = plural(len(workflows - {""}), "workflow")
-        yield Finding("logs", "ok", f"Read {read / 1e6:,.1f} MB{part}, with {found}.")
+        yield CheckResult("logs", "ok", f"Read {read / 1e6:,.1f} MB{part}, with {found}.")
 
 
 def _first_pass(collector: Collector) -> Iterator[Transition]:
@@ -130,10 +130,10 @@ def _first_pass(collector: Collector) -> Iterator[Transition]:
         time.sleep(0.1)
 
 
-def _of_fault(fault: Transition) -> Finding:
+def _of_fault(fault: Transition) -> CheckResult:
     detail = fault.detail or {}
     summary = f"{detail.get('subject')}: {(fault.reason or '').rstrip('.')}."
     advice = str(detail.get("advice", "")) or None
     if detail.get("problem") in ("unreadable", "hung"):
-        return Finding("logs", "failed", summary, advice, InputError.exit_status)
-    return Finding("logs", "warning", summary, advice)
+        return CheckResult("logs", "failed", summary, advice, InputError.exit_status)
+    return CheckResult("logs", "warning", summary, advice)

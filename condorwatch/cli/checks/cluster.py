@@ -14,7 +14,7 @@ from condorwatch.broker import clients, security
 from condorwatch.broker.errors import RefusedError, explained
 from condorwatch.broker.topics import Topics, describe, ensure_topics, topic_configs
 from condorwatch.broker.workers import Workers, find_workers
-from condorwatch.cli.checks.finding import Finding
+from condorwatch.cli.checks.finding import CheckResult
 from condorwatch.errors import CondorwatchError, InputError, UnreachableError
 from condorwatch.schema.transitions import FUTURE_SLACK_S
 from condorwatch.settings.kafka import KafkaSettings
@@ -25,19 +25,21 @@ CREATE = "`condorwatch doctor --create-topics`"
 _LOOPBACK = re.compile(r"(?:localhost|127[\d.]+|\[::1\]):\d+")
 
 
-def check_cluster(kafka: KafkaSettings, create_topics: bool) -> Iterator[Finding]:
+def check_cluster(kafka: KafkaSettings, create_topics: bool) -> Iterator[CheckResult]:
     try:
         with explained(kafka), clients.admin(kafka) as admin:
             brokers = admin.describe_cluster()["brokers"]
     except CondorwatchError as error:
         if isinstance(error, RefusedError):
-            yield Finding("broker", "ok", f"Something answers at {kafka.brokers}.")
+            yield CheckResult("broker", "ok", f"Something answers at {kafka.brokers}.")
         unreached = isinstance(error, UnreachableError) and not isinstance(error, RefusedError)
-        yield Finding.of_error("broker" if unreached else "login", error)
+        yield CheckResult.of_error("broker" if unreached else "login", error)
         for check in ("login", "topics", "workers", "clock")[0 if unreached else 1 :]:
-            yield Finding(check, "skipped", "This check needs a connection to Kafka.")
+            yield CheckResult(check, "skipped", "This check needs a connection to Kafka.")
         return
-    yield Finding("broker", "ok", f"Kafka at {kafka.brokers} has {plural(len(brokers), 'broker')}.")
+    yield CheckResult(
+        "broker", "ok", f"Kafka at {kafka.brokers} has {plural(len(brokers), 'broker')}."
+    )
     yield _login(kafka)
     try:
         if create_topics:
@@ -45,31 +47,31 @@ def check_cluster(kafka: KafkaSettings, create_topics: bool) -> Iterator[Finding
         with explained(kafka), clients.admin(kafka) as admin:
             yield from _topics(kafka, admin, len(brokers))
     except CondorwatchError as error:
-        yield Finding.of_error("topics", error)
+        yield CheckResult.of_error("topics", error)
     yield _workers(kafka)
     yield _clock(kafka)
 
 
-def _workers(kafka: KafkaSettings) -> Finding:
+def _workers(kafka: KafkaSettings) -> CheckResult:
     state = find_workers(kafka)
     if state is Workers.RUNNING:
-        return Finding("workers", "ok", "A worker is running.")
-    finding = Finding.of_error("workers", InputError(state.notice(kafka)))
+        return CheckResult("workers", "ok", "A worker is running.")
+    finding = CheckResult.of_error("workers", InputError(state.notice(kafka)))
     # A new site is checked before its first worker starts.
     stopped = state is Workers.STOPPED
     return finding if stopped else replace(finding, status="warning", exit_status=0)
 
 
-def _login(kafka: KafkaSettings) -> Finding:
+def _login(kafka: KafkaSettings) -> CheckResult:
     who = kafka.username or ("the holder of our certificate" if kafka.cert_file else "anonymous")
     summary = f"Accepted as {who}, over {security.protocol(kafka)}."
     if kafka.encrypted or all(map(_LOOPBACK.fullmatch, kafka.brokers.split(","))):
-        return Finding("login", "ok", summary)
+        return CheckResult("login", "ok", summary)
     advice = "Users' paths and error lines cross the network unencrypted: see docs/security.md."
-    return Finding("login", "warning", summary, advice)
+    return CheckResult("login", "warning", summary, advice)
 
 
-def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iterator[Finding]:
+def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iterator[CheckResult]:
     visible = []
     found: dict[str, dict[str, Any]] = {}
     for name in topic_configs(kafka):
@@ -86,11 +88,13 @@ def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iter
     if missing := set(visible) - set(found) - {Topics(kafka.prefix).clock}:
         summary = f"Not created yet: {', '.join(sorted(missing))}."
         advice = f"Check --prefix; then start a worker, or run {CREATE}."
-        findings.append(Finding("topics", "warning", summary, advice))
-    yield from findings or [Finding("topics", "ok", f"In order: {', '.join(found)}.")]
+        findings.append(CheckResult("topics", "warning", summary, advice))
+    yield from findings or [CheckResult("topics", "ok", f"In order: {', '.join(found)}.")]
 
 
-def _check_partition_pairs(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
+def _check_partition_pairs(
+    topics: Topics, found: dict[str, dict[str, Any]]
+) -> Iterator[CheckResult]:
     for pair in (topics.transitions, topics.checkpoints), (topics.site, topics.site_checkpoints):
         counts = [len(found[name]["partitions"]) for name in pair if name in found]
         if len(set(counts)) > 1:
@@ -98,10 +102,12 @@ def _check_partition_pairs(topics: Topics, found: dict[str, dict[str, Any]]) -> 
                 f"{pair[0]} has {plural(counts[0], 'partition')} and {pair[1]} has {counts[1]}, so "
                 "workers will not start; the count cannot change, so move to a new --prefix."
             )
-            yield Finding.of_error("topics", error)
+            yield CheckResult.of_error("topics", error)
 
 
-def _check_single_partition(topics: Topics, found: dict[str, dict[str, Any]]) -> Iterator[Finding]:
+def _check_single_partition(
+    topics: Topics, found: dict[str, dict[str, Any]]
+) -> Iterator[CheckResult]:
     for name in sorted(found.keys() & {topics.alerts, topics.workflows, topics.sources}):
         if (count := len(found[name]["partitions"])) > 1:
             summary = f"{name} has {count} partitions, not 1, so its records may come out of order."
@@ -109,19 +115,19 @@ def _check_single_partition(topics: Topics, found: dict[str, dict[str, Any]]) ->
                 "condorwatch allows for that. Your own Kafka clients must go by each alert's "
                 "`revision`, and by each status's Kafka timestamp."
             )
-            yield Finding("topics", "warning", summary, advice)
+            yield CheckResult("topics", "warning", summary, advice)
 
 
 def _check_topic(
     kafka: KafkaSettings, admin: KafkaAdminClient, topic: dict[str, Any], brokers: int
-) -> Iterator[Finding]:
+) -> Iterator[CheckResult]:
     name, partitions = topic["name"], topic["partitions"]
     if any(each["leader_id"] < 0 for each in partitions):
         error = UnreachableError(f"Part of {name} has no leader; start the brokers that hold it.")
-        yield Finding.of_error("topics", error)
+        yield CheckResult.of_error("topics", error)
     elif brokers > 1 and any(len(each["isr_nodes"]) < 2 for each in partitions):
         advice = "Start the brokers that are down, or add copies with kafka-reassign-partitions.sh."
-        yield Finding("topics", "warning", f"Part of {name} has only one current copy.", advice)
+        yield CheckResult("topics", "warning", f"Part of {name} has only one current copy.", advice)
     if "DESCRIBE_CONFIGS" not in topic["authorized_operations"]:
         return
     resource = ConfigResource(ConfigResourceType.TOPIC, name, ["cleanup.policy"])
@@ -134,10 +140,10 @@ def _check_topic(
             f"`kafka-configs.sh --bootstrap-server {kafka.brokers} --alter --topic {name} "
             f"--add-config 'cleanup.policy=[{wanted}]'`."
         )
-        yield Finding.of_error("topics", mistake)
+        yield CheckResult.of_error("topics", mistake)
 
 
-def _clock(kafka: KafkaSettings) -> Finding:
+def _clock(kafka: KafkaSettings) -> CheckResult:
     try:
         ahead = _clock_offset(kafka)
     except CondorwatchError:
@@ -145,14 +151,14 @@ def _clock(kafka: KafkaSettings) -> Finding:
     if ahead is None:
         topic = Topics(kafka.prefix).clock
         advice = f"Run {CREATE}, and allow this login to write there."
-        return Finding("clock", "skipped", f"This check needs the topic {topic}.", advice)
+        return CheckResult("clock", "skipped", f"This check needs the topic {topic}.", advice)
     if abs(ahead) <= SKEW_LIMIT_S:
-        return Finding("clock", "ok", f"This clock differs from Kafka's by {abs(ahead):.2f} s.")
+        return CheckResult("clock", "ok", f"This clock differs from Kafka's by {abs(ahead):.2f} s.")
     summary = f"It is {duration(abs(ahead))} {'ahead of' if ahead > 0 else 'behind'} Kafka's."
     advice = "Synchronise both machines: `timedatectl set-ntp true`."
     if ahead > FUTURE_SLACK_S:  # Kafka refuses records from so far ahead
-        return Finding("clock", "failed", summary, advice, InputError.exit_status)
-    return Finding("clock", "warning", summary, advice)
+        return CheckResult("clock", "failed", summary, advice, InputError.exit_status)
+    return CheckResult("clock", "warning", summary, advice)
 
 
 def _clock_offset(kafka: KafkaSettings) -> float | None:

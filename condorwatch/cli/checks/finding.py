@@ -7,7 +7,7 @@ from msgspec import Struct
 from condorwatch.errors import CondorwatchError
 
 
-class Finding(Struct, frozen=True):
+class CheckResult(Struct, frozen=True):
     """One line of `doctor`'s output, with the exit status that it calls for."""
 
     check: str

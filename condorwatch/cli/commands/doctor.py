@@ -7,7 +7,7 @@ import click
 
 from condorwatch.cli.checks.access_point import check_access_point
 from condorwatch.cli.checks.cluster import check_cluster
-from condorwatch.cli.checks.finding import Finding
+from condorwatch.cli.checks.finding import CheckResult
 from condorwatch.cli.options import KAFKA, json_option, with_settings
 from condorwatch.cli.output.report import print_json
 from condorwatch.settings import Settings
@@ -41,7 +41,7 @@ def command(
     click.get_current_context().exit(status)
 
 
-def _print(finding: Finding) -> None:
+def _print(finding: CheckResult) -> None:
     status = click.style(f"{finding.status:<8}", fg=_COLOURS[finding.status])
     click.echo(f"{status} {finding.check:<10} {printable(finding.summary)}")
     if finding.advice:

@@ -23,7 +23,7 @@ from condorwatch.cli.output.report import print_alert, print_json
 from condorwatch.consumers.alerts.filters import Filter, Period, Selection
 from condorwatch.consumers.alerts.grouping import place_of
 from condorwatch.consumers.alerts.subscribe import Subscription
-from condorwatch.consumers.replay.diff import Difference, Run, compare, histories
+from condorwatch.consumers.replay.diff import AlertDifference, Run, compare, histories
 from condorwatch.consumers.replay.export import export_lines
 from condorwatch.consumers.replay.output_topic import write_alerts
 from condorwatch.consumers.replay.run import Replay
@@ -170,7 +170,7 @@ def _print_alerts(alerts: Iterable[Alert], as_json: bool) -> None:
     click.echo(f"The replay gave {plural(count, 'alert record')}.")
 
 
-def _print_differences(differences: list[Difference], same: int, as_json: bool) -> None:
+def _print_differences(differences: list[AlertDifference], same: int, as_json: bool) -> None:
     if as_json:
         print_json(differences)
         return

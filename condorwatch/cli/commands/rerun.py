@@ -13,7 +13,7 @@ from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.rerun.failures import JobsByWorkflow
-from condorwatch.consumers.rerun.plan import Plan, Rerun, plan_reruns, submit_command
+from condorwatch.consumers.rerun.plan import Rerun, RerunPlan, plan_reruns, submit_command
 from condorwatch.errors import InputError
 from condorwatch.gc_tuning import collect_rarely
 from condorwatch.models.engine import Engine
@@ -62,7 +62,7 @@ def command(
         raise SystemExit(EXIT_NO_COMMAND)
 
 
-def _read(paths: tuple[Path, ...], settings: Settings) -> Plan:
+def _read(paths: tuple[Path, ...], settings: Settings) -> RerunPlan:
     seen, store = JobsByWorkflow(), Store()
     engine = Engine(settings.ship.source, settings.detection, seen, store)
     with closing(Collector(paths, settings)) as collector, ProgressBar("Reading logs") as bar:

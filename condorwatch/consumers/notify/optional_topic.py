@@ -13,7 +13,7 @@ _RETRY_S = 3  # how soon a new topic or a new right is noticed
 log = logging.getLogger(__name__)
 
 
-class OptionalTopic(threading.Thread):
+class OptionalTopicReader(threading.Thread):
     """Hands the records to `handle`, on its own thread. After an error it reads them all again."""
 
     def __init__(

@@ -20,7 +20,7 @@ from condorwatch.consumers.alerts import acknowledgements
 from condorwatch.consumers.alerts.filters import AlertDecoder
 from condorwatch.consumers.notify.dispatcher import Dispatcher
 from condorwatch.consumers.notify.no_worker import NoWorkerAlert
-from condorwatch.consumers.notify.optional_topic import OptionalTopic
+from condorwatch.consumers.notify.optional_topic import OptionalTopicReader
 from condorwatch.monitoring.endpoint import serve
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.runs import decode_row
@@ -46,7 +46,7 @@ class Notifier:
         self._dispatcher = Dispatcher(settings)
         self._workers = WorkerWatch(settings.kafka)
         self._no_worker = NoWorkerAlert(settings.kafka, self._dispatcher)
-        self._other_topics: list[OptionalTopic] = []
+        self._other_topics: list[OptionalTopicReader] = []
         REGISTRY.register(self._workers)
 
     def run(self) -> None:
@@ -74,11 +74,11 @@ class Notifier:
         """Returns once the acknowledgements are known, which hold back some of the open alerts."""
         kafka = self._settings.kafka
         topics = Topics(kafka.prefix)
-        known = OptionalTopic(kafka, topics.acknowledgements, self._acknowledge)
+        known = OptionalTopicReader(kafka, topics.acknowledgements, self._acknowledge)
         followed = [known]
         if self._dispatcher.wants_runs:
             since = clock.now() - self._settings.notify.max_age
-            followed.append(OptionalTopic(kafka, topics.runs, self._offer_runs, since))
+            followed.append(OptionalTopicReader(kafka, topics.runs, self._offer_runs, since))
         for topic in followed:
             topic.start()
         self._other_topics = followed

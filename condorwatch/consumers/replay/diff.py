@@ -17,7 +17,7 @@ from condorwatch.schema.alerts import SEVERITY_RANK, Alert, JobRef, Severity
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-class Difference(Struct, frozen=True):
+class AlertDifference(Struct, frozen=True):
     """One alert that differs between two runs."""
 
     change: Literal["appear", "vanish", "move"]
@@ -70,7 +70,7 @@ def histories(records: Iterable[Alert], wanted: Callable[[Alert], bool]) -> Run:
     return found
 
 
-def compare(before: Run, after: Run) -> tuple[list[Difference], int]:
+def compare(before: Run, after: Run) -> tuple[list[AlertDifference], int]:
     """The differences in the order of time, and how many alerts are the same."""
     old, new = dict(before), dict(after)
     pairs: list[Pair] = []
@@ -79,12 +79,16 @@ def compare(before: Run, after: Run) -> tuple[list[Difference], int]:
             pairs.append((old.pop(first.newest.id), new.pop(second.newest.id)))
     pairs = [(first, second) for first, second in pairs if first.wanted or second.wanted]
     moves = [
-        (second.raised, Difference("move", moved, first.newest, second.newest))
+        (second.raised, AlertDifference("move", moved, first.newest, second.newest))
         for first, second in pairs
         if (moved := _moved(first, second))
     ]
-    gone = [(x.raised, Difference("vanish", {}, x.newest, None)) for x in old.values() if x.wanted]
-    come = [(x.raised, Difference("appear", {}, None, x.newest)) for x in new.values() if x.wanted]
+    gone = [
+        (x.raised, AlertDifference("vanish", {}, x.newest, None)) for x in old.values() if x.wanted
+    ]
+    come = [
+        (x.raised, AlertDifference("appear", {}, None, x.newest)) for x in new.values() if x.wanted
+    ]
     ordered = sorted([*moves, *gone, *come], key=lambda each: each[0])
     return [difference for _, difference in ordered], len(pairs) - len(moves)
 

@@ -44,7 +44,7 @@ class Rerun(Struct):
     notes: list[str] = []
 
 
-class Plan(Struct):
+class RerunPlan(Struct):
     """The work to run again, and how many jobs it leaves out."""
 
     reruns: list[Rerun] = []
@@ -52,7 +52,7 @@ class Plan(Struct):
     unended: int = 0
 
 
-def plan_reruns(seen: JobsByWorkflow, logs: LogFiles) -> Plan:
+def plan_reruns(seen: JobsByWorkflow, logs: LogFiles) -> RerunPlan:
     tracer = JobTracer(logs)
     reruns: list[Rerun] = []
     earlier = 0
@@ -63,7 +63,7 @@ def plan_reruns(seen: JobsByWorkflow, logs: LogFiles) -> Plan:
             earlier += sum(len(each.jobs) for each in clusters if not each.is_recent)
         elif workflow.facts.parent not in seen.workflows and _has_failed_nodes(workflow):
             reruns.append(_of_dag(workflow, seen.workflows))
-    return Plan(reruns, earlier, sum(len(each.jobs) for each in seen.workflows.values()))
+    return RerunPlan(reruns, earlier, sum(len(each.jobs) for each in seen.workflows.values()))
 
 
 def submit_command(directory: str, file: str, *macros: str) -> str:

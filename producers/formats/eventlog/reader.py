@@ -8,7 +8,7 @@ from condorwatch.producers.faults import fault
 from condorwatch.producers.formats.eventlog.ads import decode_ad, to_transition
 from condorwatch.producers.formats.eventlog.codes import FACTORY_EVENTS, first_job, job_id
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED, ParallelStarts
-from condorwatch.producers.formats.eventlog.running import STOPS, RunningJobs
+from condorwatch.producers.formats.eventlog.running import STOPS, RunningAttempts
 from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, SAMPLE, TITLE_SIZE
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.schema.transitions import Event, Transition, Usage
@@ -67,7 +67,7 @@ class EventLogReader:
         self._in_junk = False
         self._names_schedd = True  # until the first submission
         self._parallel: ParallelStarts | None = None
-        self._running = RunningJobs()
+        self._running = RunningAttempts()
 
     def read(self, data: bytes, offset: int, final: bool) -> tuple[list[Transition], int]:
         used = len(data) if final else _whole_events(data)

@@ -17,23 +17,23 @@ _KEPT_JOBS: Final = 200_000  # more than one access point runs at a time
 STOPS: Final = frozenset({Event.SUCCEEDED, Event.FAILED, Event.EVICTED, Event.HELD, Event.REMOVED})
 
 
-class _Attempt(Struct, gc=False):
+class _RunningAttempt(Struct, gc=False):
     news_from: float  # the time from which a sample is worth sending
     news_mb: float = NEWS_FROM_MB  # and the size
     peak_mb: int = 0
     eviction: tuple[float, Usage | None] | None = None
 
 
-class RunningJobs:
+class RunningAttempts:
     """Says which samples tell something new, and completes the usage at an attempt's end."""
 
     __slots__ = ("_attempts",)
 
     def __init__(self) -> None:
-        self._attempts: dict[str | None, _Attempt] = {}
+        self._attempts: dict[str | None, _RunningAttempt] = {}
 
     def start(self, job: str | None, time: float) -> None:
-        self._attempts[job] = _Attempt(time + NEWS_AFTER_S)
+        self._attempts[job] = _RunningAttempt(time + NEWS_AFTER_S)
         if len(self._attempts) > _KEPT_JOBS:
             drop_older_half(self._attempts, _KEPT_JOBS)
 
@@ -60,5 +60,7 @@ class RunningJobs:
         stop.usage = with_reason(usage, stop.reason) if stop.reason else usage
         if stop.event == Event.EVICTED:
             earlier = attempt.eviction if attempt else None
-            self._attempts[stop.job] = _Attempt(0, eviction=earlier or (stop.time, stop.usage))
+            self._attempts[stop.job] = _RunningAttempt(
+                0, eviction=earlier or (stop.time, stop.usage)
+            )
             drop_older_half(self._attempts, _KEPT_JOBS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from condorwatch.producers.formats.job_ads import Snapshot
+from condorwatch.producers.formats.job_ads import QueueListing
 from condorwatch.producers.schedd.earlier_jobs import split_history
 from condorwatch.producers.schedd.messages import QueueResult
 
@@ -15,10 +15,10 @@ OTHERS = [{"ClusterId": 100 + n, "Owner": "alice", "Iwd": "/b"} for n in range(1
 )
 def test_a_job_that_may_share_a_workflow_with_a_queued_one_does_not_wait(tie):
     related = {"ClusterId": 6, "Owner": "alice", "Iwd": "/c"} | tie
-    result, waiting = split_history(QueueResult(0, Snapshot(0, [QUEUED]), [related, *OTHERS]))
+    result, waiting = split_history(QueueResult(0, QueueListing(0, [QUEUED]), [related, *OTHERS]))
     assert (result.departures, waiting) == ([related], OTHERS)
 
 
 def test_a_short_history_does_not_wait():
-    result = QueueResult(0, Snapshot(0, [QUEUED]), OTHERS[:10])
+    result = QueueResult(0, QueueListing(0, [QUEUED]), OTHERS[:10])
     assert split_history(result) == (result, [])
