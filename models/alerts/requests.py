@@ -16,7 +16,7 @@ _DURATION = re.compile(r"duration of (?:(\d{1,5})\+)?(\d{1,5}):(\d\d):(\d\d)")
 _OWN_DISK = re.compile(r"request_?disk|allocated disk|disk usage", re.I)  # not a full file system
 
 
-class Limit(NamedTuple):
+class JobLimit(NamedTuple):
     """A job attribute. condor_qedit takes neither the submit command's name nor a unit."""
 
     attribute: str
@@ -25,24 +25,24 @@ class Limit(NamedTuple):
     per_mb: int = 1
 
 
-MEMORY: Final = Limit("RequestMemory", "MiB", "request_memory")
-DISK: Final = Limit("RequestDisk", "KiB", "request_disk", 1024)
+MEMORY: Final = JobLimit("RequestMemory", "MiB", "request_memory")
+DISK: Final = JobLimit("RequestDisk", "KiB", "request_disk", 1024)
 _BY_HOLD_CODE: Final = {
-    46: Limit("AllowedJobDuration", "seconds"),
-    47: Limit("AllowedExecuteDuration", "seconds"),
+    46: JobLimit("AllowedJobDuration", "seconds"),
+    47: JobLimit("AllowedExecuteDuration", "seconds"),
 }
 
 
 class Kill(NamedTuple):
     """An attempt that was stopped for its use of memory or disk."""
 
-    limit: Limit
+    limit: JobLimit
     requested_mb: float
     limit_mb: float  # its request, or its slot if that was larger
     used_mb: float  # 0 if unknown; a last sample may be well below the limit
 
 
-def passed_limit(cause: str | None, code: int | None, words: str) -> Limit | None:
+def passed_limit(cause: str | None, code: int | None, words: str) -> JobLimit | None:
     """`words` are the hold's reason and the advice for it."""
     if cause == "out_of_memory":
         return MEMORY
@@ -51,12 +51,12 @@ def passed_limit(cause: str | None, code: int | None, words: str) -> Limit | Non
     return _BY_HOLD_CODE.get(code or 0)
 
 
-def limit_of(end: Transition) -> Limit | None:
+def limit_of(end: Transition) -> JobLimit | None:
     found = end.diagnosis
     return passed_limit(found.cause, end.code, f"{found.line} {found.advice}") if found else None
 
 
-def request_of(resources: Resources | Usage | None, limit: Limit) -> int:
+def request_of(resources: Resources | Usage | None, limit: JobLimit) -> int:
     """The memory or the disk in MB, or 0 if it is unknown."""
     if resources is None:
         return 0

@@ -5,7 +5,7 @@ from typing import Any, Final
 from condorwatch.models.alerts.commands import as_option, at_schedd, constraint
 from condorwatch.models.alerts.requests import (
     MEMORY,
-    Limit,
+    JobLimit,
     kill_of,
     limit_of,
     longer_duration,
@@ -41,7 +41,7 @@ def limit_evidence(workflow: Workflow, job: Job, hold: Transition) -> dict[str, 
     }
 
 
-def limit_in(problem: Problem) -> Limit | None:
+def limit_in(problem: Problem) -> JobLimit | None:
     """`problem` has its current evidence."""
     evidence = problem.evidence
     words = f"{evidence.get('line')} {evidence.get('rule_advice')}"
@@ -62,7 +62,7 @@ def describe_amounts(problem: Problem) -> str:
 
 
 def raise_and_release(
-    workflow: Workflow, problem: Problem, limit: Limit, jobs: str, them: str
+    workflow: Workflow, problem: Problem, limit: JobLimit, jobs: str, them: str
 ) -> tuple[str, str] | None:
     """The advice that leads up to the command, and the command, if the amounts are known."""
     worst = _neediest(problem)
@@ -89,12 +89,12 @@ def raise_and_release(
     return advice, " && ".join(at_schedd(workflow, step) for step in steps)
 
 
-def threatens_idle_jobs(workflow: Workflow, job_type: str, limit: Limit) -> bool:
+def threatens_idle_jobs(workflow: Workflow, job_type: str, limit: JobLimit) -> bool:
     totals = _totals(workflow, job_type, limit)
     return totals.killed > 0 and totals.killed >= LIKELY_SHARE * (totals.killed + totals.jobs)
 
 
-def _idle_alike(workflow: Workflow, problem: Problem, limit: Limit, requested: int) -> list[str]:
+def _idle_alike(workflow: Workflow, problem: Problem, limit: JobLimit, requested: int) -> list[str]:
     """The idle jobs of the type that are not known to ask for more than the held one."""
     job_type = problem.evidence["type"]
     if not (workflow.counts.idle and threatens_idle_jobs(workflow, job_type, limit)):
@@ -109,7 +109,7 @@ def _idle_alike(workflow: Workflow, problem: Problem, limit: Limit, requested: i
     ]
 
 
-def _totals(workflow: Workflow, job_type: str, limit: Limit) -> ResourceTotals:
+def _totals(workflow: Workflow, job_type: str, limit: JobLimit) -> ResourceTotals:
     if (totals := totals_of_type(workflow, job_type)) is None:
         return ResourceTotals()
     return totals.memory if limit == MEMORY else totals.disk

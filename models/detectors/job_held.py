@@ -11,7 +11,7 @@ from condorwatch.models.alerts import attempts
 from condorwatch.models.alerts.causes import attempt_evidence, diagnosis_of, explain
 from condorwatch.models.alerts.commands import at_schedd
 from condorwatch.models.alerts.release import held_jobs
-from condorwatch.models.alerts.requests import Limit
+from condorwatch.models.alerts.requests import JobLimit
 from condorwatch.models.alerts.wording import AlertText, group_key, subject, with_optional_command
 from condorwatch.models.detectors.base import OTHER_VARIANTS, Detector
 from condorwatch.models.detectors.held_at_limit import (
@@ -219,7 +219,7 @@ def _remembered_evidence(workflow: Workflow, job: Job) -> AttemptEvidence:
     )
 
 
-def _how_to_edit(limit: Limit) -> str:
+def _how_to_edit(limit: JobLimit) -> str:
     return (
         f". For a job in the queue, set {limit.attribute} with condor_qedit, to a plain number"
         f" of {limit.unit}"

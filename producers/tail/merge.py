@@ -50,7 +50,8 @@ def merge(
             heappush(heap, (streams[successor].next_time, successor))
 
     while heap:
-        horizon, taking, read = (inf, 0), [], 0
+        taking: list[int] = []
+        horizon, read = (inf, 0), 0
         while heap and heap[0] <= horizon:
             if read >= _ROUND or (len(taking) >= _LIVE_ROUND and not state.final):
                 horizon = heap[0]

@@ -18,7 +18,7 @@ MOST_TYPES: Final = 100  # remembered for a host; the oldest makes room
 SITE_PREFIX: Final = "site "  # of a site's key, as no host's name has a space
 
 
-class TypeTotals(Struct, array_like=True):
+class TypeOutcomes(Struct, array_like=True):
     """The outcomes of one owner's job type on all hosts."""
 
     succeeded: int = 0
@@ -64,11 +64,11 @@ class SuspectHosts(Struct):
     """The suspect hosts and sites, and the totals that they are compared with."""
 
     hosts: dict[str, SuspectHost] = {}
-    tallies: dict[str, TypeTotals] = {}  # by owner and type, on all hosts
+    tallies: dict[str, TypeOutcomes] = {}  # by owner and type, on all hosts
 
     def add_failure(self, kind: str, suspects: list[SuspectHost]) -> None:
         """Counts one failure, against its host and its site."""
-        totals = self.tallies.setdefault(kind, TypeTotals())
+        totals = self.tallies.setdefault(kind, TypeOutcomes())
         for suspect in suspects:
             if kind not in suspect.streaks:
                 suspect.streaks[kind] = FailureStreak(0, totals.succeeded, totals.failed)
