@@ -1,4 +1,4 @@
-"""The Site, Workflow and Alert pages, as HTML."""
+"""The pages, as HTML."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
@@ -6,23 +6,47 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from markupsafe import Markup
+
+from condorwatch import usage_text
+from condorwatch.consumers.attempts import describe_facts
 from condorwatch.consumers.dashboard.assets import SERVED
+from condorwatch.consumers.dashboard.job_pages import (
+    FACETS,
+    PAGE_ROWS,
+    JobDetails,
+    JobListing,
+    JobSearch,
+    error_line,
+)
 from condorwatch.consumers.dashboard.names import WorkflowNames
 from condorwatch.consumers.dashboard.plots.drawing import Mark
+from condorwatch.consumers.dashboard.plots.progress import progress_plot
 from condorwatch.consumers.dashboard.plots.rates import RatePlots, rate_plots
 from condorwatch.consumers.dashboard.plots.run_times import run_time_plot
+from condorwatch.consumers.dashboard.plots.type_timelines import timeline_plot
 from condorwatch.consumers.dashboard.rendering import TEMPLATES
 from condorwatch.consumers.dashboard.search import QUOTES, Search
 from condorwatch.consumers.dashboard.site_page import SiteListing, verdict
 from condorwatch.consumers.dashboard.workflow_page import WorkflowListing
 from condorwatch.consumers.explain.timeline import Explanation
+from condorwatch.consumers.finish_text import finish_in_words, stale_time
 from condorwatch.consumers.freshness import why_stale
 from condorwatch.consumers.live_state.snapshot import View, workflow_key
+from condorwatch.consumers.live_state.workflow_jobs import WorkflowJobs, job_key
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import RATE_WINDOWS, WorkflowStatus
+from condorwatch.text import printable
 
 _MOST_MARKS = 100  # alerts on a plot; more would hide the lines
 _ABOUT_RUN_TIMES = {"job_slow", "job_unusual", "time_limit"}  # kinds and causes
+_FUNCTIONS = {
+    "describe_facts": describe_facts,
+    "error_line": error_line,
+    "job_key": job_key,
+    "lines": lambda lines: Markup("\n").join(map(printable, lines)),
+    "words": usage_text,
+}
 
 
 class Pages:
@@ -46,7 +70,10 @@ class Pages:
             verdict=verdict(self.view, saved=self.saved),
         )
 
-    def workflow(self, workflow: WorkflowStatus) -> str:
+    def workflow(
+        self, workflow: WorkflowStatus, jobs: WorkflowJobs | None = None, note: str = ""
+    ) -> str:
+        """`note` says why the jobs could not be read, here and on their own pages."""
         listing = WorkflowListing(self.view, workflow)
         return self._render(
             "workflow.html",
@@ -56,6 +83,43 @@ class Pages:
             rates=self._rate_plots(workflow, listing.alerts),
             windows=RATE_WINDOWS,
             run_times=run_time_plot(workflow.types),
+            progress=progress_plot(workflow, self._zone),
+            finish=finish_in_words(workflow, self._zone),
+            as_of=stale_time(workflow, self._zone),
+            timelines=jobs and timeline_plot(jobs, self._zone),
+            jobs=jobs,
+            note=note,
+        )
+
+    def jobs(
+        self, workflow: WorkflowStatus, jobs: WorkflowJobs | None, search: JobSearch, note: str = ""
+    ) -> str:
+        return self._render(
+            "jobs.html",
+            workflow=workflow,
+            jobs=jobs,
+            note=note,
+            search=search,
+            facets=FACETS,
+            listing=JobListing(jobs, search) if jobs and jobs.rows else None,
+        )
+
+    def job(
+        self, workflow: WorkflowStatus, jobs: WorkflowJobs | None, key: str, note: str = ""
+    ) -> str:
+        row = jobs.by_key.get(key) if jobs else None
+        name = f"Job {row.job if row else key}"
+        if row and row.node:
+            name = f"Node {row.node}" + (f", job {row.job}" if row.job else "")
+        return self._render(
+            "job.html",
+            workflow=workflow,
+            jobs=jobs,
+            note=note,
+            name=name,
+            row=row,
+            most=PAGE_ROWS,
+            details=jobs and row and JobDetails(self.view, workflow, jobs, row),
         )
 
     def alert(self, history: list[Alert], explanation: Explanation | None, note: str = "") -> str:
@@ -92,6 +156,15 @@ class Pages:
         if key is None or key not in self.view.workflows:
             return None
         return "workflow?" + urlencode({"source": key[0], "id": key[1]})
+
+    def jobs_link(self, workflow: WorkflowStatus, **search: object) -> str | None:
+        chosen = {name: value for name, value in search.items() if value}
+        return "jobs?" + urlencode({"source": workflow.source, "id": workflow.id, **chosen})
+
+    def job_link(self, workflow: tuple[str, str] | None, key: str) -> str | None:
+        if workflow is None or workflow not in self.view.workflows:
+            return None
+        return "job?" + urlencode({"source": workflow[0], "id": workflow[1], "job": key})
 
     def key(self, *parts: str) -> str | None:
         """The id by which an update knows an element again, wherever it has moved to."""
@@ -131,4 +204,6 @@ class Pages:
         return rate_plots(workflow, marks, self._zone)
 
     def _render(self, template: str, **values: Any) -> str:
-        return TEMPLATES.get_template(template).render(pages=self, view=self.view, **values)
+        return TEMPLATES.get_template(template).render(
+            _FUNCTIONS, pages=self, view=self.view, **values
+        )

@@ -6,20 +6,29 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import tzinfo
+from functools import partial
 
 from aiohttp import web
 
 from condorwatch.consumers.dashboard.access import Access, AccessDeniedError
-from condorwatch.consumers.dashboard.explanations import Explanations
+from condorwatch.consumers.dashboard.background import Background
+from condorwatch.consumers.dashboard.job_pages import JobSearch
 from condorwatch.consumers.dashboard.pages import Pages
 from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.explain.timeline import Explanation
+from condorwatch.consumers.live_state.kept_transitions import OpenFeed, no_feed
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
+from condorwatch.consumers.live_state.workflow_jobs import WorkflowJobs
 from condorwatch.errors import InputError
+from condorwatch.schema.alerts import Alert
+from condorwatch.schema.status import WorkflowStatus
 from condorwatch.settings.dashboard import DashboardSettings
 
 USUAL_PORT = 8640
-_EXPLANATION_WAIT_S = 0.3  # after this the page is sent without timelines, and gets them later
+_READ_WAIT_S = 0.2  # after this a page is sent without its jobs, and gets them in an update
+_KEPT_EXPLANATIONS = 200  # more than the pages that are open at one time
+_KEPT_JOBS = 250_000  # of the workflows that were opened last: about 2 KB each
+_JOBS_PER_WORKFLOW = 1000  # the least that a workflow counts for, since it has an engine
 _HEADERS = {
     "Content-Security-Policy": f"{Pages.assets.policy}; connect-src 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -39,11 +48,16 @@ class Server:
         explain: Callable[[str], Explanation],
         zone: tzinfo | None,
         metrics: Callable[[], bytes] | None = None,
+        open_feed: OpenFeed = no_feed,
     ) -> None:
         self._metrics = metrics
         self._access = Access(settings)
         self._snapshot = snapshot
-        self._explanations = Explanations(explain)
+        self._explain, self._open_feed = explain, open_feed
+        self._explanations = Background[Explanation](_KEPT_EXPLANATIONS)
+        self._jobs = Background[WorkflowJobs](
+            _KEPT_JOBS, lambda jobs: max(_JOBS_PER_WORKFLOW, len(jobs.by_key))
+        )
         self._zone = zone
         listener = _listen(settings)
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
@@ -82,14 +96,30 @@ class Server:
         if request.path == "/":
             return pages.site(Search.from_query(query))
         key = query.get("source", ""), query.get("id", "")
-        if request.path == "/workflow" and key in view.workflows:
-            return pages.workflow(view.workflows[key])
+        if request.path in ("/workflow", "/jobs", "/job") and key in view.workflows:
+            return await self._page_of_workflow(request, pages, view.workflows[key])
         if request.path == "/alert" and (alert := view.alerts.get(query.get("id", ""))):
-            cached = self._explanations.ask(alert)
-            await asyncio.to_thread(cached.done.wait, _EXPLANATION_WAIT_S)
-            history = self._snapshot.history(alert.id) or [alert]
-            return pages.alert(history, cached.explanation, cached.note)
+            return await self._page_of_alert(pages, alert)
         raise AccessDeniedError(404, "There is no such page, or what it showed is no longer kept.")
+
+    async def _page_of_workflow(
+        self, request: web.BaseRequest, pages: Pages, workflow: WorkflowStatus
+    ) -> str:
+        read = partial(WorkflowJobs, workflow, self._open_feed)
+        cached = self._jobs.ask((workflow.source, workflow.id), workflow.state, read)
+        await asyncio.to_thread(cached.done.wait, _READ_WAIT_S)
+        jobs, note = cached.value, cached.problem
+        if request.path == "/jobs":
+            return pages.jobs(workflow, jobs, JobSearch.from_query(request.query), note)
+        if request.path == "/job":
+            return pages.job(workflow, jobs, request.query.get("job", ""), note)
+        return pages.workflow(workflow, jobs, note)
+
+    async def _page_of_alert(self, pages: Pages, alert: Alert) -> str:
+        cached = self._explanations.ask(alert.id, alert.revision, lambda _: self._explain(alert.id))
+        await asyncio.to_thread(cached.done.wait, _READ_WAIT_S)
+        history = self._snapshot.history(alert.id) or [alert]
+        return pages.alert(history, cached.value, cached.problem or "Reading the jobs' timelines…")
 
 
 def _listen(settings: DashboardSettings) -> socket.socket:

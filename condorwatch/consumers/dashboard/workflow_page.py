@@ -1,4 +1,4 @@
-"""Which alerts the Workflow page lists, and which commands it offers."""
+"""Which alerts and job types the Workflow page lists, and which commands it offers."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -38,6 +38,7 @@ class WorkflowListing:
         ]
         offered = {split_advice(each).command for each in firing + unfixed}
         self.rerun = None if workflow.rerun in offered else workflow.rerun
+        self.measured_types = [each for each in workflow.types if each.usage]
 
 
 def with_new_commands(root: Alert, consequences: Iterable[Alert]) -> list[Alert]:

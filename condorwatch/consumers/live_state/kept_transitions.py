@@ -13,6 +13,7 @@ from condorwatch.schema.transitions import Transition
 
 # Each call gives those of a workflow's transitions that it has not given before.
 Feed = Callable[[], Iterable[Transition]]
+OpenFeed = Callable[[WorkflowStatus], Feed]
 
 _CHUNK_BYTES = 1 << 16  # enough to compress well
 _ENTRY_BYTES = 1000  # what a workflow's entry itself takes
@@ -20,6 +21,10 @@ _encode, _decode = (
     msgspec.json.Encoder().encode_lines,
     msgspec.json.Decoder(Transition).decode_lines,
 )
+
+
+def no_feed(workflow: WorkflowStatus) -> Feed:
+    return tuple
 
 
 class _Lines:

@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import leather
 from markupsafe import Markup
+from rich.cells import cell_len, set_cell_size
 
 from condorwatch.text import printable
 
@@ -89,6 +90,22 @@ class Labels(Marks):
         text.text = printable(mark.title)
 
 
+class Area(Marks):
+    """The shape within a series of points, filled by the style sheet."""
+
+    def __init__(self, css: str) -> None:
+        self._css = css
+
+    def to_svg(
+        self, width: float, height: float, xs: Any, ys: Any, series: Any, palette: Any
+    ) -> Element:
+        corners = (
+            f"{xs.project(point.x, 0, width)},{ys.project(point.y, height, 0)}"
+            for point in series.data()
+        )
+        return Element("polygon", {"class": f"area {self._css}"}, points=" ".join(corners))
+
+
 class Plot(leather.Chart):  # type: ignore[misc]
     """A chart without leather's legend, since the page's own can wrap and name marks too."""
 
@@ -102,6 +119,14 @@ class Plot(leather.Chart):  # type: ignore[misc]
         svg = Element("svg", {"viewBox": box, "role": "group", "aria-label": label})
         svg.append(self.to_svg_group(WIDTH, height))
         return Markup(tostring(svg, encoding="unicode"))  # ElementTree has escaped all text
+
+
+def shortened(name: str, cells: int) -> str:
+    """Leaves out the middle, since long names tend to differ at one end."""
+    name, half = printable(name), cells // 2
+    if cell_len(name) <= cells:
+        return name
+    return f"{set_cell_size(name, half)}…{set_cell_size(name[::-1], half)[::-1]}"
 
 
 def clock_axis(

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
-from rich.cells import cell_len, set_cell_size
 
 from condorwatch.consumers.dashboard.plots.drawing import (
     DAY,
@@ -16,9 +15,10 @@ from condorwatch.consumers.dashboard.plots.drawing import (
     Mark,
     Marks,
     Plot,
+    shortened,
 )
 from condorwatch.schema.status import TypeStatus
-from condorwatch.text import duration, printable
+from condorwatch.text import duration
 
 _MOST_TYPES = 24  # rows: about two screenfuls
 _NAME_CELLS = 120  # what fits across the plot; a Japanese character takes two
@@ -53,7 +53,7 @@ def _draw(rows: Sequence[TypeStatus], dots: list[Mark], limits: list[Mark]) -> M
     high = max(mark.x for mark in dots + limits) * 1.6
     ticks: list[float] = [tick for tick in (*ROUND_TIMES, 7 * DAY) if low <= tick <= high]
     names = [
-        Mark(low, row + _NAME_ABOVE, "name", _shortened(printable(each.type)))
+        Mark(low, row + _NAME_ABOVE, "name", shortened(each.type, _NAME_CELLS))
         for row, each in enumerate(rows)
     ]
     chart = Plot()
@@ -101,11 +101,3 @@ def _limits(status: TypeStatus, row: int) -> Iterator[Mark]:
     for seconds, css, words in limits:
         if seconds:
             yield Mark(max(1, seconds), row, css, f"{words} {duration(seconds)}")
-
-
-def _shortened(name: str) -> str:
-    """Leaves out the middle, since long names tend to differ at one end."""
-    if cell_len(name) <= _NAME_CELLS:
-        return name
-    half = _NAME_CELLS // 2
-    return f"{set_cell_size(name, half)}…{set_cell_size(name[::-1], half)[::-1]}"
