@@ -59,10 +59,10 @@ class Pages:
     def __init__(self, view: View, zone: tzinfo | None) -> None:
         self.view = view
         self.now = datetime.now(UTC)
-        self._zone = zone
+        self.zone = zone
 
     def site(self, search: Search) -> str:
-        return self._render(
+        return self.render(
             "site.html",
             search=search,
             quotes=QUOTES,
@@ -75,7 +75,7 @@ class Pages:
     ) -> str:
         """`note` says why the jobs could not be read, here and on their own pages."""
         listing = WorkflowListing(self.view, workflow)
-        return self._render(
+        return self.render(
             "workflow.html",
             workflow=workflow,
             listing=listing,
@@ -83,10 +83,10 @@ class Pages:
             rates=self._rate_plots(workflow, listing.alerts),
             windows=RATE_WINDOWS,
             run_times=run_time_plot(workflow.types),
-            progress=progress_plot(workflow, self._zone),
-            finish=finish_in_words(workflow, self._zone),
-            as_of=stale_time(workflow, self._zone),
-            timelines=jobs and timeline_plot(jobs, self._zone),
+            progress=progress_plot(workflow, self.zone),
+            finish=finish_in_words(workflow, self.zone),
+            as_of=stale_time(workflow, self.zone),
+            timelines=jobs and timeline_plot(jobs, self.zone),
             jobs=jobs,
             note=note,
         )
@@ -94,7 +94,7 @@ class Pages:
     def jobs(
         self, workflow: WorkflowStatus, jobs: WorkflowJobs | None, search: JobSearch, note: str = ""
     ) -> str:
-        return self._render(
+        return self.render(
             "jobs.html",
             workflow=workflow,
             jobs=jobs,
@@ -111,7 +111,7 @@ class Pages:
         name = f"Job {row.job if row else key}"
         if row and row.node:
             name = f"Node {row.node}" + (f", job {row.job}" if row.job else "")
-        return self._render(
+        return self.render(
             "job.html",
             workflow=workflow,
             jobs=jobs,
@@ -135,7 +135,7 @@ class Pages:
                 name = alert.evidence.get("type")
                 run_times = run_time_plot(each for each in workflow.types if each.type == name)
             rates = None if run_times else self._rate_plots(workflow, [alert])
-        return self._render(
+        return self.render(
             "alert.html",
             alert=alert,
             history=history,
@@ -147,7 +147,7 @@ class Pages:
         )
 
     def refusal(self, text: str) -> str:
-        return self._render("refusal.html", text=text)
+        return self.render("refusal.html", text=text)
 
     def alert_link(self, alert: Alert) -> str | None:
         return "alert?" + urlencode({"id": alert.id})
@@ -183,7 +183,7 @@ class Pages:
         return "" if self.saved else why_stale(alert, self.view.health)
 
     def clock(self, moment: datetime, form: str = "%b %d, %H:%M:%S") -> str:
-        return f"{moment.astimezone(self._zone):{form}}"
+        return f"{moment.astimezone(self.zone):{form}}"
 
     def _workflow_of(self, alert: Alert) -> WorkflowStatus | None:
         key = workflow_key(alert)
@@ -201,9 +201,9 @@ class Pages:
             )
             for each in alerts[:_MOST_MARKS]
         ]
-        return rate_plots(workflow, marks, self._zone)
+        return rate_plots(workflow, marks, self.zone)
 
-    def _render(self, template: str, **values: Any) -> str:
+    def render(self, template: str, **values: Any) -> str:
         return TEMPLATES.get_template(template).render(
             _FUNCTIONS, pages=self, view=self.view, **values
         )

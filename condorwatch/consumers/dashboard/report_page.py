@@ -48,5 +48,5 @@ class SavedReport(Pages):
         super().__init__(View(None, {}, {}, []), zone)
 
     def document(self, report: Report, command: Callable[[ExampleRun], str]) -> str:
-        body = report_body(report, self._zone, command=command)
-        return self._render("saved_report.html", body=body)
+        body = report_body(report, self.zone, command=command)
+        return self.render("saved_report.html", body=body)

@@ -61,7 +61,7 @@ class SavedPages(Pages):
             )
         rows = len(self.view.workflows) + len(self.view.alerts) + len(self.view.sources)
         sections[self.home] = self.site(Search(rows=dict.fromkeys(FIRST_ROWS, rows)))
-        return self._render(
+        return self.render(
             "saved.html",
             sections={link: Markup(html) for link, html in sections.items()},
             most_pages=MOST_PAGES,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from condorwatch.consumers.alerts.grouping import has_expired
 from condorwatch.consumers.live_state.recent_events import RecentEvents
+from condorwatch.consumers.live_state.run_keeper import RunKeeper
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, WorkflowKey
 from condorwatch.models.engine import Engine
 from condorwatch.models.observer import Observer
@@ -39,7 +40,7 @@ class LocalEngines:
         self._live = live
         self._timelines = timelines
         self._brief = brief
-        self._observer = observer
+        self._observer = RunKeeper(self.snapshot.put_run, observer) if timelines else observer
         self._forgotten_runs: Counter[WorkflowKey] = Counter()
         self._engines: dict[str, Engine] = {}
 

@@ -7,16 +7,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from condorwatch import clock
+from condorwatch.caches import drop_oldest
 from condorwatch.consumers.alerts.filters import AlertVersion, worst_first
 from condorwatch.consumers.alerts.grouping import AlertGroup, by_root
 from condorwatch.consumers.explain.timeline import causes_of
 from condorwatch.consumers.freshness import Health, WorkersAre, health_of_sources
+from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import SEVERITY_RANK, Alert
+from condorwatch.schema.runs import RunRow
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
 
 KEPT_RECORDS = 40  # of one alert: the first and the newest
 KEPT_RESOLVED = 5_000  # alerts; open ones are never dropped
 KEPT_FINISHED = 10_000  # workflows; running ones are never dropped
+KEPT_RUNS = 2_000  # that have ended, where there is no runs topic
 
 WorkflowKey = tuple[str, str]  # source, id
 
@@ -32,6 +36,8 @@ class View:
     notices: list[str] = field(default_factory=list)
     health: dict[str, Health] = field(default_factory=dict)  # by source
     workers: WorkersAre = "running"
+    acknowledged: dict[str, Acknowledgement] = field(default_factory=dict)  # by alert
+    ended_runs: list[RunRow] = field(default_factory=list)  # only where there is no runs topic
 
     @cached_property
     def may_miss_problems(self) -> bool:
@@ -114,6 +120,8 @@ class SiteSnapshot:
         self._workflows: dict[WorkflowKey, WorkflowStatus] = {}
         self._finished: OrderedDict[WorkflowKey, None] = OrderedDict()
         self._sources: dict[str, SourceStatus] = {}
+        self._acknowledgements: dict[str, Acknowledgement] = {}
+        self._runs: OrderedDict[str, RunRow] = OrderedDict()
         self._written: dict[str, float] = {}
         self._notices: dict[str, str] = {}
         self._workers: WorkersAre = "running"
@@ -146,6 +154,16 @@ class SiteSnapshot:
                     self._finished[key] = None
             while self._bounded and len(self._finished) > KEPT_FINISHED:
                 del self._workflows[self._finished.popitem(last=False)[0]]
+
+    def add_acknowledgements(self, acknowledgements: Iterable[Acknowledgement]) -> None:
+        with self._lock:
+            self._acknowledgements.update((each.alert, each) for each in acknowledgements)
+
+    def put_run(self, run: RunRow) -> None:
+        with self._lock:
+            self._runs[run.id] = run
+            if self._bounded:
+                drop_oldest(self._runs, KEPT_RUNS)
 
     def drop_workflow(self, key: WorkflowKey) -> None:
         with self._lock:
@@ -182,11 +200,19 @@ class SiteSnapshot:
             sources = [self._sources[name] for name in sorted(self._sources)]
             notices = sorted(set(filter(None, self._notices.values())))
             workers, written = self._workers, self._written.copy()
+            known, runs = self._acknowledgements.copy(), list(self._runs.values())
         firing = (alert for alert in alerts.values() if alert.status == "firing")
-        health = health_of_sources(sources, written, firing, workers, clock.now())
+        now = clock.now()
+        health = health_of_sources(sources, written, firing, workers, now)
         if owner is not None:
             alerts = {name: each for name, each in alerts.items() if each.owner == owner}
             workflows = {key: each for key, each in workflows.items() if each.owner == owner}
             used = {source for source, _ in workflows} | {each.source for each in alerts.values()}
             sources = [each for each in sources if each.source in used]
-        return View(owner, alerts, workflows, sources, notices, health, workers)
+            runs = [each for each in runs if each.owner == owner]
+        known = {
+            name: each
+            for name, each in known.items()
+            if name in alerts and each.covers(alerts[name], now)
+        }
+        return View(owner, alerts, workflows, sources, notices, health, workers, known, runs)
