@@ -6,6 +6,10 @@ import jinja2
 
 from condorwatch.consumers.alerts.grouping import cause_in_words, has_expired, split_advice
 from condorwatch.consumers.dashboard.workflow_page import with_new_commands
+from condorwatch.consumers.dashboard.attention import badge_counts
+from condorwatch.consumers.dashboard.search import QUOTES
+from condorwatch.consumers.finish_text import finish_in_brief, finish_in_words, stale_time
+from condorwatch.consumers.report.wording import hours
 from condorwatch.consumers.live_state.snapshot import workflow_key
 from condorwatch.schema.alerts import to_datetime
 from condorwatch.text import duration, plural, printable
@@ -36,11 +40,19 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.globals |= {"with_new_commands": with_new_commands, "workflow_key": workflow_key}
+TEMPLATES.globals |= {
+    "badge_counts": badge_counts,
+    "finish_in_brief": finish_in_brief,
+    "finish_in_words": finish_in_words,
+    "quotes": QUOTES,
+    "stale_time": stale_time,
+}
 TEMPLATES.tests["expired"] = has_expired
 TEMPLATES.filters |= {
     "advice": split_advice,
     "cause": cause_in_words,
     "duration": duration,
+    "hours": hours,
     "in_words": _in_words,
     "moment": to_datetime,
     "number": "{:,}".format,

@@ -8,11 +8,15 @@ from urllib.parse import urlencode
 from condorwatch.consumers.dashboard.terms import Terms
 
 FACETS = ("severity", "cause", "state", "owner", "source")
-FIRST_ROWS = {"alerts": 8, "resolved": 5, "workflows": 25, "sources": 10}
+FIRST_ROWS = {"alerts": 8, "stale": 8, "acknowledged": 5, "resolved": 5, "workflows": 25, "sources": 10}
 MORE_ROWS = 50
 MOST_ROWS = 1000  # keeps a page quick to render
 _MOST_WORDS = 10  # bounds the cost of a search
 QUOTES = "\"'`\u2018\u2019\u201c\u201d"  # people put these around a name, and programs do
+
+
+def words_of(text: str) -> list[str]:
+    return [word.strip(QUOTES) for word in text.lower().split()[:_MOST_WORDS]]
 
 
 @dataclass
@@ -24,7 +28,7 @@ class Search:
     rows: dict[str, int] = field(default_factory=dict)  # for lists that were made longer
 
     def __post_init__(self) -> None:
-        self._words = [word.strip(QUOTES) for word in self.text.lower().split()[:_MOST_WORDS]]
+        self._words = words_of(self.text)
         self._tags = {f"{facet}={value}" for facet, value in self.facets.items()}
 
     @classmethod

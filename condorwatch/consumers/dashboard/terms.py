@@ -1,11 +1,11 @@
 """What each row of the Site page can be found by."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from condorwatch.consumers.alerts.grouping import VAGUE_CAUSES
+from condorwatch.consumers.alerts.grouping import VAGUE_CAUSES, AlertGroup
 from condorwatch.consumers.live_state.snapshot import View, WorkflowKey, workflow_key
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import SourceStatus, WorkflowStatus
@@ -33,10 +33,10 @@ class Terms:
 class SiteTerms:
     """The terms of everything in a view."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, problems: Iterable[AlertGroup]) -> None:
         self._view = view
         self._open: dict[str, Terms] = {}
-        for root, consequences, severity in view.problems:
+        for root, consequences, severity in problems:
             shared = {f"severity={severity}", f"cause={category(root)}"}
             self._open[root.id] = self._own_terms(root, shared)
             for each in consequences:

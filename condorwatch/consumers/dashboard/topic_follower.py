@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import msgspec
 
 from condorwatch.broker.reader import MissingTopicError, Record, TopicReader
 from condorwatch.broker.topics import Topics
 from condorwatch.broker.workers import WorkerWatch
+from condorwatch.consumers.alerts.acknowledgements import decoded
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.consumers.statuses import source_status, workers_are
 from condorwatch.errors import CondorwatchError
@@ -40,7 +42,8 @@ class TopicFollower:
         }
         self._note_workers(workers)
         self._threads = [
-            threading.Thread(target=self._follow_workers, args=(workers,), daemon=True)
+            threading.Thread(target=self._follow_workers, args=(workers,), daemon=True),
+            threading.Thread(target=self._follow_known, args=(topics.acknowledgements,), daemon=True),
         ]
         for topic, take in takers.items():
             snapshot.set_notice(topic, _LOADING)
@@ -76,6 +79,15 @@ class TopicFollower:
             except CondorwatchError as error:
                 self._snapshot.set_notice(topic, str(error))
                 time.sleep(_RETRY_S)
+
+    def _follow_known(self, topic: str) -> None:
+        """Without the acknowledgements or the right to read them, no alert is set apart, which is safe."""
+        while True:
+            with suppress(CondorwatchError), TopicReader(self._kafka, topic) as reader:
+                self._snapshot.add_acknowledgements(list(decoded(reader.backlog())))
+                while True:
+                    self._snapshot.add_acknowledgements(list(decoded(reader.poll())))
+            time.sleep(_CHECK_S)
 
     def _take_alert(self, record: Record) -> None:
         self._snapshot.add_alerts([decode_alert(record.value or b"")])

@@ -2,7 +2,8 @@
 
 // The filters and the Copy buttons. served.js or saved.js follows, and defines applyFilters.
 
-const filters = () => document.querySelector(".filters");
+// A saved file has a form on several of its pages, of which one is shown.
+const filters = () => [...document.querySelectorAll(".filters")].find((form) => form.offsetParent);
 const chosenFilters = () => [...new FormData(filters())].filter(([, value]) => value);
 
 document.addEventListener("click", (event) => {

@@ -1,16 +1,19 @@
-// A saved file has every row and no server to ask, so it filters as site_page.py does.
+// A saved file has every row and no server to ask, so it filters as site_page.py and
+// run_search.py do.
 
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const all = (selector, within = filters().closest(".page")) => [...within.querySelectorAll(selector)];
 const tagsOf = (row) => JSON.parse(row.dataset.tags);
 
 // Returns a test of whether a row's own terms fit the filters.
 function fitting(chosen) {
-  const { q = "", ...facets } = chosen;
+  const { q = "", since = "", until = "9999", ...facets } = chosen;
   const { quotes } = filters().dataset;
   const quoted = new RegExp(`^[${quotes}]+|[${quotes}]+$`, "g");
   const words = q.toLowerCase().split(/\s+/).map((word) => word.replace(quoted, ""));
   const tags = Object.entries(facets).map((pair) => pair.join("="));
+  const inPeriod = ({ day }) => !day || (since <= day && day <= until);
   return (row) =>
+    inPeriod(row.dataset) &&
     words.every((word) => row.dataset.text.includes(word)) &&
     tags.every((tag) => tagsOf(row).includes(tag));
 }
