@@ -58,7 +58,7 @@ def test_every_page_meets_wcag_aa_in_light_and_dark(page, publish, engines):
         if not parts <= checked:
             checked |= parts
             found += violations(page)
-    assert kinds >= {"site", "workflow", "alert"}
+    assert kinds >= {"site", "workflow", "alert", "runs", "report"}
     assert not found, "\n".join(found)
 
 

@@ -70,8 +70,8 @@ class Visitor:
 
         return wait_until(whole)
 
-    def crawl(self, start):
-        found, pages, kinds = [start], {}, Counter()
+    def crawl(self, start, word):
+        found, pages, kinds = [f"{start}?q={word}", start], {}, Counter()
         for address in found:
             status, pages[address] = self.get(address)
             assert status == 200, address
@@ -154,18 +154,20 @@ def test_alice_finds_nothing_of_bobs_at_any_address(pool, folders, spawn, broker
         certificate = tmp_path / "valid.pem"
         alice, bob, carol = (Visitor(name, certificate) for name in ("alice", "bob", "carol"))
         for visitor, word in ((alice, "heron"), (bob, "walrus")):
-            wait_until(lambda v=visitor, w=word: f"{w}-absent.csv" in v.get(start)[1])
-            wait_until(lambda v=visitor: 'href="workflow?' in v.get(start)[1])
-        as_bob, as_admin, as_alice = (each.crawl(start) for each in (bob, carol, alice))
+            own = re.compile(rf'(?s){word}-absent.csv.*href="workflow\?')
+            wait_until(lambda v=visitor, w=word, own=own: own.search(v.get(f"{start}?q={w}")[1]))
+        as_bob, as_admin = bob.crawl(start, "walrus"), carol.crawl(start, "walrus")
+        as_alice = alice.crawl(start, "heron")
         for pages, word in ((as_bob, "walrus"), (as_admin, "walrus"), (as_alice, "heron")):
             assert {kind_of(address) for address, text in pages.items() if word in text} >= PAGES
 
         filtered = [f"{start}{page}?owner=bob" for page in ("", "runs", "report")]
+        filtered.append(f"{start}?q=walrus")
         for address in {*as_bob, *as_admin, *as_alice, *filtered}:
             for headers in ({}, {"X-Forwarded-User": "carol"}):
                 status, text = alice.get(address, **headers)
-                # The menu repeats the name that she typed herself.
-                typed = r'<option[^>]*value="bob" selected>bob</option>|owner=bob'
+                # The filters repeat what she typed herself.
+                typed = r'<option[^>]*value="bob" selected>bob</option>|owner=bob|value="walrus"'
                 text = re.sub(typed, "", text) if address in filtered else text
                 assert status in (200, 404) and not bobs.findall(text), address
 
