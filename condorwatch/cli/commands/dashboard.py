@@ -15,6 +15,7 @@ from condorwatch.consumers.dashboard.server import Server
 from condorwatch.consumers.dashboard.topic_follower import TopicFollower
 from condorwatch.consumers.explain.fetch import explain
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
+from condorwatch.consumers.past_runs import read_runs
 from condorwatch.errors import UnreachableError
 from condorwatch.monitoring.process import start_logging, stop_event
 from condorwatch.settings import Settings
@@ -33,7 +34,14 @@ def command(settings: Settings, host: str | None, port: int | None) -> None:
         web = replace(web, token=token)
     snapshot, workers = SiteSnapshot(), WorkerWatch(settings.kafka)
     metrics = partial(generate_latest, workers)
-    server = Server(web, snapshot, partial(explain, settings), settings.logs.zone, metrics)
+    server = Server(
+        web,
+        snapshot,
+        partial(explain, settings),
+        settings.logs.zone,
+        metrics,
+        read_runs=partial(read_runs, settings.kafka),
+    )
     clients.consumer(settings.kafka).close()  # a wrong address or login is an error at the start
     follower = TopicFollower(settings.kafka, snapshot, workers)
     stop = stop_event()
