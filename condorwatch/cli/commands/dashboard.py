@@ -12,6 +12,7 @@ from condorwatch.broker.workers import WorkerWatch
 from condorwatch.cli.options import KAFKA, port_option, with_settings
 from condorwatch.consumers.dashboard.access import default_token
 from condorwatch.consumers.dashboard.server import Server
+from condorwatch.consumers.dashboard.topic_feed import TopicFeed
 from condorwatch.consumers.dashboard.topic_follower import TopicFollower
 from condorwatch.consumers.explain.fetch import explain
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
@@ -40,6 +41,7 @@ def command(settings: Settings, host: str | None, port: int | None) -> None:
         partial(explain, settings),
         settings.logs.zone,
         metrics,
+        open_feed=partial(TopicFeed, settings.kafka),
         read_runs=partial(read_runs, settings.kafka),
     )
     clients.consumer(settings.kafka).close()  # a wrong address or login is an error at the start
