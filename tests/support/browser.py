@@ -61,8 +61,13 @@ def watched_page(browser, **options):
     assert not faults
 
 
-def every_page(page, start):
-    """Shows each page that links lead to, and yields its address."""
+def kind_of(address):
+    where = urlsplit(address)
+    return where.fragment.partition("-")[0] or where.path.rpartition("/")[2] or "site"
+
+
+def every_page(page, start, most=100):
+    """Shows each page that links lead to, up to `most` of a kind, and yields its address."""
     found = [start]
     for address in found:
         page.goto(address)
@@ -71,7 +76,9 @@ def every_page(page, start):
         links = page.locator(_LINKS).evaluate_all(
             "links => links.map(link => new URL(link.getAttribute('href'), location).href)"
         )
-        found += [link for link in dict.fromkeys(links) if link not in found]
+        for link in links:
+            if link not in found and sum(kind_of(each) == kind_of(link) for each in found) < most:
+                found.append(link)
 
 
 def next_update(page):

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import jinja2
 
 from condorwatch.consumers.alerts.grouping import cause_in_words, has_expired, split_advice
-from condorwatch.consumers.dashboard.workflow_page import with_new_commands
 from condorwatch.consumers.dashboard.attention import badge_counts
 from condorwatch.consumers.dashboard.search import QUOTES
+from condorwatch.consumers.dashboard.workflow_page import with_new_commands
 from condorwatch.consumers.finish_text import finish_in_brief, finish_in_words, stale_time
-from condorwatch.consumers.report.wording import hours
 from condorwatch.consumers.live_state.snapshot import workflow_key
+from condorwatch.consumers.report.wording import hours
 from condorwatch.schema.alerts import to_datetime
 from condorwatch.text import duration, plural, printable
 

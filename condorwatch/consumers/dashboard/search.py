@@ -8,7 +8,14 @@ from urllib.parse import urlencode
 from condorwatch.consumers.dashboard.terms import Terms
 
 FACETS = ("severity", "cause", "state", "owner", "source")
-FIRST_ROWS = {"alerts": 8, "stale": 8, "acknowledged": 5, "resolved": 5, "workflows": 25, "sources": 10}
+FIRST_ROWS = {
+    "alerts": 8,
+    "stale": 8,
+    "acknowledged": 5,
+    "resolved": 5,
+    "workflows": 25,
+    "sources": 10,
+}
 MORE_ROWS = 50
 MOST_ROWS = 1000  # keeps a page quick to render
 _MOST_WORDS = 10  # bounds the cost of a search

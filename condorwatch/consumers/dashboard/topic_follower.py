@@ -43,7 +43,9 @@ class TopicFollower:
         self._note_workers(workers)
         self._threads = [
             threading.Thread(target=self._follow_workers, args=(workers,), daemon=True),
-            threading.Thread(target=self._follow_known, args=(topics.acknowledgements,), daemon=True),
+            threading.Thread(
+                target=self._follow_known, args=(topics.acknowledgements,), daemon=True
+            ),
         ]
         for topic, take in takers.items():
             snapshot.set_notice(topic, _LOADING)

@@ -1,13 +1,15 @@
 """axe-core checks each page that links lead to, so a new page is checked once it is linked."""
 
-from urllib.parse import urlsplit
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
+from condorwatch.schema.acknowledgements import Acknowledgement
+from condorwatch.schema.status import SourceStatus
 from tests.support.alerts import make_alert
-from tests.support.browser import DESKTOP, PHONE, every_page
-from tests.support.pages import scanned, serve
+from tests.support.browser import DESKTOP, PHONE, every_page, kind_of
+from tests.support.pages import save, scanned, serve
 from tests.support.views import make_workflow
 
 WCAG_AA = {
@@ -31,6 +33,13 @@ def engines():
     led_to = [make_alert(f"w{n}", evidence={"caused_by": [root.id]}) for n in range(4)]
     others = [make_alert(state, cause=state) for state in (*states[1:], "signal")]
     engines.snapshot.add_alerts([root, *led_to, *others])
+    now = datetime.now(UTC)
+    engines.snapshot.put_source("ap2", SourceStatus(source="ap2", clock=now, closed=True))
+    engines.snapshot.add_alerts([make_alert("stale", source="ap2"), known := make_alert("known")])
+    when = {"time": now, "until": now + timedelta(days=1)}
+    engines.snapshot.add_acknowledgements(
+        [Acknowledgement(alert=known.id, severity="warning", by="carol", **when)]
+    )
     engines.snapshot.set_notice("kafka", "Kafka does not answer.")
     return engines
 
@@ -48,17 +57,19 @@ def violations(page):
     return found
 
 
-def test_every_page_meets_wcag_aa_in_light_and_dark(page, publish, engines):
-    checked, found, kinds = set(), [], set()
-    for address in every_page(page, publish(engines.snapshot, engines.recent)):
-        where = urlsplit(address)
-        kind = where.fragment.partition("-")[0] or where.path.strip("/") or "site"
-        kinds.add(kind)
-        parts = {f"{kind} page", *page.evaluate(PARTS)}
-        if not parts <= checked:
-            checked |= parts
-            found += violations(page)
-    assert kinds >= {"site", "workflow", "alert", "runs", "report"}
+def test_every_page_meets_wcag_aa_in_light_and_dark(page, engines, tmp_path):
+    """A saved page has a served one's markup, so it is checked only for what is new in it."""
+    checked, found = set(), []
+    served = serve(engines.snapshot, engines.recent)
+    for start in (served, save(engines.snapshot, tmp_path, engines.recent)):
+        kinds = set()
+        for address in every_page(page, start, most=4):
+            kinds.add(kind := kind_of(address))
+            parts = {start, f"{kind} page", *page.evaluate(PARTS)}
+            if not parts <= checked:
+                checked |= parts
+                found += violations(page)
+        assert kinds >= {"site", "workflow", "alert", "runs", "report"}
     assert not found, "\n".join(found)
 
 

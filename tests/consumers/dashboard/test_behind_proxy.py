@@ -12,12 +12,13 @@ import urllib.request
 from base64 import b64encode
 from collections import Counter
 from contextlib import closing, contextmanager
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 import pytest
 
 from condorwatch.consumers.past_runs import read_runs
 from tests.live.servers import make_certificates
+from tests.support.browser import kind_of
 from tests.support.deployment import Deployment
 from tests.support.needs import need
 from tests.support.processes import free_port, wait_until
@@ -44,7 +45,7 @@ http {{
   }}
 }}
 """
-PAGES = {"", "workflow", "alert", "jobs", "job", "runs", "report"}
+PAGES = {"site", "workflow", "alert", "jobs", "job", "runs", "report"}
 MOST_OF_A_KIND = 40  # addresses; the filters of the Jobs page combine into many
 
 
@@ -82,10 +83,6 @@ class Visitor:
                     kinds[kind_of(link)] += 1
                     found.append(link)
         return pages
-
-
-def kind_of(address):
-    return urlsplit(address).path.rpartition("/")[2]
 
 
 def is_listening(port):
@@ -127,7 +124,9 @@ def folders(pool):
     pool.clear(*found.values())
 
 
-def test_alice_finds_nothing_of_bobs_at_any_address(pool, folders, spawn, brokers, prefix, tmp_path):
+def test_alice_finds_nothing_of_bobs_at_any_address(
+    pool, folders, spawn, brokers, prefix, tmp_path
+):
     with closing(Deployment(brokers, prefix, spawn, partitions=1)) as site:
         site.worker()
         settings = {"TRUSTED_PROXIES": "127.0.0.1", "ADMINS": "carol"}
@@ -146,7 +145,9 @@ def test_alice_finds_nothing_of_bobs_at_any_address(pool, folders, spawn, broker
 
         wait_until(lambda: owners() >= {(str(path), user) for user, path in folders.items()})
         site.settle()
-        ids = [each.id for each in (*site.alerts(), *site.workflows().values()) if each.owner == "bob"]
+        ids = [
+            each.id for each in (*site.alerts(), *site.workflows().values()) if each.owner == "bob"
+        ]
         ids += [run.id for run in read_runs(site.kafka, owners=["bob"])]
     bobs = re.compile("|".join([r"\bbob\b", "walrus", *ids]))
 

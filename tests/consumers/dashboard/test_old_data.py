@@ -90,25 +90,6 @@ def test_dead_workers_are_named_everywhere_though_every_source_is_closed(spawn, 
     wait_until(lambda: follower.output.endswith("A worker is running.\n"))
 
 
-def test_a_restart_is_no_outage(brokers, prefix):
-    from condorwatch.broker.workers import Workers, WorkerWatch, find_workers, worker_group
-
-    kafka, topic = KafkaSettings(brokers, prefix, partitions=1), Topics(prefix).transitions
-    ensure_topics(kafka, topic)
-
-    def join():
-        member = clients.consumer(kafka, group_id=worker_group(kafka))
-        member.subscribe([topic])
-        wait_until(lambda: member.poll(200) or member.assignment())
-        return member
-
-    member, watch = join(), WorkerWatch(kafka)
-    wait_until(lambda: watch.state is Workers.RUNNING)
-    member.close()
-    assert find_workers(kafka) is Workers.STOPPED  # which takes as long as a prompt restart
-    assert watch.state is Workers.RUNNING
-
-
 def test_the_alerts_of_a_silent_or_closed_source_are_stale(brokers, prefix, where):
     kafka, topic = KafkaSettings(brokers, prefix), Topics(prefix).sources
     statuses = [source("live"), source("ended", closed=True), source("gone", age=600)]

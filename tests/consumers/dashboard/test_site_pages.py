@@ -60,7 +60,9 @@ def test_past_runs_are_chosen_by_owner_state_words_and_day(page, publish):
         ("second", 2, "bob", "succeeded"),
         ("third", 3, "alice", "succeeded"),
     ):
-        snapshot.put_run(run_row(name, datetime(2026, 3, day, 23, 59).astimezone(), owner, state=state))
+        snapshot.put_run(
+            run_row(name, datetime(2026, 3, day, 23, 59).astimezone(), owner, state=state)
+        )
     page.goto(publish(snapshot))
     page.get_by_role("link", name="Runs").click()
 
