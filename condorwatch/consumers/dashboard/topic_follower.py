@@ -83,7 +83,7 @@ class TopicFollower:
                 time.sleep(_RETRY_S)
 
     def _follow_known(self, topic: str) -> None:
-        """Without the acknowledgements or the right to read them, no alert is set apart, which is safe."""
+        """Without the acknowledgements, or the right to read them, no alert is set apart."""
         while True:
             with suppress(CondorwatchError), TopicReader(self._kafka, topic) as reader:
                 self._snapshot.add_acknowledgements(list(decoded(reader.backlog())))
