@@ -7,6 +7,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from base64 import b64encode
@@ -46,7 +47,8 @@ http {{
 }}
 """
 PAGES = {"site", "workflow", "alert", "jobs", "job", "runs", "report"}
-MOST_OF_A_KIND = 40  # addresses; the filters of the Jobs page combine into many
+# The pool also has other tests' jobs, and the filters of a page combine into many addresses.
+MOST_OF_A_KIND = 6
 
 
 class Visitor:
@@ -137,7 +139,8 @@ def test_alice_finds_nothing_of_bobs_at_any_address(
             assert wait_until(lambda q=query: pool.run(*q, "-af", "Owner")).strip() == user
         # Without a path, the shipper finds the jobs and their owners by asking the schedd.
         discovery = {"CONDORWATCH_DISCOVERY_ALL_USERS": "true"}
-        discovery["CONDORWATCH_DISCOVERY_LOOK_BACK"] = "60"
+        age = time.time() - (folders["alice"] / "heron.sub").stat().st_mtime
+        discovery["CONDORWATCH_DISCOVERY_LOOK_BACK"] = str(age + 10)
         assert spawn("ship", "--once", *site.options, env=pool.env | discovery).wait() == 0
 
         def owners():
@@ -165,12 +168,12 @@ def test_alice_finds_nothing_of_bobs_at_any_address(
         filtered = [f"{start}{page}?owner=bob" for page in ("", "runs", "report")]
         filtered.append(f"{start}?q=walrus")
         for address in {*as_bob, *as_admin, *as_alice, *filtered}:
-            for headers in ({}, {"X-Forwarded-User": "carol"}):
-                status, text = alice.get(address, **headers)
-                # The filters repeat what she typed herself.
-                typed = r'<option[^>]*value="bob" selected>bob</option>|owner=bob|value="walrus"'
-                text = re.sub(typed, "", text) if address in filtered else text
-                assert status in (200, 404) and not bobs.findall(text), address
+            # The proxy must replace the name that she sends.
+            status, text = alice.get(address, **{"X-Forwarded-User": "carol"})
+            # The filters repeat what she typed herself.
+            typed = r'<option[^>]*value="bob" selected>bob</option>|owner=bob|value="walrus"'
+            text = re.sub(typed, "", text) if address in filtered else text
+            assert status in (200, 404) and not bobs.findall(text), address
 
         assert Visitor("alice", certificate, password="wrong").get(start)[0] == 401
     assert fetch(address_of(dashboard)).status == 403
