@@ -36,7 +36,7 @@ def _fill(deployment):
     records += [script.run(20, cause="exit_code"), script.start(50), script.tick()]
     deployment.send("ap0", *records)
     engine = Engine("ap0", DetectionSettings())
-    alert = [each for record in records for each in engine.process(record)][-1]
+    alert = [each for record in records for each in engine.process(record) if each.jobs][-1]
     workflow, topics = engine.take_statuses()[0], deployment.topics
     copies = []
     with clients.producer(deployment.kafka, linger_ms=20) as producer:
