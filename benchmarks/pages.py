@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from benchmarks.measure import megabytes, row, table
+from benchmarks.measure import megabytes, process_seconds, row, table
 from benchmarks.worker import deployed
 from condorwatch.broker import clients
 from condorwatch.models.engine import Engine
@@ -78,7 +78,7 @@ def dashboard_pages(brokers):
         wait_until(lambda: _timed(address, "/")[1], interval=1)
         which = f"source=ap0&id={workflow.id}"
         title = f"Pages of {SOURCES} sources, {WORKFLOWS:,} workflows and {ALERTS:,} alerts"
-        table(title, "Page", "Slowest answer, seconds", "Complete after, seconds")
+        table(title, "Page", "Slowest answer, s", "CPU for each, s", "Complete after, s")
         for name, path in {
             "Site": "/",
             "Site, searched": "/?q=user7+exit",
@@ -94,6 +94,8 @@ def dashboard_pages(brokers):
             while not answers[-1][1]:
                 answers.append(_timed(address, path))
             complete = time.perf_counter() - began
+            before = process_seconds(dashboard.pid)
             answers += [_timed(address, path) for _ in range(REPEATS)]
-            row(name, f"{max(answers)[0]:.2f}", f"{complete:.2f}")
+            cpu = (process_seconds(dashboard.pid) - before) / REPEATS
+            row(name, f"{max(answers)[0]:.2f}", f"{cpu:.2f}", f"{complete:.2f}")
         print(f"\nThe dashboard's peak memory: {megabytes(dashboard.pid):.0f} MB")
