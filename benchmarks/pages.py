@@ -23,7 +23,7 @@ from tests.support.views import address_of, fetch
 
 SOURCES, WORKFLOWS, ALERTS, OWNERS = 30, 5000, 2000, 200
 RUNS_OF_EACH = 4  # over two weeks, which a week's report reads
-JOBS = 5000  # of the workflow whose pages are timed
+JOBS = 100_000  # of the workflow whose pages are timed
 REPEATS = 5
 UNFINISHED = re.compile(r"Still reading|Reading [^<]*…")
 
@@ -32,7 +32,7 @@ def _fill(deployment):
     """Copies what the engine says of one workflow. Gives that workflow, and an alert of it."""
     now = datetime.now(UTC)
     script = Script(start=time.time() - 86400)
-    records = [script.run(100) for _ in range(JOBS // 100)]
+    records = [script.run(500) for _ in range(JOBS // 500)]
     records += [script.run(20, cause="exit_code"), script.start(50), script.tick()]
     deployment.send("ap0", *records)
     engine = Engine("ap0", DetectionSettings())
@@ -86,12 +86,14 @@ def dashboard_pages(brokers):
             "Workflow": f"/workflow?{which}",
             "Alert": f"/alert?id={alert.id}",
             "Jobs": f"/jobs?{which}",
+            "Jobs, searched": f"/jobs?{which}&q=n77&state=succeeded",
             "Job": f"/job?{which}&job={alert.jobs[0].job}",
             "Runs": "/runs",
             "Report": "/report",
         }.items():
             began, answers = time.perf_counter(), [_timed(address, path)]
             while not answers[-1][1]:
+                time.sleep(0.5)
                 answers.append(_timed(address, path))
             complete = time.perf_counter() - began
             before = process_seconds(dashboard.pid)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from condorwatch.schema.forecast import describe_finish, describe_finish_briefly
+from condorwatch.schema.runs import RunRow
 from condorwatch.schema.status import WorkflowStatus
 
 _NOW = timedelta(minutes=1)  # forecasts are worded no more exactly
@@ -25,7 +26,7 @@ def finish_in_words(workflow: WorkflowStatus, zone: tzinfo | None) -> str:
     return f"{words}, for the jobs submitted so far" if partial else words
 
 
-def finish_in_brief(workflow: WorkflowStatus, zone: tzinfo | None) -> str:
+def finish_in_brief(workflow: WorkflowStatus | RunRow, zone: tzinfo | None) -> str:
     """The same for a table's cell, or else its state. A `+` says that more jobs may come."""
     if workflow.blocked:
         return "blocked"

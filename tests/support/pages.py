@@ -3,6 +3,7 @@
 from condorwatch.cli.pipeline import read_logs
 from condorwatch.consumers.dashboard.server import Server
 from condorwatch.consumers.dashboard.single_file import SavedPages
+from condorwatch.consumers.live_state.kept_transitions import no_feed
 from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.live_state.recent_events import RecentEvents
 from condorwatch.settings.dashboard import DashboardSettings
@@ -21,15 +22,17 @@ def scanned(*runs):
     return engines
 
 
-def serve(snapshot, recent=None, **settings):
+def serve(snapshot, recent=None, feed=no_feed, **settings):
     """Returns the address of the Site page."""
     explain = (recent or RecentEvents(snapshot, 10)).explanation
-    return Server(DashboardSettings(port=0, **settings), snapshot, explain, None).url
+    return Server(
+        DashboardSettings(port=0, **settings), snapshot, explain, None, open_feed=feed
+    ).url
 
 
-def save(snapshot, directory, recent=None):
+def save(snapshot, directory, recent=None, feed=no_feed):
     """Returns the address of the Site page."""
     explain = (recent or RecentEvents(snapshot, 10)).explanation
     file = directory / "report.html"
-    file.write_text(SavedPages(snapshot.view(), None).document(explain), encoding="utf-8")
+    file.write_text(SavedPages(snapshot.view(), None).document(explain, feed), encoding="utf-8")
     return f"{file.as_uri()}#site"

@@ -74,7 +74,8 @@ def _serve(settings: DashboardSettings, engines: LocalEngines, zone: tzinfo | No
         # An access point's loopback is open to all its users, and the pages quote private files.
         settings = replace(settings, token=secrets.token_urlsafe(16))
         query = f"?token={settings.token}"
-    return Server(settings, engines.snapshot, engines.recent.explanation, zone).url + query
+    explain, feed = engines.recent.explanation, engines.transitions.feed
+    return Server(settings, engines.snapshot, explain, zone, open_feed=feed).url + query
 
 
 def _follow(

@@ -9,8 +9,8 @@ import click
 
 from condorwatch.cli.main import warn
 from condorwatch.cli.output.report import print_json, print_report, reader_has_gone
-from condorwatch.cli.output.workflow_text import finish_in_words
 from condorwatch.consumers.alerts.grouping import place_of
+from condorwatch.consumers.finish_text import finish_in_words
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, WorkflowKey
 from condorwatch.schema.alerts import Alert
 from condorwatch.text import printable

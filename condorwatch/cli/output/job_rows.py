@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Final
 
-from msgspec import Struct
-
 from condorwatch.cli.output.spreadsheet import print_csv
+from condorwatch.consumers.job_rows import JobRow
 from condorwatch.schema.transitions import Resources, Usage
 from condorwatch.sizes import size
 from condorwatch.text import duration, printable
@@ -17,33 +16,6 @@ _NO_RESOURCES: Final = Resources()
 _LAYOUT: Final = "{:>6}  {:>11}  {:20} {:14} {:10}{:>8}  {:>17}  {:>7}  {}"
 _HEADINGS: Final = ("SCORE", "JOB", "NODE", "TYPE", "STATE", "RAN", "MEMORY", "LOST")
 
-
-class JobRow(Struct, gc=False):
-    """One job, as the command prints it."""
-
-    job: str | None
-    node: str | None
-    type: str
-    state: str
-    alerts: tuple[str, ...]
-    causes: tuple[str, ...]
-    score: float
-    workflow: str  # its name, with its id if another workflow has that name too
-    workflow_id: str
-    host: str | None
-    submitted: datetime | None
-    run_seconds: float | None
-    site: str | None
-    starts: int
-    cpu_seconds: float | None
-    transfer_queue_seconds: float | None
-    transfer_seconds: float | None
-    lost_to_evictions_seconds: float
-    lost_to_holds_seconds: float
-    lost_to_failures_seconds: float
-    usage: Usage | None  # of its latest attempt, with its requests
-
-
 _OWN_COLUMNS: Final = tuple(name for name in JobRow.__struct_fields__ if name != "usage")
 _USED: Final = (*Resources.__struct_fields__, "gpu_memory_mb", "sent_bytes", "received_bytes")
 
@@ -52,13 +24,10 @@ def print_table(rows: Iterable[JobRow]) -> None:
     print(_LAYOUT.format(*_HEADINGS, "ALERTS AND CAUSES"))
     for row in rows:
         ran = "-" if row.run_seconds is None else duration(row.run_seconds)
-        lost = (
-            row.lost_to_evictions_seconds + row.lost_to_holds_seconds + row.lost_to_failures_seconds
-        )
         line = _LAYOUT.format(
             *(f"{row.score:.2f}", row.job or "-", row.node or "-", row.type, row.state, ran),
             _memory(row.usage or _NO_USAGE),
-            duration(lost) if lost >= 1 else "-",
+            duration(row.lost_seconds) if row.lost_seconds >= 1 else "-",
             " ".join(row.alerts + row.causes),
         )
         print(printable(line.rstrip()))

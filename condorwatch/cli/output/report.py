@@ -12,7 +12,7 @@ import msgspec
 import orjson
 
 from condorwatch.cli.output.lines import headline, labelled, print_lines, to_copy
-from condorwatch.cli.output.workflow_text import finish_in_words, job_counts, stale_time
+from condorwatch.cli.output.workflow_text import job_counts
 from condorwatch.consumers.alerts.grouping import (
     VAGUE_CAUSES,
     AlertGroup,
@@ -20,6 +20,7 @@ from condorwatch.consumers.alerts.grouping import (
     cause_in_words,
     split_advice,
 )
+from condorwatch.consumers.finish_text import finish_in_words, stale_time
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, View
 from condorwatch.schema.alerts import Alert
 from condorwatch.schema.status import Counts

@@ -9,8 +9,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from condorwatch.cli.output.lines import COLOURS, LABEL_WIDTH, STATE_COLOURS
-from condorwatch.cli.output.workflow_text import finish_in_brief
 from condorwatch.consumers.alerts.grouping import AlertGroup, place_of, split_advice
+from condorwatch.consumers.finish_text import finish_in_brief
 from condorwatch.consumers.live_state.snapshot import View
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.text import plural, printable

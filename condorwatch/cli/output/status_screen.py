@@ -22,11 +22,10 @@ from condorwatch.cli.output.report import advice_lines, problem_block
 from condorwatch.cli.output.table import Cell, table
 from condorwatch.cli.output.workflow_text import (
     cluster_of,
-    finish_in_brief,
-    stale_time,
     workflow_facts,
 )
 from condorwatch.consumers.alerts.grouping import AlertGroup, place_of
+from condorwatch.consumers.finish_text import finish_in_brief, stale_time
 from condorwatch.consumers.live_state.snapshot import View, WorkflowKey, workflow_key
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.text import plural

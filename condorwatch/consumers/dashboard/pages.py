@@ -66,7 +66,7 @@ class Pages:
             "site.html",
             search=search,
             quotes=QUOTES,
-            listing=SiteListing(self.view, search),
+            listing=SiteListing(self.view, search, saved=self.saved),
             verdict=verdict(self.view, saved=self.saved),
         )
 

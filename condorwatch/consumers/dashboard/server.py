@@ -14,6 +14,7 @@ from condorwatch.consumers.dashboard.access import Access, AccessDeniedError
 from condorwatch.consumers.dashboard.background import Background
 from condorwatch.consumers.dashboard.job_pages import JobSearch
 from condorwatch.consumers.dashboard.pages import Pages
+from condorwatch.consumers.dashboard.past_pages import PastPages, ReadRuns
 from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.explain.timeline import Explanation
 from condorwatch.consumers.live_state.kept_transitions import OpenFeed, no_feed
@@ -49,6 +50,7 @@ class Server:
         zone: tzinfo | None,
         metrics: Callable[[], bytes] | None = None,
         open_feed: OpenFeed = no_feed,
+        read_runs: ReadRuns | None = None,
     ) -> None:
         self._metrics = metrics
         self._access = Access(settings)
@@ -58,6 +60,7 @@ class Server:
         self._jobs = Background[WorkflowJobs](
             _KEPT_JOBS, lambda jobs: max(_JOBS_PER_WORKFLOW, len(jobs.by_key))
         )
+        self._past = PastPages(read_runs)
         self._zone = zone
         listener = _listen(settings)
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
@@ -95,6 +98,8 @@ class Server:
             raise AccessDeniedError(405, "These pages are read-only.")
         if request.path == "/":
             return pages.site(Search.from_query(query))
+        if request.path in ("/runs", "/report"):
+            return await self._past.page(request.path[1:], query, pages)
         key = query.get("source", ""), query.get("id", "")
         if request.path in ("/workflow", "/jobs", "/job") and key in view.workflows:
             return await self._page_of_workflow(request, pages, view.workflows[key])

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from condorwatch.consumers.dashboard.assets import SAVED
 from condorwatch.consumers.dashboard.job_pages import PAGE_ROWS, JobSearch
 from condorwatch.consumers.dashboard.pages import Pages
+from condorwatch.consumers.dashboard.past_pages import saved_past_pages
 from condorwatch.consumers.dashboard.search import FIRST_ROWS, Search
 from condorwatch.consumers.explain.timeline import Explanation
 from condorwatch.consumers.live_state.kept_transitions import OpenFeed, no_feed
@@ -59,6 +60,7 @@ class SavedPages(Pages):
             sections[self.alert_link(explanation.alert)] = self.alert(
                 explanation.records, explanation
             )
+        sections.update(saved_past_pages(self).items())
         rows = len(self.view.workflows) + len(self.view.alerts) + len(self.view.sources)
         sections[self.home] = self.site(Search(rows=dict.fromkeys(FIRST_ROWS, rows)))
         return self.render(

@@ -1,11 +1,12 @@
 """Runs the engines in this process: what `scan` and `watch` have in place of a worker."""
 
-from collections import Counter
-from datetime import UTC, datetime
+from collections import Counter, OrderedDict
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
 from condorwatch.consumers.alerts.grouping import has_expired
+from condorwatch.consumers.live_state.kept_transitions import KeptTransitions
 from condorwatch.consumers.live_state.recent_events import RecentEvents
 from condorwatch.consumers.live_state.run_keeper import RunKeeper
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot, WorkflowKey
@@ -17,6 +18,8 @@ from condorwatch.schema.transitions import Transition
 from condorwatch.settings.detection import DetectionSettings
 
 _JOBS_KEPT, _JOBS_KEPT_LIVE = 500_000, 50_000  # with timelines; `watch` runs for weeks, so fewer
+_BYTES_KEPT, _BYTES_KEPT_LIVE = 500_000_000, 50_000_000  # of compressed transitions, likewise
+_FINISHED_KEPT = timedelta(days=120)  # by `watch`, from when it saw a workflow finish
 
 
 class LocalEngines:
@@ -36,12 +39,14 @@ class LocalEngines:
     ) -> None:
         self.snapshot = SiteSnapshot(bounded=live)
         self.recent = RecentEvents(self.snapshot, kept=_JOBS_KEPT_LIVE if live else _JOBS_KEPT)
+        self.transitions = KeptTransitions(_BYTES_KEPT_LIVE if live else _BYTES_KEPT)
         self._settings = settings
         self._live = live
         self._timelines = timelines
         self._brief = brief
         self._observer = RunKeeper(self.snapshot.put_run, observer) if timelines else observer
         self._forgotten_runs: Counter[WorkflowKey] = Counter()
+        self._finished: OrderedDict[WorkflowKey, datetime] = OrderedDict()  # by its source's clock
         self._engines: dict[str, Engine] = {}
 
     def process(self, source: str, transitions: list[Transition]) -> list[Alert]:
@@ -53,6 +58,7 @@ class LocalEngines:
             self._take_statuses(engine)
         if self._timelines:
             self.recent.add(source, transitions, records)
+            self.transitions.add(source, transitions)
         self.snapshot.add_alerts(each for each in records if self._live or not has_expired(each))
         return records
 
@@ -73,3 +79,17 @@ class LocalEngines:
             status.earlier_runs += self._forgotten_runs[key]
             newest[key] = status
         self.snapshot.put_workflows(newest.values())
+        if self._live and newest:
+            self._forget_long_finished(newest, engine.source_status().clock)
+
+    def _forget_long_finished(
+        self, changed: dict[WorkflowKey, WorkflowStatus], now: datetime
+    ) -> None:
+        for key, status in changed.items():
+            self._finished.pop(key, None)
+            if status.state != "running":
+                self._finished[key] = now
+        while self._finished and now - next(iter(self._finished.values())) > _FINISHED_KEPT:
+            key, _ = self._finished.popitem(last=False)
+            self._forgotten_runs.pop(key, None)
+            self.snapshot.drop_workflow(key)

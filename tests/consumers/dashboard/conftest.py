@@ -21,4 +21,4 @@ def publish(request, tmp_path):
     """Gives the address of a snapshot's Site page. The test runs once for each kind of page."""
     if request.param == "served":
         return serve
-    return lambda snapshot, recent=None: save(snapshot, tmp_path, recent)
+    return lambda snapshot, *parts: save(snapshot, tmp_path, *parts)

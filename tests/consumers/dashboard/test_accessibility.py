@@ -60,16 +60,16 @@ def violations(page):
 def test_every_page_meets_wcag_aa_in_light_and_dark(page, engines, tmp_path):
     """A saved page has a served one's markup, so it is checked only for what is new in it."""
     checked, found = set(), []
-    served = serve(engines.snapshot, engines.recent)
-    for start in (served, save(engines.snapshot, tmp_path, engines.recent)):
+    given = engines.recent, engines.transitions.feed
+    for start in (serve(engines.snapshot, *given), save(engines.snapshot, tmp_path, *given)):
         kinds = set()
-        for address in every_page(page, start, most=4):
+        for address in every_page(page, start, most=3):
             kinds.add(kind := kind_of(address))
             parts = {start, f"{kind} page", *page.evaluate(PARTS)}
             if not parts <= checked:
                 checked |= parts
                 found += violations(page)
-        assert kinds >= {"site", "workflow", "alert", "runs", "report"}
+        assert kinds >= {"site", "workflow", "jobs", "job", "alert", "runs", "report"}
     assert not found, "\n".join(found)
 
 

@@ -161,8 +161,8 @@ def test_an_alert_has_a_page_while_its_explanation_is_slow_or_fails():
     ("fields", "plots"),
     [
         ({"series": Series(10, []), "types": [], "total": 0, "done": 0, "rates": {}}, 0),
-        ({"series": Series(1, [[5, 1, 0, 0, 0, 0]]), "types": [TypeStatus("t", 1, [0], None)]}, 2),
-        ({"types": [TypeStatus(f"t{n}", 9, [1e7 * n], 1e9) for n in range(99)]}, 3),
+        ({"series": Series(1, [[5, 1, 0, 0, 0, 0]]), "types": [TypeStatus("t", 1, [0], None)]}, 3),
+        ({"types": [TypeStatus(f"t{n}", 9, [1e7 * n], 1e9) for n in range(99)]}, 4),
     ],
     ids=["empty", "decades long", "many types"],
 )

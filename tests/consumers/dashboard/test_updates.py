@@ -103,6 +103,8 @@ def test_the_numbers_are_those_of_the_log_while_a_run_grows(page, spawn, tmp_pat
     site, workflow = page, page.context.new_page()
     site.goto(address_of(spawn("watch", log, "--web", "--port", 0)))
     workflow.goto(site.locator(".workflows .name a").evaluate("link => link.href"))
+    jobs = page.context.new_page()
+    jobs.goto(workflow.url.replace("/workflow?", "/jobs?"))
     for step in (
         {"submitted": range(1, 12), "started": range(8)},
         {"succeeded": range(3), "held": [3, 4], "submitted": range(12, 15)},
@@ -120,6 +122,10 @@ def test_the_numbers_are_those_of_the_log_while_a_run_grows(page, spawn, tmp_pat
         order = ("succeeded", "running", "held", "failed", "idle")
         expect(workflow.locator(".standing .legend span")).to_have_text(
             [f"{truth[state]} {state}" for state in order if truth[state]]
+        )
+        worst_first = ("failed", "held", "running", "idle", "succeeded")
+        expect(jobs.locator(".jobs .badge")).to_have_text(
+            [state for state in worst_first for _ in range(truth[state])]
         )
         restarted = 2 if done == 14 else 0  # their last attempts may be only a part of the work
         expect(workflow.locator(".mark.run")).to_have_count(done - restarted)
