@@ -93,7 +93,7 @@ def test_a_saved_file_has_every_page_and_its_own_search(page, tmp_path):
 def test_each_page_of_a_saved_file_has_its_own_title(page, tmp_path):
     snapshot = scanned("subdag-failure").snapshot
     titles = [page.title() for _ in every_page(page, save(snapshot, tmp_path))]
-    assert len(set(titles)) == len(titles) == 1 + 3 + len(snapshot.view().alerts)
+    assert len(set(titles)) == len(titles) == 3 + 2 * 3 + len(snapshot.view().alerts)
     assert "inner.dag (part2) · condorwatch" in titles
 
 

@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from condorwatch.consumers.live_state.kept_transitions import KeptTransitions
@@ -20,15 +21,25 @@ def open_workflow(page, publish, engines):
     page.locator(".workflows .name a:visible").first.click()
 
 
-def test_a_held_job_has_its_reason_its_attempt_and_a_request_to_paste(page, publish):
+def test_a_held_job_has_its_reason_its_attempt_and_its_usage(page, publish):
     open_workflow(page, publish, scanned("memory-hold"))
-    expect(page.locator(".requests code:visible").first).to_contain_text("request_memory = ")
     expect(page.locator(".time-lost:visible")).to_contain_text("to holds")
     page.get_by_role("link", name="All jobs", exact=True).click()
     page.locator(".jobs .name a:visible").first.click()
     expect(page.locator("blockquote:visible")).to_contain_text(re.compile("memory", re.I))
     expect(page.locator(".attempts .badge:visible").first).to_have_text("held")
     expect(page.locator("dl:visible")).to_contain_text("of 64 MB")
+
+
+def test_a_request_that_is_far_too_large_has_a_line_to_paste(page):
+    engines = scanned("healthy-fan-out")
+    [workflow] = engines.snapshot.view().workflows.values()
+    stats = workflow.types[0]
+    usage = replace(stats.usage, memory_mb=replace(stats.usage.memory_mb, requested=8192))
+    engines.snapshot.put_workflows([replace(workflow, types=[replace(stats, usage=usage)])])
+    open_workflow(page, serve, engines)
+    expect(page.locator(".requests .use").first).to_have_text("5 MB of 8 GB")
+    expect(page.locator(".requests code")).to_contain_text("request_memory = 128 MB")
 
 
 def test_jobs_are_listed_worst_first_and_chosen_by_host_and_state(page):
