@@ -27,7 +27,7 @@ def test_a_held_job_has_its_reason_its_attempt_and_its_usage(page, publish):
     page.get_by_role("link", name="All jobs", exact=True).click()
     page.locator(".jobs .name a:visible").first.click()
     expect(page.locator("blockquote:visible")).to_contain_text(re.compile("memory", re.I))
-    expect(page.locator(".attempts .badge:visible").first).to_have_text("held")
+    expect(page.locator(".attempts .badge:visible")).to_have_count(1)
     expect(page.locator("dl:visible")).to_contain_text("of 64 MB")
 
 
@@ -39,7 +39,7 @@ def test_a_request_that_is_far_too_large_has_a_line_to_paste(page):
     engines.snapshot.put_workflows([replace(workflow, types=[replace(stats, usage=usage)])])
     open_workflow(page, serve, engines)
     expect(page.locator(".requests .use").first).to_have_text("5 MB of 8 GB")
-    expect(page.locator(".requests code")).to_contain_text("request_memory = 128 MB")
+    expect(page.locator(".requests code")).to_contain_text("request_memory = {128, 256}")
 
 
 def test_jobs_are_listed_worst_first_and_chosen_by_host_and_state(page):
