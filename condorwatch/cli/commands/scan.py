@@ -60,5 +60,5 @@ def command(
 def _save_pages(engines: LocalEngines, target: Path, zone: tzinfo | None) -> None:
     from condorwatch.consumers.dashboard.single_file import SavedPages
 
-    document = SavedPages(engines.snapshot.view(), zone).document(engines.recent.explanation)
-    write_page_file(target, document)
+    pages = SavedPages(engines.snapshot.view(), zone)
+    write_page_file(target, pages.document(engines.recent.explanation, engines.transitions.feed))

@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct
 
+from condorwatch.consumers.attempts import SAME_STOP_S
 from condorwatch.models.state.structs import HELD, IDLE, RUNNING
 from condorwatch.schema.duplicates import without_copies
 from condorwatch.schema.transitions import Event, Transition
@@ -33,6 +34,11 @@ class Period(Struct, gc=False):
         return max(self.start, self.stop.time if self.stop else now)
 
 
+def _was_just_evicted(periods: Sequence[Period], now: float) -> bool:
+    stop = periods[-2].stop if len(periods) > 1 and periods[-1].state == IDLE else None
+    return stop is not None and stop.event == Event.EVICTED and now - stop.time <= SAME_STOP_S
+
+
 def periods_of(steps: Sequence[Transition]) -> list[Period]:
     """`steps` are one job's, from any number of logs."""
     if len({each.log for each in steps}) > 1:
@@ -43,6 +49,9 @@ def periods_of(steps: Sequence[Transition]) -> list[Period]:
         state = _STATE_AFTER.get(step.event)
         if state is None:
             continue
+        if step.event in (Event.HELD, Event.REMOVED) and _was_just_evicted(periods, step.time):
+            periods.pop()  # it never waited, and this is what ended its attempt
+            current = periods[-1]
         restarted = step.event == Event.STARTED and current and current.host
         if current is None or current.state != state or restarted:
             if current:

@@ -1,6 +1,7 @@
 """The Jobs and Job pages, and what the Workflow page says of the finish and of usage."""
 
 import re
+import subprocess
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -12,8 +13,9 @@ from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.schema.forecast import Difference, Finish, LastGoodRun
 from condorwatch.settings.detection import DetectionSettings
 from tests.support.pages import scanned, serve
+from tests.support.runs import RUNS
 from tests.support.streams import Script
-from tests.support.views import make_workflow
+from tests.support.views import COMMAND, make_workflow
 
 
 def open_workflow(page, publish, engines):
@@ -27,8 +29,15 @@ def test_a_held_job_has_its_reason_its_attempt_and_its_usage(page, publish):
     page.get_by_role("link", name="All jobs", exact=True).click()
     page.locator(".jobs .name a:visible").first.click()
     expect(page.locator("blockquote:visible")).to_contain_text(re.compile("memory", re.I))
-    expect(page.locator(".attempts .badge:visible")).to_have_count(1)
+    expect(page.locator(".attempts .badge:visible")).to_have_text(["held"])
     expect(page.locator("dl:visible")).to_contain_text("of 64 MB")
+
+
+def test_scan_saves_every_kind_of_page(tmp_path):
+    file = tmp_path / "pages.html"
+    subprocess.run([*COMMAND, "scan", RUNS / "recorded" / "exit-code", "--html", file])
+    kinds = set(re.findall(r'class="page" id="([a-z]+)', file.read_text()))
+    assert kinds == {"site", "workflow", "jobs", "job", "alert", "runs", "report"}
 
 
 def test_a_request_that_is_far_too_large_has_a_line_to_paste(page):
