@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 LEAST_RISE: Final = 0.1  # of the share; a smaller one is not looked for
 THRESHOLD: Final = 3.0  # failures beyond those expected: four in a row after a healthy start
-# Where failures are common they often come in clumps, so a rise must also be this unlikely.
+# Where failures are common they often come in clumps, so a rise must also be this unlikely,
+# unless no job had failed before it.
 EVIDENCE: Final = 9.0  # a log-likelihood ratio
 MEMORY: Final = 1000  # outcomes from which the usual share is taken; the older half then goes
 
@@ -116,7 +117,8 @@ class FailureShift(base.BinaryDriftDetector):
             if excess > most:
                 most, length = excess, count
         before, since = history[:-length], history[-length:]
-        if _fit(before) + _fit(since) - _fit(history) >= EVIDENCE / self.sensitivity:
+        evidence = _fit(before) + _fit(since) - _fit(history)
+        if 1 not in before or evidence >= EVIDENCE / self.sensitivity:
             self._history, self.failures, self.outcomes = before, since.count(1), length
             self._recent = RecentShare(self.failures / length)
             self._drift_detected = True

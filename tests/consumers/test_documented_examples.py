@@ -90,7 +90,7 @@ def test_notifying(kafka, use, spawn, mail, web):
     settings = "".join(examples("notifying.md", "toml", **ours))
     assert set(re.findall(r"://([^:/?]+)", settings)) == {"127.0.0.1"}
     Path("notify.toml").write_text(settings)
-    trial, service = commands("notifying.md")
+    trial, service = [each for each in commands("notifying.md") if each[1] == "notify"]
     assert output_of(trial).count("delivered") == 4
 
     publish(kafka, make_alert(severity="critical"))

@@ -13,7 +13,7 @@ from tests.schema.test_schemas import published
 from tests.support.needs import need
 
 
-@pytest.mark.parametrize("topic", RECORDS)
+@pytest.mark.parametrize("topic", sorted(RECORDS.keys() - {"acknowledgements"}))  # none is made
 def test_kcat_and_a_plain_consumer_read_records_that_fit_it(site, topic):
     need(shutil.which("kcat"), "kcat")
     name = f"{site.prefix}.{topic}"

@@ -206,7 +206,7 @@ CASES = LONG_CASES | {
             LOCAL,
             NUMBERED,
             '+JobType = "sort"',
-            queue=10,
+            queue=12,
         ),
         event="failed",
     ),

@@ -25,6 +25,7 @@ INDENT = " " * 10  # where the text starts in the report of `scan`
 def run(command):
     """The command's output, as the docs show it."""
     env = {key: value for key, value in os.environ.items() if not key.startswith("CONDORWATCH_")}
+    env.pop("COLUMNS", None)  # it would wrap the lines, by the length of the clone's path
     env |= {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}",
         "CONDORWATCH_TIMEZONE": "UTC",
