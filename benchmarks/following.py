@@ -46,7 +46,7 @@ def _report(name: str, pid: int) -> None:
 def watch() -> None:
     table("Watching", *COLUMNS)
     for name, logs in (
-        ("a million events", prepared(inputs.clusters, EVENTS)),
+        (f"{EVENTS:,} events", prepared(inputs.clusters, EVENTS)),
         (f"{LOGS:,} live logs", prepared(queued_logs, LOGS)),
     ):
         with tempfile.TemporaryDirectory() as folder, closing(Spawner(Path(folder))) as spawn:

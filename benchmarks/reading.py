@@ -11,18 +11,18 @@ from pathlib import Path
 from benchmarks import inputs
 from benchmarks.measure import CONDORWATCH, Cost, cost, prepared, row, table
 
-EVENTS = 1_000_000
+EVENTS = 400_000
 EXAMPLES = Path(__file__).parents[1] / "examples" / "runs"
 BINDINGS = (sys.executable, Path(__file__).with_name("peers") / "bindings.py")
 WIDE = (
-    ("nodes of one DAG", inputs.one_dag, 1_000_000, 3),
-    ("clusters of one job, in one log", inputs.small_clusters, 50_000, 1),
-    ("failures with standard error", inputs.failure_storm, 20_000, 1),
-    ("Pegasus jobs with Kickstart records", inputs.pegasus, 10_000, 1),
-    ("events in JSON", inputs.json_log, 300_000, 1),
-    ("events in XML", inputs.xml_log, 300_000, 1),
-    ("MB of dagman.out", inputs.dagman_out, 500, 1),
-    ("MB of SchedLog", inputs.daemon_logs, 200, 1),
+    ("nodes of one DAG", inputs.one_dag, 300_000, 3),
+    ("clusters of one job, in one log", inputs.small_clusters, 20_000, 1),
+    ("failures with standard error", inputs.failure_storm, 10_000, 1),
+    ("Pegasus jobs with Kickstart records", inputs.pegasus, 5_000, 1),
+    ("events in JSON", inputs.json_log, 150_000, 1),
+    ("events in XML", inputs.xml_log, 150_000, 1),
+    ("MB of dagman.out", inputs.dagman_out, 100, 1),
+    ("MB of SchedLog", inputs.daemon_logs, 100, 1),
 )
 FOLDERS = (
     ("small logs", inputs.small_logs, 6000),
@@ -60,7 +60,7 @@ def watch_q(log: Path) -> Cost | None:
 
 def scan() -> None:
     columns = ("`scan`", "`JobEventLog`", "Ratio", "`condor_watch_q`", "Ratio")
-    table("A million events: events a CPU second", "Log", *columns)
+    table(f"{EVENTS:,} events: events a CPU second", "Log", *columns)
     for name, write, file in (
         ("Clusters, 8 events a job", inputs.clusters, "jobs.log"),
         ("One DAG, 3 events a job", inputs.one_dag, "big.dag.nodes.log"),

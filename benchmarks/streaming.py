@@ -68,7 +68,9 @@ def pipeline(brokers: str) -> None:
         ]
         shipping, reading = cost(ship).cpu, cost([*BINDINGS, logs / "jobs.log"]).cpu
         stored = deployment.read(deployment.topics.transitions)
-        table("Shipping a million events", "`ship --once`", "`JobEventLog`", "Ratio", "Bytes a job")
+        table(
+            f"Shipping {EVENTS:,} events", "`ship --once`", "`JobEventLog`", "Ratio", "Bytes a job"
+        )
         rates = (f"{EVENTS / seconds:,.0f} a CPU second" for seconds in (shipping, reading))
         row(*rates, f"{reading / shipping:.1f}x", _stored_bytes(deployment) * 8 // EVENTS)
 
