@@ -72,6 +72,7 @@ def every_page(page, start, most=100):
     for address in found:
         page.goto(address)
         page.evaluate("new Promise(requestAnimationFrame)")
+        expect(page.locator("main")).not_to_contain_text(re.compile("Reading the [^.]*…"))
         yield address
         links = page.locator(_LINKS).evaluate_all(
             "links => links.map(link => new URL(link.getAttribute('href'), location).href)"

@@ -1,5 +1,6 @@
 """Reads what a page needs in the background, since on a large topic that can take many seconds."""
 
+import asyncio
 import logging
 import queue
 import threading
@@ -15,6 +16,7 @@ Read = Callable[[T | None], T]  # it is given the previous value, if there is on
 
 # A page that is left open must not keep the brokers busy: at most a quarter of the time.
 _FRESH_S, _FRESH_FOR_READS = 1, 3
+_WAIT_S = 0.15  # after this a page is sent without what is being read, and an update brings it
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ class CachedRead(Generic[T]):
         self.problem = ""
         self.done = threading.Event()
         self._version: Hashable = None
+        self._asked_at = 0.0
         self._stale_at: float | None = None
 
     def begin_refresh(self, version: Hashable) -> bool:
@@ -36,8 +39,14 @@ class CachedRead(Generic[T]):
             if is_current or not self.done.is_set():
                 return False
         self._version, self._stale_at = version, 0
+        self._asked_at = time.monotonic()
         self.done.clear()
         return True
+
+    async def wait_briefly(self) -> None:
+        """A read that has already proved slow is not waited for again."""
+        if not self.done.is_set() and (left := self._asked_at + _WAIT_S - time.monotonic()) > 0:
+            await asyncio.to_thread(self.done.wait, left)
 
     def refresh(self, read: Read[T]) -> None:
         began = time.monotonic()

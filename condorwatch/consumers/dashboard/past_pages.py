@@ -1,6 +1,5 @@
 """The Runs and Report pages, which are made from the runs that ended in a period."""
 
-import asyncio
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -18,7 +17,6 @@ from condorwatch.schema.runs import RunRow, row_of
 from condorwatch.text import shell_path
 
 _SAVED_ROWS = 5000  # about 3 MB of a file that must stay small enough to mail
-_WAIT_S = 0.2  # after this the page is sent without its runs, and an update brings them
 _KEPT_ANSWERS = 50  # one for each choice of filters on the pages that are open
 
 _Answer = RunListing | Report
@@ -44,7 +42,7 @@ class PastPages:
         search = RunSearch.from_query(query, pages.view.owner)
         find = partial(_find, name, search, pages, self._read_runs)
         cached = self._answers.ask((name, pages.view.owner, search), None, lambda _: find())
-        await asyncio.to_thread(cached.done.wait, _WAIT_S)
+        await cached.wait_briefly()
         from_logs = self._read_runs is None
         return _render(name, search, pages, cached.value, cached.problem, from_logs=from_logs)
 

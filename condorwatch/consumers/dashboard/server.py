@@ -26,7 +26,6 @@ from condorwatch.schema.status import WorkflowStatus
 from condorwatch.settings.dashboard import DashboardSettings
 
 USUAL_PORT = 8640
-_READ_WAIT_S = 0.2  # after this a page is sent without its jobs, and gets them in an update
 _KEPT_EXPLANATIONS = 200  # more than the pages that are open at one time
 _KEPT_JOBS = 250_000  # of the workflows that were opened last: about 2 KB each
 _JOBS_PER_WORKFLOW = 1000  # the least that a workflow counts for, since it has an engine
@@ -112,7 +111,7 @@ class Server:
     ) -> str:
         read = partial(WorkflowJobs, workflow, self._open_feed)
         cached = self._jobs.ask((workflow.source, workflow.id), workflow.state, read)
-        await asyncio.to_thread(cached.done.wait, _READ_WAIT_S)
+        await cached.wait_briefly()
         jobs, note = cached.value, cached.problem
         if request.path == "/jobs":
             return pages.jobs(workflow, jobs, JobSearch.from_query(request.query), note)
@@ -122,7 +121,7 @@ class Server:
 
     async def _page_of_alert(self, pages: Pages, alert: Alert) -> str:
         cached = self._explanations.ask(alert.id, alert.revision, lambda _: self._explain(alert.id))
-        await asyncio.to_thread(cached.done.wait, _READ_WAIT_S)
+        await cached.wait_briefly()
         history = self._snapshot.history(alert.id) or [alert]
         return pages.alert(history, cached.value, cached.problem or "Reading the jobs' timelines…")
 
