@@ -22,7 +22,7 @@ _STATE_AFTER: Final = {
 }
 
 
-class Period(Struct, gc=False):
+class JobPeriod(Struct, gc=False):
     """A time that a job spent in one state. One in which it ran is an attempt."""
 
     state: str
@@ -34,16 +34,16 @@ class Period(Struct, gc=False):
         return max(self.start, self.stop.time if self.stop else now)
 
 
-def _was_just_evicted(periods: Sequence[Period], now: float) -> bool:
+def _was_just_evicted(periods: Sequence[JobPeriod], now: float) -> bool:
     stop = periods[-2].stop if len(periods) > 1 and periods[-1].state == IDLE else None
     return stop is not None and stop.event == Event.EVICTED and now - stop.time <= SAME_STOP_S
 
 
-def periods_of(steps: Sequence[Transition]) -> list[Period]:
+def periods_of(steps: Sequence[Transition]) -> list[JobPeriod]:
     """`steps` are one job's, from any number of logs."""
     if len({each.log for each in steps}) > 1:
         steps = sorted(without_copies(steps), key=attrgetter("time"))
-    periods: list[Period] = []
+    periods: list[JobPeriod] = []
     current = None
     for step in steps:
         state = _STATE_AFTER.get(step.event)
@@ -58,7 +58,7 @@ def periods_of(steps: Sequence[Transition]) -> list[Period]:
                 current.stop = step
             if not state:
                 break
-            periods.append(current := Period(state, step.time))
+            periods.append(current := JobPeriod(state, step.time))
         if step.event == Event.STARTED:
             current.host = step.host
     return periods
@@ -72,7 +72,9 @@ class TypeTimeline(NamedTuple):
     levels: dict[str, list[float]]  # only the states in which some time was spent
 
 
-def type_timeline(name: str, periods: Sequence[Period], start: float, end: float) -> TypeTimeline:
+def type_timeline(
+    name: str, periods: Sequence[JobPeriod], start: float, end: float
+) -> TypeTimeline:
     levels = {
         state: _levels([each for each in periods if each.state == state], start, end)
         for state in LIVE_STATES
@@ -81,7 +83,7 @@ def type_timeline(name: str, periods: Sequence[Period], start: float, end: float
     return TypeTimeline(name, began, {state: each for state, each in levels.items() if any(each)})
 
 
-def _levels(periods: Iterable[Period], start: float, end: float) -> list[float]:
+def _levels(periods: Iterable[JobPeriod], start: float, end: float) -> list[float]:
     changes, scale = [0.0] * (STEPS + 2), STEPS / (end - start)
     for period in periods:
         for time, change in ((period.start, 1), (period.end(end), -1)):

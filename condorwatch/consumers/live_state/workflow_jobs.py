@@ -12,7 +12,7 @@ from condorwatch.consumers.job_rows import JobCollector, JobRow
 from condorwatch.consumers.live_state.kept_transitions import Feed, OpenFeed
 from condorwatch.consumers.live_state.periods import (
     LIVE_STATES,
-    Period,
+    JobPeriod,
     TypeTimeline,
     periods_of,
     type_timeline,
@@ -38,7 +38,7 @@ class JobFollower:
 
     def __init__(self, source: str, feed: Feed) -> None:
         self.steps: dict[str, list[Transition]] = {}
-        self.periods: dict[str, list[Period]] = {}
+        self.periods: dict[str, list[JobPeriod]] = {}
         self.newest = 0.0
         self._feed = feed
         self._collector, self._attempts = JobCollector(), AttemptHistory()
@@ -100,7 +100,7 @@ class WorkflowJobs:
     def steps(self, row: JobRow) -> list[Transition]:
         return self._follower.steps.get(job_key(row), [])[:]
 
-    def periods(self, row: JobRow) -> list[Period]:
+    def periods(self, row: JobRow) -> list[JobPeriod]:
         """Without the last one if the job is over, but no log says when it ended."""
         periods = self._follower.periods.get(job_key(row), [])
         is_unknown = periods and periods[-1].stop is None and row.state not in LIVE_STATES
