@@ -89,7 +89,9 @@ def _topics(kafka: KafkaSettings, admin: KafkaAdminClient, brokers: int) -> Iter
         summary = f"Not created yet: {', '.join(sorted(missing))}."
         advice = f"Check --prefix; then start a worker, or run {CREATE}."
         findings.append(CheckResult("topics", "warning", summary, advice))
-    yield from findings or [CheckResult("topics", "ok", f"In order: {', '.join(found)}.")]
+    yield from findings or [
+        CheckResult("topics", "ok", f"These exist and are set up well: {', '.join(found)}.")
+    ]
 
 
 def _check_partition_pairs(

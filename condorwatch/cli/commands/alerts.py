@@ -32,6 +32,7 @@ from condorwatch.consumers.alerts.filters import Filter, Period, worst_first
 from condorwatch.consumers.alerts.newest import marked_if_stale, read_newest
 from condorwatch.consumers.alerts.open import OpenAlertsReader
 from condorwatch.consumers.alerts.subscribe import Subscription
+from condorwatch.consumers.freshness import why_stale
 from condorwatch.errors import InputError
 from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import Alert
@@ -114,7 +115,8 @@ def _print_open(
         if as_json:
             print_json(_with_acknowledgement(value, known.of(alert)) for alert, value in shown)
         elif shown:
-            _print_for_people([marked_if_stale(alert, health) for alert, _ in shown], known)
+            stale = {alert.id for alert, _ in shown if why_stale(alert, health)}
+            _print_for_people([marked_if_stale(alert, health) for alert, _ in shown], known, stale)
         elif not (unknown or follow):
             click.echo("No open alerts.")
         warn_of_sources(health, [alert for alert, _ in shown], wanted)
@@ -127,10 +129,10 @@ def _with_acknowledgement(value: bytes, acknowledgement: Acknowledgement | None)
     return orjson.loads(value) | ({"acknowledgement": acknowledgement} if acknowledgement else {})
 
 
-def _print_for_people(firing: list[Alert], known: KnownProblems) -> None:
+def _print_for_people(firing: list[Alert], known: KnownProblems, stale: set[str]) -> None:
     """An acknowledged alert takes one line, and does not count as an open problem."""
     acknowledged = {alert.id: found for alert in firing if (found := known.of(alert))}
-    print_open([alert for alert in firing if alert.id not in acknowledged])
+    print_open([alert for alert in firing if alert.id not in acknowledged], stale)
     for alert in firing:
         if found := acknowledged.get(alert.id):
             click.echo(known_line(alert, found))

@@ -90,6 +90,7 @@ def _write(reruns: list[Rerun], output: Path) -> None:
                 opened.write(as_path(rerun.description or ""))
         except OSError as error:
             raise InputError(f"Cannot write {file}: {error.strerror}.") from None
+        warn(f"wrote {file}.")
         directory = rerun.directory or "."
         path = as_text(os.path.abspath(file)).removeprefix(f"{directory}/")
         rerun.command = submit_command(directory, path)

@@ -4,7 +4,7 @@ import re
 import select
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import tzinfo
 
 import click
@@ -57,8 +57,8 @@ def print_alert(alert: Alert, zone: tzinfo | None = None) -> None:
         print_lines([*problem_block(AlertGroup(alert, [], alert.severity), zone), ""])
 
 
-def print_open(firing: Sequence[Alert]) -> None:
-    """A block for each open problem, and then their number by severity, as on the Site page."""
+def print_open(firing: Sequence[Alert], stale_ids: Container[str]) -> None:
+    """A block for each open problem, and then their number by severity, as `scan` counts them."""
     problems = by_root(firing)
     for problem in problems:
         print_lines([*problem_block(problem, None), ""])
@@ -66,7 +66,9 @@ def print_open(firing: Sequence[Alert]) -> None:
     serious = counts["critical"] + counts["warning"]
     verdict = plural(serious, "open problem") if serious else "No open problem"
     levels = f"{counts['critical']:,} critical, {plural(counts['warning'], 'warning')}"
-    print_lines([f"{verdict} ({levels}, {counts['info']:,} for information)."])
+    stale = sum(problem.root.id in stale_ids for problem in problems)
+    apart = f" Of these, {stale:,} {'is' if stale == 1 else 'are'} stale." if stale else ""
+    print_lines([f"{verdict} ({levels}, {counts['info']:,} for information).{apart}"])
 
 
 def print_report(snapshot: SiteSnapshot, zone: tzinfo | None) -> None:
