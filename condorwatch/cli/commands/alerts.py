@@ -32,7 +32,7 @@ from condorwatch.consumers.alerts.filters import Filter, Period, worst_first
 from condorwatch.consumers.alerts.newest import marked_if_stale, read_newest
 from condorwatch.consumers.alerts.open import OpenAlertsReader
 from condorwatch.consumers.alerts.subscribe import Subscription
-from condorwatch.consumers.freshness import why_stale
+from condorwatch.consumers.freshness import Health, why_stale
 from condorwatch.errors import InputError
 from condorwatch.schema.acknowledgements import Acknowledgement
 from condorwatch.schema.alerts import Alert
@@ -97,8 +97,7 @@ def _print_newest(kafka: KafkaSettings, wanted: Filter, period: Period) -> bool:
     firing = sorted((each for each in chosen if each.status == "firing"), key=worst_first)
     workers = find_workers(kafka)
     health = read_health(kafka, all_firing, workers)
-    marked = [marked_if_stale(alert, health) for alert in firing]
-    _print_for_people(marked, read_known_problems(kafka))
+    _print_for_people(firing, read_known_problems(kafka), health)
     warn_of_sources(health, firing, wanted)
     warn_of_workers(kafka, workers, follow=False)
     return True
@@ -115,8 +114,7 @@ def _print_open(
         if as_json:
             print_json(_with_acknowledgement(value, known.of(alert)) for alert, value in shown)
         elif shown:
-            stale = {alert.id for alert, _ in shown if why_stale(alert, health)}
-            _print_for_people([marked_if_stale(alert, health) for alert, _ in shown], known, stale)
+            _print_for_people([alert for alert, _ in shown], known, health)
         elif not (unknown or follow):
             click.echo("No open alerts.")
         warn_of_sources(health, [alert for alert, _ in shown], wanted)
@@ -129,8 +127,10 @@ def _with_acknowledgement(value: bytes, acknowledgement: Acknowledgement | None)
     return orjson.loads(value) | ({"acknowledgement": acknowledgement} if acknowledgement else {})
 
 
-def _print_for_people(firing: list[Alert], known: KnownProblems, stale: set[str]) -> None:
+def _print_for_people(firing: list[Alert], known: KnownProblems, health: dict[str, Health]) -> None:
     """An acknowledged alert takes one line, and does not count as an open problem."""
+    stale = {alert.id for alert in firing if why_stale(alert, health)}
+    firing = [marked_if_stale(alert, health) for alert in firing]
     acknowledged = {alert.id: found for alert in firing if (found := known.of(alert))}
     print_open([alert for alert in firing if alert.id not in acknowledged], stale)
     for alert in firing:
