@@ -9,7 +9,7 @@ POLICY_INTERVAL_S: Final = 120  # the schedd evaluates periodic expressions abou
 
 
 def patience(verdict: PolicyVerdict | None, min_delay: float) -> float:
-    """The seconds for which a hold is no warning. One that lasts longer was not mended."""
+    """The seconds for which a hold is no warning. One that lasts longer was not released."""
     if verdict is None or verdict.plan not in (Plan.RELEASE, Plan.UNKNOWN):
         return 0.0
     if verdict.plan == Plan.UNKNOWN:

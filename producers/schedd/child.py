@@ -30,6 +30,7 @@ _NOT_CURRENT: Final = re.compile(r"\.(?:old|lock|\d{8}T\d{6})$")
 _FULL_QUERY_SHARE: Final = 0.01  # the share of one core that queries for all jobs may use
 _MANY_ADS: Final = 1000  # after so many, it is worth returning their memory to the system
 _SLOTS_EVERY_S: Final = 600  # a large pool's collector is busy, and machines seldom change
+_SLOTS_RETRY_S: Final = 30  # after no answer, or none of the slots, as from a restarted collector
 _COLLECTOR_TIMEOUT_S: Final = 5  # the queue's ads wait for it
 _OVERLAP_S: Final = 30  # a job gets its timestamp before its submission has finished
 
@@ -68,7 +69,7 @@ class SlotQuery:
             return None
         if not (refused := [ad for ad in snapshot.ads if refusal_of(ad)]):
             return None
-        self._next = time.monotonic() + _SLOTS_EVERY_S
+        self._next = time.monotonic() + _SLOTS_RETRY_S
         htcondor2.param["QUERY_TIMEOUT"] = str(_COLLECTOR_TIMEOUT_S)
         asked = slot_attributes(refused)
         try:
@@ -77,6 +78,8 @@ class SlotQuery:
             )
         except (htcondor2.HTCondorException, OSError):
             return None  # the reason stays unknown, and the daemons' logs report the collector
+        if found:
+            self._next = time.monotonic() + _SLOTS_EVERY_S
         flocks = bool(htcondor2.param.get("FLOCK_TO"))
         return SlotListing([ad for ad in map(_plain_or_empty, found) if ad], flocks, asked)
 

@@ -24,7 +24,7 @@ def idle_delay(
 ) -> Delay | None:
     """`basis` is that of the job's alert, which other jobs may have given it."""
     said = {"no_match": queue.reason} if queue.reason else {}
-    if basis == "unmatchable":  # waiting cannot mend it
+    if basis == "unmatchable":  # waiting cannot fix it
         return Delay(job.since, job.since, {"basis": basis, **said})
     set_due = job.since + min(queue.set_limit, own_limit(job))
     if basis == "no_slot" and (mismatch := queue.mismatches.get(job.id)):
