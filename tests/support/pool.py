@@ -1,9 +1,9 @@
 """A real HTCondor pool, from scripts/pool."""
 
 import os
+import random
 import shutil
 import subprocess
-import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,7 +34,8 @@ class Pool:
 
     def folder(self, files, name="run"):
         """A new folder that the users can write in, holding `files`: a text for each name."""
-        folder = self.shared / f"{name}-{uuid.uuid4().hex[:8]}"
+        # Letters only, because directories that differ by a number or a hash are one workflow.
+        folder = self.shared / f"{name}-{''.join(random.choices('ghjkmnpqrstvwxyz', k=8))}"
         folder.mkdir()
         folder.chmod(0o1777)
         for file, text in files.items():
