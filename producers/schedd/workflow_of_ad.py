@@ -15,9 +15,12 @@ from condorwatch.producers.formats.file_names import DAG_SUFFIXES
 from condorwatch.producers.formats.job_ads import Ad, integer, job_id, seconds_in, text
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.schedd.ad_description import LazyAdDescription
-from condorwatch.producers.submit.catalog import dag_workflow_id
-from condorwatch.producers.submit.description import DAGMAN_PROGRAMS, dag_in_arguments
 from condorwatch.producers.submit.requests import has_memory_retries
+from condorwatch.producers.submit.shared_facts import (
+    DAGMAN_PROGRAMS,
+    dag_in_arguments,
+    dag_workflow_id,
+)
 from condorwatch.text import as_path
 
 ATTRIBUTES: Final = (

@@ -15,9 +15,10 @@ from condorwatch.producers.access.open import list_as, owner_of, upwards
 from condorwatch.producers.submit import job_types, log_names, submission
 from condorwatch.producers.submit.cluster import AD_ATTRIBUTES, Cluster, describe_ad
 from condorwatch.producers.submit.dag import Dag
-from condorwatch.producers.submit.description import Description, dag_workflow_id, job_variables
+from condorwatch.producers.submit.description import Description, job_variables
 from condorwatch.producers.submit.front_ends import ToolJob, tool_job
 from condorwatch.producers.submit.run_folder import RunFolder, exists
+from condorwatch.producers.submit.shared_facts import dag_workflow_id
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_folder import PlainSubmitFile, SubmitFolder, version_of
 from condorwatch.text import as_path

@@ -11,17 +11,11 @@ from msgspec.structs import replace
 
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types, log_names
-from condorwatch.producers.submit.description import (
-    COMMANDS_READ,
-    Description,
-    NodeOptions,
-    Template,
-    Variables,
-    job_variables,
-)
+from condorwatch.producers.submit.description import Description, Template, Variables, job_variables
 from condorwatch.producers.submit.front_ends import ToolJob
 from condorwatch.producers.submit.run_folder import RunFolder
 from condorwatch.producers.submit.same_work import WorkDigests
+from condorwatch.producers.submit.shared_facts import COMMANDS_READ, NodeOptions
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.producers.submit.submit_folder import PlainSubmitFile, SubmitFolder

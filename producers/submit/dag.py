@@ -14,11 +14,12 @@ from condorwatch.producers.submit.dag_file import DagFile, Node, Retry
 from condorwatch.producers.submit.dag_levels import parent_lines
 from condorwatch.producers.submit.dag_shape import Work, summarize
 from condorwatch.producers.submit.dagman_options import read_submission
-from condorwatch.producers.submit.description import Description, NodeOptions, Template, Variables
+from condorwatch.producers.submit.description import Description, Template, Variables
 from condorwatch.producers.submit.job_files import JobFiles
 from condorwatch.producers.submit.macros import APPENDED, canonical
 from condorwatch.producers.submit.own_logs import OwnLogs
 from condorwatch.producers.submit.run_folder import RunFolder, read_lines
+from condorwatch.producers.submit.shared_facts import NodeOptions
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
 from condorwatch.schema.shape import Shape
 from condorwatch.text import as_path, as_text

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from condorwatch.producers.submit import dag_file
 from condorwatch.producers.submit.catalog import Catalog, dag_workflow_id
-from condorwatch.producers.submit.description import dag_in_arguments
 from condorwatch.producers.submit.job_types import stem
+from condorwatch.producers.submit.shared_facts import dag_in_arguments
 from condorwatch.schema.transitions import JobFacts
 
 DAG = """\
