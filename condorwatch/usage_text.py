@@ -4,7 +4,6 @@ from typing import Final
 
 from condorwatch.schema.totals import Totals
 from condorwatch.schema.usage import Advice, TypeUsage, Use
-from condorwatch.sizes import size
 from condorwatch.text import duration
 
 # A request is worth lowering if the advice is at most this share of it, and this many MB less.
@@ -16,23 +15,6 @@ RETRY_VERSION: Final = "25.2"  # the first release with retry_request_memory
 def number(value: float) -> str:
     """Such as "0.25", "3.5" or "1,200"."""
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-
-
-def describe_use(usage: TypeUsage) -> list[str]:
-    """A line for each resource whose use is known."""
-    lines = []
-    for name, use, worded in (
-        ("memory", usage.memory_mb, size),
-        ("disk", usage.disk_mb, size),
-        ("CPUs", usage.cpus, _cores),
-        ("GPUs", usage.gpus, _cores),
-    ):
-        if use.mean is not None and use.largest is not None:
-            used, most = worded(use.mean), worded(use.largest)
-            used += "" if used == most else f" on average, at most {most},"
-            asked = f" of {worded(use.requested)} requested" if use.requested else ""
-            lines.append(f"{name}: {used}{asked}".rstrip(","))
-    return lines
 
 
 def submit_lines(usage: TypeUsage, advice: Advice | None) -> list[str]:
@@ -83,10 +65,6 @@ def describe_lost(totals: Totals) -> str | None:
 def exact_size(megabytes: int) -> str:
     """A size for a submit file. Without a unit, request_disk would be read as KB."""
     return f"{megabytes} MB" if megabytes % 1024 else f"{megabytes // 1024} GB"
-
-
-def _cores(value: float) -> str:
-    return f"{round(value, 2):g}"
 
 
 def _is_worth_changing(use: Use, advised: int, share: float, least_mb: int) -> bool:

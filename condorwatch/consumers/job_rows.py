@@ -26,7 +26,7 @@ from condorwatch.schema.alerts import to_datetime
 from condorwatch.schema.transitions import Usage
 
 STATES: Final = (IDLE, RUNNING, HELD, SUCCEEDED, FAILED, REMOVED, LOST)
-_WENT_WRONG: Final = (FAILED, HELD, LOST)
+WENT_WRONG: Final = (FAILED, HELD, LOST)
 _NO_ATTEMPTS: Final = Attempts()
 
 
@@ -93,7 +93,7 @@ class JobCollector(Observer):
 
 
 def _failures_first(row: JobRow) -> tuple[bool, bool, bool, float]:
-    return row.state not in _WENT_WRONG, not row.alerts, row.state != REMOVED, -row.score
+    return row.state not in WENT_WRONG, not row.alerts, row.state != REMOVED, -row.score
 
 
 def _row(workflow: Workflow, job: Job, attempts: Attempts) -> JobRow:

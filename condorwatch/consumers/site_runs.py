@@ -7,19 +7,13 @@ from datetime import datetime
 from condorwatch.broker.errors import RefusedError
 from condorwatch.broker.reader import MissingTopicError
 from condorwatch.consumers.alerts.filters import Filter, Period
-from condorwatch.consumers.alerts.known_names import has_cluster
+from condorwatch.consumers.alerts.known_names import fits_run
 from condorwatch.consumers.past_runs import read_runs
 from condorwatch.consumers.statuses import read_workflows
 from condorwatch.schema.runs import RunRow, row_of
 from condorwatch.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
-
-
-def fits_run(wanted: Filter, run: RunRow) -> bool:
-    clusters = [name for name in wanted.workflows if has_cluster(run, name)]
-    in_source = not wanted.sources or run.source in wanted.sources
-    return in_source and wanted.fits_work(run.owner, run.workflow, clusters)
 
 
 def find_runs(

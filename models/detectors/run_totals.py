@@ -71,9 +71,10 @@ SOURCE_TOTALS = Memory("SourceTotals", SourceShares)
 
 
 class RunTotals(Detector):
-    """Sums the hours of each run and of the source, for statuses, summaries and metrics."""
+    """Sums the hours of each run and of the source, for statuses, summaries and metrics.
 
-    """Counts each attempt once, when it ends."""
+    It counts each attempt once, when it ends.
+    """
 
     name = kind = "run_totals"
 

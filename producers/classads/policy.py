@@ -7,6 +7,7 @@ from typing import Final
 from condorwatch.caches import drop_older_half
 from condorwatch.producers.classads.evaluator import Evaluator
 from condorwatch.producers.classads.messages import Decide, Value
+from condorwatch.producers.formats.job_ad_state import HELD, RUNNING
 from condorwatch.producers.formats.job_ads import Ad
 from condorwatch.producers.submit.expressions import MAX_EXPRESSION, names_in
 from condorwatch.producers.submit.job_policy import JobPolicy
@@ -28,7 +29,7 @@ _DEFAULT_RETRIES: Final = 2  # DEFAULT_JOB_MAX_RETRIES; any number shows that th
 _ERRORS: Final = (1, 2)  # the usual exit codes of a program that has failed
 _CRASHES: Final = (126, 127, 132, 134, 135, 136, 137, 139)  # as a shell reports them
 _EPOCH: Final = 1_700_000_000  # every hold is moved to this time, so that answers can be reused
-_HELD, _RUNNING = 5, 2  # values of JobStatus
+
 
 _REQUEUED: Final = re.compile(r"OnExitRemove expression '(.*)' evaluated to FALSE")
 _RELEASED: Final = re.compile(r"PeriodicRelease|SYSTEM_PERIODIC_RELEASE")
@@ -173,7 +174,7 @@ def _clock(wait: int) -> Ad:
 def _held_ad(hold: Transition, history: _History, more: int) -> Ad:
     """What the log shows of the job's ad, once the same has happened `more` times again."""
     ad: Ad = {
-        "jobstatus": _HELD,
+        "jobstatus": HELD,
         "enteredcurrentstatus": _EPOCH,
         "holdreason": (hold.reason or "")[:MAX_EXPRESSION] or None,
         "holdreasoncode": hold.code,
@@ -191,7 +192,7 @@ def _held_ad(hold: Transition, history: _History, more: int) -> Ad:
 def _exited_ad(exit_code: int | None, signal: int | None, attempts: int) -> Ad:
     counts = ("numjobstarts", "numjobcompletions", "numshadowstarts", "jobruncount")
     return dict.fromkeys(counts, attempts) | {
-        "jobstatus": _RUNNING,
+        "jobstatus": RUNNING,
         "jobmaxretries": _DEFAULT_RETRIES,
         "exitbysignal": signal is not None,
         "exitcode": exit_code,

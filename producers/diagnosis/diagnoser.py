@@ -142,7 +142,7 @@ class Diagnoser:
     def _output_of(self, t: Transition, description: Description, live: bool) -> JobOutput:
         attempt = self._attempt_of(t)
         output = self._own.of(t, description, max(attempt.retry, 0), live)
-        if t.event in _ENDINGS and (output.files.pegasus or output.files.wrapped):
+        if t.event in _ENDINGS and output.files.under_kickstart:
             own = (record for record in output.records if record.job in (None, t.job))
             attempt.peak_mb = amount(max((each.peak_kb for each in own), default=0), KB_PER_MB)
         return output
@@ -174,7 +174,7 @@ class Diagnoser:
         output = self._output_of(t, description, live)
         files = output.files
         missing: tuple[str, ...] = ()
-        if files.pegasus or files.wrapped:
+        if files.under_kickstart:
             if output.failed_record or cluster_succeeded(output.output or "") is False:
                 return diagnose_failure(self._output_rules, output, None, None)
             if not output.records and _should_have_record(output):

@@ -55,7 +55,7 @@ def diagnose_failure(
     if output is None:
         return _with_exit_status(None, exit_code, signal)
     texts = [(output.error, output.error_path)]
-    under_kickstart = output.files.pegasus or output.files.wrapped
+    under_kickstart = output.files.under_kickstart
     found = None if under_kickstart else _printed(rules, output, *texts)
     if found and found.cause != UNKNOWN.cause:
         return _with_exit_status(found, exit_code, signal)

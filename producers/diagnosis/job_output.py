@@ -66,7 +66,6 @@ class JobOutput:
         self._job = job
         self._retry = retry
         self._live = live
-        self._under_kickstart = files.pegasus or files.wrapped
         self._is_overwritten = is_overwritten
         self._usual_lines = usual_lines
         self.error_path = ""
@@ -85,7 +84,7 @@ class JobOutput:
 
     @lazy
     def error(self) -> str | None:
-        suffix = self._attempt.suffix if self._under_kickstart else ""
+        suffix = self._attempt.suffix if self.files.under_kickstart else ""
         # Pegasus may have renamed one of the two files and not yet the other.
         suffixes = dict.fromkeys((suffix, "")) if self._live else (suffix,)
         for path in (name + each for name in self.files.error for each in suffixes):
@@ -114,7 +113,7 @@ class JobOutput:
 
     @lazy
     def _attempt(self) -> _AttemptOutput:
-        limit = kickstart.MAX_BYTES if self._under_kickstart else MAX_TAIL
+        limit = kickstart.MAX_BYTES if self.files.under_kickstart else MAX_TAIL
         likeliest: _AttemptOutput | None = None
         for name in self.files.output:
             for suffix in self._suffixes(name):
@@ -133,7 +132,7 @@ class JobOutput:
 
     def _suffixes(self, name: str) -> Iterator[str]:
         """The likeliest first. A rescue run goes on counting where the last run stopped."""
-        if not self._under_kickstart:
+        if not self.files.under_kickstart:
             yield ""
             return
         if not self._live:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from condorwatch.caches import drop_oldest
 from condorwatch.producers.access.open import list_as, open_as
 from condorwatch.producers.formats.eventlog.reader import MAX_EVENT, EventLogReader
-from condorwatch.producers.formats.timestamps import TimestampParser
+from condorwatch.producers.formats.timestamps import DAY_S, TimestampParser
 from condorwatch.producers.submit.description import Description
 from condorwatch.producers.submit.run_folder import Readers
 from condorwatch.schema.transitions import Event, Role, Transition
@@ -139,7 +139,7 @@ class LoggedJobs:
             status = os.fstat(file.fileno())
             position = max(position, status.st_size - self._most_bytes)
             # A zone ahead of UTC must not put the last events in the future.
-            parser = TimestampParser(UTC, status.st_mtime + 86400)
+            parser = TimestampParser(UTC, status.st_mtime + DAY_S)
             reader = EventLogReader(log, Role.JOB, parser)
             while position < status.st_size:
                 data = os.pread(file.fileno(), _READ_SIZE, position)

@@ -27,7 +27,7 @@ from condorwatch.producers.formats.job_ads import (
 from condorwatch.producers.schedd import workflow_of_ad
 from condorwatch.producers.schedd.workflow_of_ad import ResolvedAd, WorkflowResolver
 from condorwatch.producers.submit.cluster import AD_ATTRIBUTES
-from condorwatch.producers.tail.hang_timeout import Runner
+from condorwatch.producers.tail.hang_timeout import Runner, likely_mount
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.schema.transitions import Event, Role, Transition
 
@@ -73,7 +73,7 @@ class _AdTask:
     def __init__(self, ad: Ad) -> None:
         self.ad = ad
         self.path = text(ad, "Iwd") or "/"
-        self.device = "/".join(self.path.split("/", 3)[:3])
+        self.device = likely_mount(self.path)
 
 
 class _AdAttributor(Attributor):

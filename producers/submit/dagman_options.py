@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from condorwatch.producers.access.open import open_as
 from condorwatch.producers.submit.dag_file import EACH_DAG_DIRECTORY
-from condorwatch.producers.submit.run_folder import RunFolder, exists, read_lines
+from condorwatch.producers.submit.run_folder import BRAINDUMPS, RunFolder, exists, read_lines
 from condorwatch.producers.submit.submit_file import MAX_SUBMIT_FILE, SubmitFile
 from condorwatch.text import as_path, as_text
 
@@ -118,8 +118,7 @@ def _from_output(dag_file: str, run_folder: RunFolder) -> _DagmanJob:
 
 
 def _has_braindump(run_folder: RunFolder) -> bool:
-    names = ("braindump.yml", "braindump.txt")
-    return any(exists(run_folder.find(name), (run_folder.uid,)) for name in names)
+    return any(exists(run_folder.find(name), (run_folder.uid,)) for name in BRAINDUMPS)
 
 
 def _split(text: str) -> list[str]:

@@ -29,6 +29,10 @@ class JobFiles(NamedTuple):
     wrapped: bool = False  # it runs under Kickstart
     computes: bool = False  # a Pegasus task of the user's, and not one that Pegasus added
 
+    @property
+    def under_kickstart(self) -> bool:
+        return self.pegasus or self.wrapped
+
 
 def find_paths(submit: SubmitFile, macros: Macros, *names: str) -> tuple[str, ...]:
     start = macros.get("initialdir", "initial_dir", "iwd")

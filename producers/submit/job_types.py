@@ -71,15 +71,6 @@ def program(macros: Macros) -> str:
     return (stem(name) or name) if _LONG_NUMBER.search(name) else name
 
 
-def literal_program(macros: Macros) -> str:
-    """The program's whole name, if the description itself spells it out, or else "".
-
-    Where many jobs use that description, a number in the name is no job's id, but a data set's.
-    """
-    name = _program(macros)
-    return name if name == _program(Macros(macros.table, {})) else ""
-
-
 def data_set_program(macros: Macros) -> str:
     """The whole name of a program that `program` shortens, if the description spells it out.
 

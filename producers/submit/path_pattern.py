@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from condorwatch.producers.submit.macros import Macros
+from condorwatch.producers.submit.placeholders import MARK, MOST_MARKS, marks_for
 from condorwatch.producers.submit.submit_file import SubmitFile
 
-_FIRST_MARK: Final = 0xF0000  # private-use characters stand for the variables
-_MOST_VARIABLES: Final = 255  # as many as there are marks
-_MARK: Final = re.compile("[\U000f0000-\U000f00ff]")
 _USES_WITHOUT_PATTERN: Final = 4  # a description of one job is not asked more often
 # Such a value cannot change the directory, or be expanded further.
 _IS_PLAIN: Final = re.compile(r"[\w+-][\w.+-]*").fullmatch
@@ -50,9 +48,9 @@ class PathPattern:
     def _learn(self, variables: dict[str, str], paths: Paths) -> _Pattern | None:
         """None if the variables do more than stand in the paths."""
         batch, item = self._submit.item(variables)
-        if not self._submit.has_one_table or len(variables) > _MOST_VARIABLES:
+        if not self._submit.has_one_table or len(variables) > MOST_MARKS:
             return None
-        marks = {name: chr(_FIRST_MARK + n) for n, name in enumerate(variables)}
+        marks = marks_for(variables)
         macros = Macros(batch.table, marks)
         marked = self._find(self._submit, macros)
         read = macros.consulted
@@ -60,7 +58,7 @@ class PathPattern:
             macros.raw("transfer_output_remaps")
             or "process" in item
             or any(item[name] != variables.get(name) for name in read.intersection(item))
-            or any(_MARK.search(n) or _FUNCTION.search(batch.table.get(n, "")) for n in read)
+            or any(MARK.search(n) or _FUNCTION.search(batch.table.get(n, "")) for n in read)
         ):
             return None
         names = tuple(name for name in variables if name in read)

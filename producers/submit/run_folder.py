@@ -8,6 +8,7 @@ import re
 from condorwatch.caches import drop_older_half, lazy
 from condorwatch.producers.access.open import is_folder, open_as
 
+BRAINDUMPS = ("braindump.yml", "braindump.txt")
 MAX_BRAINDUMP = 1 << 20  # bytes; Pegasus's braindump file has a few dozen lines
 MAX_RELOCATIONS = 4096  # cached directories; others are searched for again
 
@@ -79,7 +80,7 @@ class RunFolder:
     @lazy
     def _planned_in(self) -> str | None:
         """The submit directory that Pegasus's braindump records."""
-        for name in ("braindump.yml", "braindump.txt"):
+        for name in BRAINDUMPS:
             try:
                 lines, _ = read_lines(f"{self.folder}/{name}", (self.uid,), MAX_BRAINDUMP)
             except OSError:

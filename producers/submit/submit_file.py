@@ -29,7 +29,7 @@ _FOREACH = re.compile(r"(?:^|\s)(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
 _SLICE = re.compile(r"\[(-?\d{0,9}):(-?\d{0,9})(?::([1-9]\d{0,8})?)?\]")
 _MATCHED_KIND = re.compile(r"(files|dirs|any)(?=[\s(\[])\s*+", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s,]+")
-_REFERENCE = re.compile(r"\$\(([\w.+]++)\)")
+REFERENCE = re.compile(r"\$\(([\w.+]++)\)")
 _NAME = re.compile(r"[A-Za-z_][\w.]*")
 
 
@@ -266,7 +266,7 @@ def _with_earlier_value(name: str, text: str, table: Mapping[str, str]) -> str:
     earlier = table.get(name, f"$({OUTER}{name})")
     if name in table and len(earlier) * text.count("$(") > MAX_ACCUMULATED:
         earlier = UNKNOWN
-    return _REFERENCE.sub(lambda found: earlier if canonical(found[1]) == name else found[0], text)
+    return REFERENCE.sub(lambda found: earlier if canonical(found[1]) == name else found[0], text)
 
 
 def _taken(statements: list[Statement], macros: Macros) -> Iterator[Statement]:

@@ -14,14 +14,13 @@ from condorwatch.producers.access.open import owner_of
 from condorwatch.producers.formats.file_names import (
     ARCHIVE_SUFFIXES,
     DAG_SUFFIXES,
-    base_path_of,
     has_other_use,
     looks_like_job_output,
     looks_like_log,
 )
 from condorwatch.producers.submit.catalog import Catalog
-from condorwatch.producers.tail.hang_timeout import Runner
-from condorwatch.producers.tail.log_file import LogFile, describe, rotation_candidates, signature
+from condorwatch.producers.tail.hang_timeout import Runner, likely_mount
+from condorwatch.producers.tail.log_file import LogFile, describe, rotations_of, signature
 from condorwatch.producers.tail.poll_schedule import PollSchedule
 from condorwatch.producers.tail.unlikely_files import UnlikelyFiles
 
@@ -93,7 +92,7 @@ class WatchedPath:
         self.named = named  # on the command line, so it may be a directory or a DAG
         self.dag = dag
         self.rotated = rotated  # it counts only if it was being read before a restart
-        self.device: object = device or "/".join(path.split("/", 3)[:3])
+        self.device: object = device or likely_mount(path)
         self._children: list[WatchedPath] = []
         self.log: LogFile | None = None
         self.error: str | None = None
@@ -136,8 +135,8 @@ class WatchedPath:
 
     def examine(self, catalog: Catalog, final: bool, resuming: bool) -> None:
         if resuming and self.pinned and not self._examined:  # it may have been rotated meanwhile
-            for path in rotation_candidates(self.path, self.uid):
-                if path != self.path and base_path_of(path) == self.path:
+            for path in rotations_of(self.path, self.uid):
+                if path != self.path:
                     self._children.append(WatchedPath(path, self.uid, rotated=True))
         self._examined = True
         try:

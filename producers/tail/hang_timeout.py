@@ -176,3 +176,8 @@ class _IoThread(threading.Thread, Generic[T]):
         if self._error:
             raise self._error
         return None
+
+
+def likely_mount(path: str) -> str:
+    """The first two directories stand for the file system, since asking for it could hang."""
+    return "/".join(path.split("/", 3)[:3])

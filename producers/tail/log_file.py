@@ -40,6 +40,11 @@ def rotation_candidates(base_path: str, uid: int | None) -> list[str]:
     return [os.path.join(directory, each) for each in sorted(names) if each.startswith(name)]
 
 
+def rotations_of(base_path: str, uid: int | None) -> list[str]:
+    """The files that are named as this log or as one of its rotations."""
+    return [path for path in rotation_candidates(base_path, uid) if base_path_of(path) == base_path]
+
+
 class GoneError(Exception):
     """What was being read is no longer there: it was deleted, replaced or truncated."""
 

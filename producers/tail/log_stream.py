@@ -9,14 +9,13 @@ from typing import Final
 from condorwatch import clock
 from condorwatch.producers.attribution.attributor import Attributor, PollState
 from condorwatch.producers.faults import fault, name_owner
-from condorwatch.producers.formats.file_names import base_path_of
 from condorwatch.producers.formats.table import GLOBAL_LOG
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.producers.tail.log_file import (
     GoneError,
     LogFile,
     describe,
-    rotation_candidates,
+    rotations_of,
     signature,
 )
 from condorwatch.schema.transitions import Transition
@@ -168,8 +167,7 @@ class LogStream:
     def _rotations(self) -> list[str]:
         """Only the global log numbers its files, so only its missed rotations can be found."""
         file = self.file
-        paths = rotation_candidates(file.base_path, file.uid) if file.kind is GLOBAL_LOG else []
-        return [path for path in paths if base_path_of(path) == file.base_path]
+        return rotations_of(file.base_path, file.uid) if file.kind is GLOBAL_LOG else []
 
     def _read(self, size: int, final: bool) -> list[Transition]:
         began, at_end, last = clock.now(), True, final or self.file.compressed

@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 
 from condorwatch.producers.access.open import upwards
-from condorwatch.producers.formats.file_names import base_path_of
 from condorwatch.producers.tail.hang_timeout import Runner
-from condorwatch.producers.tail.log_file import LogFile, rotation_candidates
+from condorwatch.producers.tail.log_file import LogFile, rotations_of
 from condorwatch.producers.tail.losses import LostLog, UnfinishedLog
 from condorwatch.producers.tail.open_logs import OpenLogs
 
@@ -22,11 +21,8 @@ class _EarlierLog:
 
     def look(self) -> None:
         """It is intact if all that was read of it is still there, under any rotation's name."""
-        others = (
-            path for path in rotation_candidates(self.path, self.log.uid) if path != self.path
-        )
         self.intact = self._is_at(self.path) or any(
-            self._is_at(path) for path in others if base_path_of(path) == self.path
+            self._is_at(path) for path in rotations_of(self.path, self.log.uid) if path != self.path
         )
 
     def _is_at(self, path: str) -> bool:

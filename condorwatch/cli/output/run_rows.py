@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from msgspec.structs import replace
 
 from condorwatch.cli.output.lines import STATE_COLOURS
-from condorwatch.cli.output.table import Cell, table
+from condorwatch.cli.output.table import Cell, count_cell, table
 from condorwatch.consumers.explain.timeline import SHORT_ID
 from condorwatch.consumers.finish_text import finish_in_brief
 from condorwatch.schema.runs import RunRow
@@ -48,7 +48,3 @@ def _main_cause(run: RunRow) -> str:
     """That of the greatest loss, unless the run succeeded in spite of it."""
     causes = run.by.cause if run.state != "succeeded" else []
     return causes[0].name.replace("_", " ") if causes else ""
-
-
-def count_cell(count: int, colour: str) -> Cell:
-    return Cell(f"{count:,}", colour) if count else Cell("")

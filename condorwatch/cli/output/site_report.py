@@ -10,6 +10,7 @@ from msgspec.structs import asdict, astuple
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.output.spreadsheet import print_csv
 from condorwatch.cli.output.table import Cell, table
+from condorwatch.consumers.explain.timeline import SHORT_ID
 from condorwatch.consumers.report.rows import ExampleRun, Report, ReportRow
 from condorwatch.consumers.report.wording import ReportSection, period, summary
 from condorwatch.schema.totals import Totals
@@ -17,7 +18,7 @@ from condorwatch.text import plural, printable
 
 _FIGURES: Final = Totals.__struct_fields__
 _EXAMPLE: Final = ("workflow", "workflow_id", "run", "owner", "source", "time", "job", "command")
-_ID_LENGTH: Final = 8  # `explain` takes this much of a run's id
+
 
 CommandFor = Callable[[ExampleRun], str]
 
@@ -51,7 +52,7 @@ def print_tables(
 
 
 def _id(row: ReportRow) -> Cell:
-    return Cell(row.example.run[:_ID_LENGTH] if row.example else "")
+    return Cell(row.example.run[:SHORT_ID] if row.example else "")
 
 
 def print_as_json(report: Report, section: ReportSection, command_for: CommandFor) -> None:

@@ -19,7 +19,7 @@ from condorwatch.cli.output.lines import (
     wrapped,
 )
 from condorwatch.cli.output.report import advice_lines, problem_block
-from condorwatch.cli.output.table import Cell, table
+from condorwatch.cli.output.table import Cell, count_cell, table
 from condorwatch.cli.output.workflow_text import (
     cluster_of,
     workflow_facts,
@@ -147,10 +147,10 @@ class StatusScreen:
             Cell(workflow.owner or "" if with_owner else ""),
             Cell(str(cluster_of(workflow) or "")),
             Cell(f"{workflow.done:,}/{workflow.total:,}"),
-            _count(counts.running),
-            _count(counts.idle),
-            _count(counts.held, "yellow"),
-            _count(counts.failed, "red"),
+            count_cell(counts.running),
+            count_cell(counts.idle),
+            count_cell(counts.held, "yellow"),
+            count_cell(counts.failed, "red"),
             Cell(end, "yellow" if workflow.blocked else STATE_COLOURS.get(workflow.state)),
         ]
 
@@ -220,10 +220,6 @@ def _is_of_earlier_run(problem: AlertGroup, workflow: WorkflowStatus) -> bool:
     if workflow.state == "succeeded":
         return all(alert.started < workflow.started for alert in alerts)
     return all(alert.time < workflow.started for alert in alerts)
-
-
-def _count(count: int, colour: str | None = None) -> Cell:
-    return Cell(f"{count:,}", colour) if count else Cell("")
 
 
 def _labels(workflows: Sequence[WorkflowStatus]) -> dict[WorkflowKey, str]:

@@ -20,6 +20,10 @@ class Cell(NamedTuple):
     colour: str | None = None
 
 
+def count_cell(count: int, colour: str | None = None) -> Cell:
+    return Cell(f"{count:,}", colour) if count else Cell("")
+
+
 def table(titles: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[str]:
     """A title that begins with `>` aligns right. Empty columns go, and the first gives way."""
     texts = [[printable(cell.text) for cell in row] for row in rows]

@@ -39,3 +39,9 @@ def unknown_names(wanted: Filter, known: Sequence[WorkflowStatus]) -> Iterator[s
 def has_cluster(workflow: WorkflowStatus | RunRow, name: str) -> bool:
     number = cluster_number(name)
     return number is not None and any(a <= number <= b for a, b in workflow.clusters)
+
+
+def fits_run(wanted: Filter, run: RunRow) -> bool:
+    clusters = [name for name in wanted.workflows if has_cluster(run, name)]
+    in_source = not wanted.sources or run.source in wanted.sources
+    return in_source and wanted.fits_work(run.owner, run.workflow, clusters)

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple, Self
 
 from condorwatch.consumers.explain.timeline import job_timelines
-from condorwatch.consumers.job_rows import JobRow
+from condorwatch.consumers.job_rows import WENT_WRONG, JobRow
 from condorwatch.consumers.live_state.snapshot import View, workflow_key
 from condorwatch.consumers.live_state.workflow_jobs import WORST_FIRST, WorkflowJobs, job_key
 from condorwatch.schema.alerts import Alert, JobRef
@@ -18,7 +18,6 @@ PAGE_ROWS = 100
 FACETS = ("state", "type", "host")
 _MOST_CHOICES = 200  # in a menu; the search finds the rest
 _MOST_GROUPS = 8  # types or hosts above the table, which should stay in sight
-_WENT_WRONG = ("failed", "held", "lost")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class JobListing:
                 found[name][state] = count
 
         def rank(name: str) -> tuple[int, int, str]:
-            return -sum(found[name][state] for state in _WENT_WRONG), -found[name].total(), name
+            return -sum(found[name][state] for state in WENT_WRONG), -found[name].total(), name
 
         shown = sorted(found, key=rank)[:_MOST_GROUPS]
         return [(name, found[name]) for name in shown], len(found) - len(shown)

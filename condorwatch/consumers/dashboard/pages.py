@@ -26,7 +26,7 @@ from condorwatch.consumers.dashboard.plots.rates import RatePlots, rate_plots
 from condorwatch.consumers.dashboard.plots.run_times import run_time_plot
 from condorwatch.consumers.dashboard.plots.type_timelines import timeline_plot
 from condorwatch.consumers.dashboard.rendering import TEMPLATES
-from condorwatch.consumers.dashboard.search import QUOTES, Search
+from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.dashboard.site_page import SiteListing, verdict
 from condorwatch.consumers.dashboard.workflow_page import WorkflowListing
 from condorwatch.consumers.explain.timeline import Explanation
@@ -62,12 +62,12 @@ class Pages:
         self.zone = zone
 
     def site(self, search: Search) -> str:
+        listing = SiteListing(self.view, search, saved=self.saved)
         return self.render(
             "site.html",
             search=search,
-            quotes=QUOTES,
-            listing=SiteListing(self.view, search, saved=self.saved),
-            verdict=verdict(self.view, saved=self.saved),
+            listing=listing,
+            verdict=verdict(self.view, listing.open, saved=self.saved),
         )
 
     def workflow(

@@ -1,6 +1,7 @@
 """What the Site page lists and counts under a search."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import get_args
@@ -86,9 +87,8 @@ class SiteListing:
         return [each for each, terms in self._workflow_terms if search.fits(terms)]
 
 
-def verdict(view: View, *, saved: bool) -> str:
+def verdict(view: View, problems: Mapping[Standing, Sequence[AlertGroup]], *, saved: bool) -> str:
     """The headline. A served page says "All is well" only if its data is current."""
-    problems = problems_by_standing(view.firing, view, saved=saved)
     serious, stale, acknowledged = (
         sum(each.severity != "info" for each in problems[standing])
         for standing in get_args(Standing)

@@ -9,7 +9,7 @@ from typing import Final, Protocol
 from msgspec import Struct
 
 from condorwatch.consumers.alerts.filters import Filter, cluster_number
-from condorwatch.consumers.alerts.known_names import has_cluster, with_directories
+from condorwatch.consumers.alerts.known_names import fits_run, has_cluster, with_directories
 from condorwatch.consumers.explain.timeline import (
     SHORT_ID,
     Explanation,
@@ -17,7 +17,6 @@ from condorwatch.consumers.explain.timeline import (
     job_timelines,
     work_of,
 )
-from condorwatch.consumers.site_runs import fits_run
 from condorwatch.errors import InputError
 from condorwatch.schema.alerts import LISTED_JOBS, Alert, JobRef
 from condorwatch.schema.runs import RunRow

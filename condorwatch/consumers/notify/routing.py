@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from condorwatch.consumers.alerts.filters import Filter, cluster_number, names
+from condorwatch.consumers.alerts.filters import Filter, names
+from condorwatch.consumers.alerts.known_names import fits_run
 from condorwatch.consumers.notify.receivers.alertmanager import Alertmanager
 from condorwatch.consumers.notify.receivers.apprise import AppriseReceiver
 from condorwatch.consumers.notify.receivers.base import NO_WORKER, Receiver
@@ -53,15 +54,8 @@ class RouteFilter:
 
     def fits_run(self, row: RunRow) -> bool:
         """A run has no kind and no severity, so those filters do not apply."""
-        left_out = any(_has_run(each, row) for each in self.excluded if not each.kinds)
-        return self.finished and _has_run(self.wanted, row) and not left_out
-
-
-def _has_run(chosen: Filter, row: RunRow) -> bool:
-    numbers = filter(None, map(cluster_number, chosen.workflows))
-    clusters = [str(n) for n in numbers if any(a <= n <= b for a, b in row.clusters)]
-    is_its_source = not chosen.sources or row.source in chosen.sources
-    return is_its_source and chosen.fits_work(row.owner, row.workflow, clusters)
+        left_out = any(fits_run(each, row) for each in self.excluded if not each.kinds)
+        return self.finished and fits_run(self.wanted, row) and not left_out
 
 
 @dataclass(frozen=True)

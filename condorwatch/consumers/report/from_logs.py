@@ -1,24 +1,12 @@
 """Makes from logs the summaries that a worker would write to the runs topic."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from msgspec.structs import replace
-
+from condorwatch.consumers.live_state.run_keeper import RunKeeper
 from condorwatch.models.engine import Engine
-from condorwatch.models.observer import Observer
 from condorwatch.schema.runs import RunRow, row_of
-from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings.detection import DetectionSettings
-
-
-class _EndedRuns(Observer):
-    def __init__(self, rows: dict[str, RunRow]) -> None:
-        self._rows = rows
-
-    def run_ended(self, status: Callable[[], WorkflowStatus]) -> None:
-        row = row_of(status())
-        self._rows[row.id] = replace(row, state="unknown") if row.state == "running" else row
 
 
 def runs_in(
@@ -26,10 +14,11 @@ def runs_in(
 ) -> list[RunRow]:
     """Each run once. One that is still under way has the attempts that have ended so far."""
     rows: dict[str, RunRow] = {}
+    keeper = RunKeeper(lambda row: rows.update({row.id: row}))
     engines: dict[str, Engine] = {}
     for source, transitions in batches:
         if source not in engines:
-            engines[source] = Engine(source, settings, _EndedRuns(rows))
+            engines[source] = Engine(source, settings, keeper)
         engines[source].process(transitions)
     for engine in engines.values():
         rows |= {row.id: row for row in map(row_of, engine.take_statuses())}

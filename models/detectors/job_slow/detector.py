@@ -65,7 +65,7 @@ class JobSlow(DelayDetector):
     def on_run_began(self, workflow: Workflow) -> None:
         # An earlier run may have had other input, so it is history. A rescue run goes on.
         if not (workflow.facts.dag or workflow.counts.running):
-            workflow.memory.pop(RUNNING_JOBS.key, None)
+            RUNNING_JOBS.forget(workflow)
 
     def on_matched(self, workflow: Workflow, job: Job, idle_since: float) -> None:
         self._watch(workflow, job, job.since)

@@ -68,7 +68,7 @@ class ThroughputShift(Detector):
     name = kind = "rate_shift"
 
     def on_run_began(self, workflow: Workflow) -> None:
-        workflow.memory.pop(RATES.key, None)
+        RATES.forget(workflow)
 
     def on_periodic_check(self, workflow: Workflow) -> None:
         self._check(workflow, workflow.now // STEP_S * STEP_S)

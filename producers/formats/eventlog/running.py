@@ -8,9 +8,10 @@ from condorwatch.caches import drop_older_half
 from condorwatch.producers.formats.usage import with_peak, with_reason
 from condorwatch.schema.transitions import Event, Transition, Usage
 
-NEWS_AFTER_S: Final = 240  # before the starter's first regular update; a shorter job's end tells
-NEWS_FROM_MB: Final = 128  # the smallest slot, by default
-NEWS_GROWTH: Final = 1.5  # so that even a job that grows to 100 GB sends only 17 samples
+# This is before the starter's first regular update. A shorter job reports its memory as it ends.
+SEND_AFTER_S: Final = 240
+SEND_FROM_MB: Final = 128  # the smallest slot, by default
+SEND_GROWTH: Final = 1.5  # so that even a job that grows to 100 GB sends only 17 samples
 SAME_STOP_S: Final = 30  # an eviction and a hold this close together stop the same attempt
 _KEPT_JOBS: Final = 200_000  # more than one access point runs at a time
 
@@ -18,8 +19,8 @@ STOPS: Final = frozenset({Event.SUCCEEDED, Event.FAILED, Event.EVICTED, Event.HE
 
 
 class _RunningAttempt(Struct, gc=False):
-    news_from: float  # the time from which a sample is worth sending
-    news_mb: float = NEWS_FROM_MB  # and the size
+    send_from: float  # the time from which a sample is worth sending
+    send_from_mb: float = SEND_FROM_MB  # and the size
     peak_mb: int = 0
     eviction: tuple[float, Usage | None] | None = None
 
@@ -33,7 +34,7 @@ class RunningAttempts:
         self._attempts: dict[str | None, _RunningAttempt] = {}
 
     def start(self, job: str | None, time: float) -> None:
-        self._attempts[job] = _RunningAttempt(time + NEWS_AFTER_S)
+        self._attempts[job] = _RunningAttempt(time + SEND_AFTER_S)
         if len(self._attempts) > _KEPT_JOBS:
             drop_older_half(self._attempts, _KEPT_JOBS)
 
@@ -44,9 +45,9 @@ class RunningAttempts:
             return False
         if memory > attempt.peak_mb:
             attempt.peak_mb = memory
-        if memory < attempt.news_mb or time < attempt.news_from:
+        if memory < attempt.send_from_mb or time < attempt.send_from:
             return False
-        attempt.news_mb = memory * NEWS_GROWTH
+        attempt.send_from_mb = memory * SEND_GROWTH
         return True
 
     def stop(self, stop: Transition) -> None:
