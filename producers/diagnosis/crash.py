@@ -93,4 +93,5 @@ def _was_fatal(rules: OutputRules, lines: list[str], start: int, end: int) -> bo
         return True
     before = lines[start - 1].rstrip() if start else ""
     logged = _LOG_LEVEL.match(before) and "ERROR" in before and ordinary
-    return bool(_TOP_LEVEL.search(lines[start + 1]) and not logged and not _NOT_FATAL.match(before))
+    first_frame = lines[start + 1] if start + 1 < len(lines) else ""
+    return bool(_TOP_LEVEL.search(first_frame) and not logged and not _NOT_FATAL.match(before))

@@ -64,6 +64,7 @@ def test_a_crash_is_found_whatever_the_wrapper_prints_after_it(text, quoted):
         "fatal: not a git repository\nrun.sh: line 2: module: command not found\n",
         " *** Break *** write on a pipe with no one to read it\n",
         NO_RESULT,
+        'Traceback (most recent call last): File "a.py", line 1, in fetch ValueError: x',
     ],
 )
 def test_what_a_job_survived_is_no_crash(text):
