@@ -126,7 +126,8 @@ class LoggedJobs:
             events, self._position = self._read(self._log, self._position)
             self._last_event = max([self._last_event, *(event.time for event in events)])
             if first and self._family:
-                events += self._of_siblings(self._family)
+                with suppress(OSError):  # a directory may be entered and yet not be listed
+                    events += self._of_siblings(self._family)
                 events.sort(key=lambda event: event.time)
             for event in events:
                 self._note(event)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from condorwatch.producers.diagnosis import job_output
+from condorwatch.producers.diagnosis import job_output, logged_jobs
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.formats.eventlog.reader import EventLogReader
 from condorwatch.producers.formats.timestamps import TimestampParser
@@ -161,3 +161,16 @@ def test_a_file_that_a_crashed_step_did_not_write_is_not_the_cause(write):
     missed = traceback(error="FileNotFoundError: [Errno 2] No such file or directory: 'fit.csv'")
     files = {"fit.sub": SHARED, "fit.err": traceback() + missed, "fit.log": log("7.0 start fail")}
     assert diagnoses(write(files) / "fit.log")[0].line == "KeyError: 'chrM'"
+
+
+def test_a_directory_that_cannot_be_listed_does_not_hide_a_later_writer(write, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError
+
+    submit = SHARED.replace("fit.log", "fit.$(Cluster).log").replace("queue", "queue 2")
+    events = log("7.0 submit start fail", "7.1 submit start fail")
+    folder = write({"fit.sub": submit, "fit.err": NO_RESULT, "fit.7.log": events})
+    monkeypatch.setattr(logged_jobs, "list_as", refuse)
+    first, last = diagnoses(folder / "fit.7.log")
+    assert is_gone(first)
+    assert last.cause == "missing_input"
