@@ -40,6 +40,8 @@ def count_in(workflow: Workflow, job: Job) -> None:
 def count_out(workflow: Workflow, job: Job) -> None:
     """Takes back a job that is no work of the run, or whose facts are about to change."""
     count_change(workflow, job, "", job.since)
+    if job.id.endswith(".0") and not job.facts.service:
+        PROGRESS.of(workflow).clusters -= 1
 
 
 def count_change(workflow: Workflow, job: Job, state: str, time: float) -> None:

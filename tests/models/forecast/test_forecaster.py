@@ -144,3 +144,12 @@ def test_the_counts_follow_jobs_whose_events_are_missing_or_late():
     stages = PROGRESS.of(engine._store.workflows["w"]).stages.values()
     counts = {each.type: (each.idle, each.running, each.held, each.done) for each in stages}
     assert counts == {"job": (0, 0, 0, 0), "align": (0, 2, 0, 2)}
+
+
+def test_a_cluster_whose_start_is_logged_before_its_submission_counts_once():
+    run = Script()
+    run.plain()
+    run.add(0, "started", job="7.0", host="wn1")
+    for n in range(5):
+        run.job(None, 1, 600 if n < 4 else None, job=f"7.{n}", wait=1 if n else None)
+    assert not run.status().finish.submitted_only
