@@ -82,7 +82,7 @@ class ChosenWork:
         return with_sub_dags(named, workflows)
 
     def fits(self, name: str, workflow: WorkflowStatus) -> bool:
-        if name in (workflow.id, workflow.name, workflow.owner):
+        if name in (workflow.id, workflow.name, workflow.owner, workflow.batch):
             return True
         numbers = self._clusters(name)
         return any(first <= each <= last for first, last in workflow.clusters for each in numbers)
@@ -141,7 +141,7 @@ def with_sub_dags(
 
 
 def _batch_clusters(name: str, ads: Sequence[Ad]) -> set[int]:
-    """A DAG's batch name is only in its job ads."""
+    """The queue also knows the batches whose logs have not been read, or do not name them."""
     return {ad["ClusterId"] for ad in ads if text(ad, "JobBatchName") == name}
 
 

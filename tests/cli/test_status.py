@@ -98,3 +98,7 @@ def test_problems_of_earlier_runs_are_only_counted(tmp_path):
     screen = status(tmp_path).stdout
     assert "WARNING" not in screen and "1 problem of earlier runs" in screen
     assert "Job 1.0 failed" in status(tmp_path, "--long").stdout
+
+
+def test_a_batch_name_is_found_in_the_logs_alone():
+    assert rows(EXAMPLES, "march") == rows(EXAMPLES / "genomes") != []
