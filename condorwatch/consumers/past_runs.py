@@ -13,6 +13,11 @@ from condorwatch.text import plural
 log = logging.getLogger(__name__)
 
 
+def owner_spellings(owners: Collection[str]) -> set[str]:
+    """A filter ignores an owner's case, but the topic's keys do not."""
+    return {*owners, *map(str.lower, owners)}
+
+
 def read_runs(
     kafka: KafkaSettings,
     *,

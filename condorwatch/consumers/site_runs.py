@@ -8,7 +8,7 @@ from condorwatch.broker.errors import RefusedError
 from condorwatch.broker.reader import MissingTopicError
 from condorwatch.consumers.alerts.filters import Filter, Period
 from condorwatch.consumers.alerts.known_names import fits_run
-from condorwatch.consumers.past_runs import read_runs
+from condorwatch.consumers.past_runs import owner_spellings, read_runs
 from condorwatch.consumers.statuses import read_workflows
 from condorwatch.schema.runs import RunRow, row_of
 from condorwatch.settings.kafka import KafkaSettings
@@ -40,8 +40,7 @@ def _each_once(
     of_owners = Filter(owners=wanted.owners)
     statuses = (each for each in read_workflows(kafka) if of_owners.fits_work(each.owner, None))
     latest = {run.id: run for run in map(row_of, statuses)}
-    # A filter ignores an owner's case, but the topic's keys do not.
-    spellings = {*wanted.owners, *map(str.lower, wanted.owners)}
+    spellings = owner_spellings(wanted.owners)
     spellings.update(run.owner for run in latest.values() if run.owner and wanted.owners)
     try:
         for run in read_runs(kafka, since=since, owners=spellings, progress=progress):

@@ -13,6 +13,8 @@ from condorwatch.cli.output.page_file import check_page_file, write_page_file
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.output.site_report import print_as_csv, print_as_json, print_tables
 from condorwatch.cli.pipeline import LogPath, read_logs
+from condorwatch.consumers.alerts.filters import Filter
+from condorwatch.consumers.alerts.known_names import fits_run
 from condorwatch.consumers.report.from_logs import runs_in
 from condorwatch.consumers.report.rows import DIMENSIONS, ORDERS, USUAL_PERIOD, ExampleRun, Report
 from condorwatch.consumers.report.summing import read_report, report_of
@@ -131,11 +133,9 @@ def _from_logs(
     owners: Sequence[str],
     sources: Sequence[str],
 ) -> Report:
-    runs = [
-        run
-        for run in runs_in(read_logs(paths, settings, None), settings.detection)
-        if (not owners or run.owner in owners) and (not sources or run.source in sources)
-    ]
+    wanted = Filter(owners=tuple(owners), sources=tuple(sources))
+    found = runs_in(read_logs(paths, settings, None), settings.detection)
+    runs = [run for run in found if fits_run(wanted, run)]
     now = datetime.now(UTC)
     end = end or max([run.time for run in runs] + ([now] if start else []), default=now)
     start = start or min([end, *(min(run.started, run.time) for run in runs)])

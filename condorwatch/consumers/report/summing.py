@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from msgspec.structs import astuple
 
-from condorwatch.consumers.past_runs import read_runs
+from condorwatch.consumers.past_runs import owner_spellings, read_runs
 from condorwatch.consumers.report.rows import DIMENSIONS, ExampleRun, Report, ReportRow, ordered
 from condorwatch.models.state.shares import rounded
 from condorwatch.schema.runs import RunRow
@@ -158,6 +158,8 @@ def read_report(
 ) -> Report:
     """From the runs topic."""
     start = start_of_before(since, until)
-    runs = read_runs(kafka, since=start, until=until, owners=owners, progress=progress)
+    runs = read_runs(
+        kafka, since=start, until=until, owners=owner_spellings(owners), progress=progress
+    )
     chosen = (run for run in runs if not sources or run.source in sources)
     return report_of(chosen, since, until, dimensions)

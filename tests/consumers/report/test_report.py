@@ -97,6 +97,7 @@ def test_from_the_topic_in_each_form(kafka, run, tmp_path):
     assert alice["example"]["command"].startswith("condorwatch explain large --brokers ")
     assert lines(run("report", "--json", "--sort", "unused", "--limit", 1))[0]["name"] == "bob"
     assert [row["name"] for row in lines(run("report", "--json", "--owner", "bob"))] == ["bob"]
+    assert [row["name"] for row in lines(run("report", "--json", "--owner", "Bob"))] == ["bob"]
     assert lines(run("report", "--json", "--source", "ap2")) == []
     day = str((NOW - 3 * DAY).astimezone().date())
     [row] = lines(run("report", "--json", "--since", day, "--until", day))
@@ -151,3 +152,9 @@ def test_the_command_of_an_example_explains_it():
 def test_bad_input_is_named(run, arguments, message):
     result = run("report", *arguments)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_an_owner_is_found_in_logs_in_any_case():
+    logs = ["report", "--json", str(RUNS / "recorded" / "hold-release")]
+    [row] = lines(CliRunner().invoke(main, logs))
+    assert lines(CliRunner().invoke(main, [*logs, "--owner", row["name"].upper()])) == [row]
