@@ -53,6 +53,7 @@ def test_all_jobs_behind_a_count(kafka, run):
     assert (alert.count, len(alert.jobs)) == (50, 20)
     text = run("explain", alert.id).stdout
     assert f"and 45 more: condorwatch explain {alert.id} --jobs" in text
+    assert f"--jobs --brokers {kafka.brokers} --prefix {kafka.prefix}" in text
     assert "exit code 3; oops \\x1b[2J" in text
     listed = run("explain", alert.id, "--jobs").stdout.splitlines()
     assert listed == [f"9.{number} -" for number in range(50)]

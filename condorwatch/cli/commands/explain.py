@@ -143,10 +143,10 @@ def _print(
 
 
 def _command_for(name: str) -> str:
-    """With the options that say which logs to read, and how."""
+    """The command that lists every job, with the options that say what to read, and how."""
     given = click.get_current_context().params
-    words = ["condorwatch", "explain", name]
-    for option in ("logs", "source", "owner", "timezone", "name", "at"):
+    words = ["condorwatch", "explain", name, "--jobs"]
+    for option in ("logs", "source", "owner", "timezone", "name", "at", "config", *KAFKA):
         values = (
             given[option] if isinstance(given[option], tuple) else filter(None, [given[option]])
         )

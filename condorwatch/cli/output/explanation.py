@@ -19,7 +19,7 @@ _RECORDS = 10  # of the alert's history: the first and the newest few
 def print_explanation(
     explanation: Explanation, known: KnownProblems, stale: str, command: str, zone: tzinfo | None
 ) -> None:
-    """`command` is the one that gave this explanation."""
+    """`command` is the one that lists every job."""
     alert = explanation.alert
     found = known.of(alert)
     label = click.style(
@@ -89,7 +89,7 @@ def _jobs(explanation: Explanation, command: str, zone: tzinfo | None) -> Iterat
     most = max(record.count for record in explanation.records)
     rest = max(len(explanation.jobs) - len(shown), most - attempts)
     if shown and rest > 0:
-        yield f"and {rest:,} more: {command} --jobs"
+        yield f"and {rest:,} more: {command}"
 
 
 def timeline_lines(timeline: Timeline, zone: tzinfo | None) -> Iterator[str]:

@@ -41,7 +41,7 @@ def print_work(
     command: str | None,
     zone: tzinfo | None,
 ) -> None:
-    """`command` is the one that gave this explanation, or None to print every job."""
+    """`command` is the one that lists every job, or None to print them all here."""
     run = work.run
     title = run.workflow.name
     if work.named:
@@ -141,6 +141,6 @@ def _jobs(work: WorkExplanation, command: str | None, zone: tzinfo | None) -> It
     for timeline in shown:
         yield from timeline_lines(timeline, zone)
     if work.job_count > len(shown):
-        yield f"and {work.job_count - len(shown):,} more: {command} --jobs"
+        yield f"and {work.job_count - len(shown):,} more: {command}"
     if not shown and any(msgspec.structs.astuple(work.run.counts)):
         yield "Their transitions are no longer stored, or this login may not read them."
