@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple, Self
 
+from condorwatch.consumers.dashboard.search import words_of
 from condorwatch.consumers.explain.timeline import job_timelines
 from condorwatch.consumers.job_rows import WENT_WRONG, JobRow
 from condorwatch.consumers.live_state.snapshot import View, workflow_key
@@ -41,13 +42,13 @@ class JobSearch:
         return rows
 
     def found(self, rows: Sequence[JobRow]) -> Sequence[JobRow]:
-        for word in self.text.lower().split():
+        for word in words_of(self.text):
             rows = [row for row in rows if word in _text(row)]
         return rows
 
 
 def _text(row: JobRow) -> str:
-    return f"{row.job or ''} {row.node or ''} {row.type} {row.host or ''} {row.causes}".lower()
+    return " ".join([row.job or "", row.node or "", row.type, row.host or "", *row.causes]).lower()
 
 
 class JobListing:

@@ -3,10 +3,12 @@
 import re
 import subprocess
 from datetime import timedelta
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from condorwatch.consumers.dashboard.job_pages import JobSearch
 from condorwatch.consumers.live_state.kept_transitions import KeptTransitions
 from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
@@ -96,3 +98,9 @@ def test_a_feed_gives_each_transition_once_and_the_quietest_workflow_goes_first(
         kept.add("ap1", scripts["b"].run(100))
     assert list(kept.feed(make_workflow(id="a"))()) == []
     assert list(kept.feed(make_workflow(id="b"))())
+
+
+def test_the_search_for_jobs_takes_words_as_the_other_pages_do():
+    row = SimpleNamespace(job="7.0", node="qc_006", type="qc", host=None, causes=("signal",))
+    assert JobSearch({}, '"QC_006" signal').found([row]) == [row]
+    assert JobSearch({}, "(").found([row]) == []
