@@ -14,7 +14,7 @@ from condorwatch.broker.snapshots import write_snapshot
 from condorwatch.broker.topics import Topics
 from condorwatch.errors import UnreachableError
 from condorwatch.models.observer import Observer
-from condorwatch.schema.runs import RunRow, row_of
+from condorwatch.schema.runs import RunRow, row_of_ended
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.settings.kafka import KafkaSettings
 from condorwatch.streams.faust_setup import RECORD_BYTES
@@ -72,7 +72,4 @@ class RunRecorder(Observer):
         self._archive = archive
 
     def run_ended(self, status: Callable[[], WorkflowStatus]) -> None:
-        row = row_of(status())
-        if row.state == "running":  # another run began, and no log shows the end of this one
-            row = replace(row, state="unknown", finish=None, blocked=None)
-        self._archive.add_run(row)
+        self._archive.add_run(row_of_ended(status()))

@@ -5,6 +5,7 @@ from typing import Final, Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from condorwatch.schema.alerts import WorkflowRef
 from condorwatch.schema.forecast import Blocked, Finish, LastGoodRun
@@ -83,6 +84,14 @@ def row_of(status: WorkflowStatus) -> RunRow:
         totals=status.totals,
         by=status.by,
     )
+
+
+def row_of_ended(status: WorkflowStatus) -> RunRow:
+    """The row of a run that is over, even if no log shows its end and only another run began."""
+    row = row_of(status)
+    if row.state == "running":
+        return replace(row, state="unknown", finish=None, blocked=None)
+    return row
 
 
 def decode_row(value: bytes) -> RunRow:

@@ -155,3 +155,14 @@ def test_a_timeline_keeps_the_order_of_logs_whose_clock_went_back():
     ]
     for given in (steps, steps[::-1]):
         assert events(timeline_of(JobRef("7.0", None), given)) == list(course)
+
+
+def test_a_run_whose_end_no_log_shows_is_not_still_running():
+    script = Script()
+    script.dag(managed=False)
+    for at, dagman in ((0, "7.0"), (1000, "8.0")):
+        script.add(at, "workflow_started", role="dagman", job=dagman)
+        script.job("a", at + 1, 60)
+    script.add(1100, "progress", role="dagman", job="8.0")  # so 7.0 has died unseen
+    [runs] = LogHistory([("ap1", script.transitions())], DetectionSettings()).runs()
+    assert [run.state for run in runs] == ["unknown", "running"]

@@ -9,7 +9,7 @@ from condorwatch.consumers.explain.timeline import Explanation, assemble, record
 from condorwatch.models.engine import Engine
 from condorwatch.models.observer import Observer
 from condorwatch.schema.alerts import Alert, JobRef
-from condorwatch.schema.runs import RunRow, row_of
+from condorwatch.schema.runs import RunRow, row_of, row_of_ended
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings.detection import DetectionSettings
@@ -36,7 +36,7 @@ class LogHistory(Observer):
             self._runs.update((run.id, run) for run in map(row_of, engine.take_statuses()))
 
     def run_ended(self, status: Callable[[], WorkflowStatus]) -> None:
-        run = row_of(status())
+        run = row_of_ended(status())
         self._runs[run.id] = run
 
     def job_joined(self, alert_id: str, workflow_id: str, job: JobRef) -> None:

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from condorwatch.models.observer import Observer
-from condorwatch.schema.runs import RunRow, row_of
+from condorwatch.schema.runs import RunRow, row_of_ended
 from condorwatch.schema.status import WorkflowStatus
 
 
@@ -16,6 +14,5 @@ class RunKeeper(Observer):
         self._keep, self._also = keep, also or Observer()
 
     def run_ended(self, status: Callable[[], WorkflowStatus]) -> None:
-        row = row_of(status())
-        self._keep(replace(row, state="unknown") if row.state == "running" else row)
+        self._keep(row_of_ended(status()))
         self._also.run_ended(status)

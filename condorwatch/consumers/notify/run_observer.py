@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from condorwatch.consumers.notify.dispatcher import Dispatcher
 from condorwatch.models.observer import Observer
-from condorwatch.schema.runs import row_of
+from condorwatch.schema.runs import row_of_ended
 from condorwatch.schema.status import WorkflowStatus
 
 
@@ -16,4 +16,4 @@ class RunObserver(Observer):
 
     def run_ended(self, status: Callable[[], WorkflowStatus]) -> None:
         if self._dispatcher.wants_runs:
-            self._dispatcher.offer_runs([row_of(status())])
+            self._dispatcher.offer_runs([row_of_ended(status())])
