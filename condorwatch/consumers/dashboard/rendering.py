@@ -12,6 +12,7 @@ from condorwatch.consumers.finish_text import finish_in_brief, finish_in_words, 
 from condorwatch.consumers.live_state.snapshot import workflow_key
 from condorwatch.consumers.report.wording import hours
 from condorwatch.schema.alerts import to_datetime
+from condorwatch.sizes import size
 from condorwatch.text import duration, plural, printable
 
 
@@ -45,6 +46,7 @@ TEMPLATES.globals |= {
     "finish_in_brief": finish_in_brief,
     "finish_in_words": finish_in_words,
     "quotes": QUOTES,
+    "size": size,
     "stale_time": stale_time,
 }
 TEMPLATES.tests["expired"] = has_expired
