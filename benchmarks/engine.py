@@ -54,7 +54,7 @@ def _engine_sizes(days):
     engine, sizes = Engine("ap1", DetectionSettings()), []
     for day, transitions in enumerate(inputs.days_of_new_work(days), 1):
         engine.process(transitions)
-        engine.take_statuses(brief=True)
+        engine.take_statuses()
         if day % HALF_YEAR == 0:
             stored = sum(map(len, engine.dump_all().values())) / 1e6
             sizes.append((day, megabytes(os.getpid(), peak=False), stored))

@@ -43,7 +43,11 @@ def engine_tag(settings: DetectionSettings) -> str:
 
 
 class Engine:
-    """The same transitions and settings give the same alerts, however they are batched."""
+    """The same transitions and settings give the same alerts, however they are batched.
+
+    A `brief` engine serves a command that stores no state and shows no rates, job types or hours.
+    Its alerts are the same, and its statuses leave those out.
+    """
 
     def __init__(
         self,
@@ -51,8 +55,11 @@ class Engine:
         settings: DetectionSettings,
         observer: Observer | None = None,
         store: Store | None = None,
+        *,
+        brief: bool = False,
     ) -> None:
         self.source = source
+        self._brief = brief
         self._store = store = store or Store()
         self._touched: set[str] = set()
         self._unstored: set[str] = set()
@@ -70,7 +77,7 @@ class Engine:
             settings, store.workflows, store.owners, self._timers, self._alerting
         )
         self._forecaster = Forecaster(store.workflows, store.owners)
-        detectors = [make(context) for make in DETECTORS]
+        detectors = [make(context) for make in DETECTORS if not (brief and make.only_reports)]
         self._hooks = Hooks(detectors, self._after_run)
         kept_after_end = {detector.name for detector in detectors if detector.outlives_workflow}
         self._tracker = WorkflowTracker(
@@ -127,19 +134,19 @@ class Engine:
             handler(workflow, event)
         return self._alerting.take_records()
 
-    def take_statuses(self, brief: bool = False) -> list[WorkflowStatus]:
-        """Returns the workflows changed since the last call, without rates if `brief`."""
+    def take_statuses(self) -> list[WorkflowStatus]:
+        """Returns the workflows that have changed since the last call."""
         self._record_touched()
         clock = self._store.source.clock
         due = self._unreported | {key for key, at in self._fading_rates.items() if at <= clock}
         self._unreported = set()
-        statuses = [self._status(workflow, brief) for workflow in self._finished_workflows]
+        statuses = [self._status(workflow) for workflow in self._finished_workflows]
         self._finished_workflows.clear()
         for workflow_id in sorted(due - {""}):
             self._fading_rates.pop(workflow_id, None)
             workflow = self._store.workflows.get(workflow_id)
             if workflow and workflow.started:
-                statuses.append(self._status(workflow, brief))
+                statuses.append(self._status(workflow))
                 if any(rates["1h"] for rates in statuses[-1].rates.values()):
                     self._fading_rates[workflow_id] = clock + STATUS_REFRESH_S
         return statuses
@@ -187,14 +194,14 @@ class Engine:
         """The state of each workflow, and of the site under an empty id. Only for reading."""
         return self._store.workflows.values()
 
-    def _status(self, workflow: Workflow, brief: bool) -> WorkflowStatus:
+    def _status(self, workflow: Workflow) -> WorkflowStatus:
         now = workflow.now if workflow.behind else max(workflow.now, self._store.source.clock)
         status = summarise(workflow, self.source, now, self._alerting)
         if self._store.source.ending == Event.RETIRED and status.state == "running":
             status.state = "unknown"
         if status.state == "running":
             add_forecast(status, workflow, now, self._forecaster)
-        if not brief:
+        if not self._brief:
             status.last_good_run = self._forecaster.last_good_run(workflow, now)
             if workflow.ended and not workflow.facts.parent and workflow.outcome != SUCCEEDED:
                 status.rerun = rerun_command(self._store.workflows, workflow)
@@ -204,7 +211,7 @@ class Engine:
         return status
 
     def _after_run(self, workflow: Workflow) -> None:
-        self._observer.run_ended(partial(self._status, workflow, brief=False))
+        self._observer.run_ended(partial(self._status, workflow))
         self._store.forget_unused(workflow.now)
 
     def _register(self, detector: Detector) -> None:

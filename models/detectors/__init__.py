@@ -30,7 +30,7 @@ from condorwatch.models.detectors.workflow_late import WorkflowLate
 from condorwatch.models.detectors.workflow_stalled import WorkflowStalled
 
 DETECTORS: tuple[type[Detector], ...] = (
-    RunTotals,  # it raises no alert, and the others read its sums
+    RunTotals,
     OutputMissing,  # before JobFailed and JobHeld, which name the producer of a missing file
     RecordMissing,
     JobFailed,  # before the detectors that list its alerts in `caused_by`

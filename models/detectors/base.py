@@ -35,6 +35,7 @@ class Detector:
     kind: ClassVar[str]
     outlives_workflow: ClassVar[bool] = False  # its alerts stay open until they expire
     only_reviews: ClassVar[bool] = False  # `on_periodic_check` concerns just its own problems
+    only_reports: ClassVar[bool] = False  # it adds to statuses, and no alert depends on it
     events: ClassVar[tuple[str, ...]] = ()  # those that `on_event` is given
 
     def __init_subclass__(cls) -> None:

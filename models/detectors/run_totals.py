@@ -77,15 +77,14 @@ class RunTotals(Detector):
     """
 
     name = kind = "run_totals"
+    only_reports = True
 
     def on_run_began(self, workflow: Workflow) -> None:
         RUN_TOTALS.forget(workflow)
 
     def on_ended(self, workflow: Workflow, job: Job, transition: Transition) -> None:
-        if (
-            job.facts.subdag is not None
-        ):  # DAGMan takes no slot, and its jobs count in their own run
-            return
+        if job.facts.subdag is not None:
+            return  # DAGMan takes no slot, and its jobs count in their own run
         outcome, found = job.state, transition.diagnosis
         if outcome == SUCCEEDED:
             if not found or found.missing_outputs or found.record_missing:

@@ -44,8 +44,8 @@ def count_out(workflow: Workflow, job: Job) -> None:
         PROGRESS.of(workflow).clusters -= 1
 
 
-def count_change(workflow: Workflow, job: Job, state: str, time: float) -> None:
-    """Call it while the job still has its old state."""
+def count_change(workflow: Workflow, job: Job, state: str, time: float, memory_mb: int = 0) -> None:
+    """Call it while the job still has its old state. `memory_mb` is what an ended job used."""
     facts, before = job.facts, job.state
     if facts.service:
         return
@@ -63,6 +63,8 @@ def count_change(workflow: Workflow, job: Job, state: str, time: float) -> None:
         progress.stop(stage, job.matched, time)
     if state == RUNNING:
         return
+    if memory_mb > stage.memory_mb:
+        stage.memory_mb = memory_mb
     if state == SUCCEEDED:
         progress.succeed(stage, job.matched, time)
         if not job.submitted:
@@ -75,9 +77,3 @@ def count_change(workflow: Workflow, job: Job, state: str, time: float) -> None:
         stage.failures += 1
     if facts.subdag and state not in (IDLE, HELD):
         progress.sub_dags.pop(job.id, None)
-
-
-def count_memory(workflow: Workflow, job: Job, memory_mb: int) -> None:
-    stage = PROGRESS.of(workflow).stage(job.facts.type, job.facts.level, job.since)
-    if memory_mb > stage.memory_mb:
-        stage.memory_mb = memory_mb

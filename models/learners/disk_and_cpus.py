@@ -86,7 +86,7 @@ class CpuNeed(_RecentQuantile):
     def update(self, cpu: float, seconds: float) -> None:
         # Some pools log no CPU time at all for a job, which says nothing about its need.
         if cpu and seconds >= SHORTEST_S:
-            self._learn(round(cpu / seconds, 2))
+            self._learn(round(100 * cpu / seconds) / 100)
 
     def advise(self) -> int | None:
         if len(self._recent) < ENOUGH_JOBS:

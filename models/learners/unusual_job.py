@@ -69,7 +69,9 @@ class _Peers:
             self.lowest.update(value)
 
     def next_generation(self) -> None:
-        self.lowest, self.newer_lowest = self.newer_lowest, self.newer_lowest.clone()
+        from river import stats
+
+        self.lowest, self.newer_lowest = self.newer_lowest, stats.Min()
 
     def to_state(self) -> list[float | None]:
         lows = self.lowest.get(), self.newer_lowest.get()

@@ -5,7 +5,7 @@ from sys import intern
 from typing import Final
 
 from condorwatch.models.detectors.hooks import Hooks
-from condorwatch.models.forecast.counting import count_change, count_in, count_memory, count_out
+from condorwatch.models.forecast.counting import count_change, count_in, count_out
 from condorwatch.models.observer import Observer
 from condorwatch.models.state.structs import (
     FAILED,
@@ -170,8 +170,10 @@ class JobTracker:
         workflow.last_progress = workflow.now
         return job
 
-    def _enter(self, workflow: Workflow, job: Job, state: str, time: float) -> None:
-        count_change(workflow, job, state, time)
+    def _enter(
+        self, workflow: Workflow, job: Job, state: str, time: float, memory_mb: int = 0
+    ) -> None:
+        count_change(workflow, job, state, time, memory_mb)
         counts = workflow.counts
         if job.state == RUNNING:
             counts.running -= 1
@@ -330,9 +332,8 @@ class JobTracker:
         workflow.finished.add(job.id)
         job.ended = event.time if event.time > job.since else job.since
         job.cpu = event.cpu
-        if event.usage and event.usage.memory_mb:
-            count_memory(workflow, job, event.usage.memory_mb)
-        self._enter(workflow, job, event.event, job.ended)
+        memory_mb = event.usage.memory_mb if event.usage else None
+        self._enter(workflow, job, event.event, job.ended, memory_mb or 0)
         if job.state == SUCCEEDED:
             workflow.windows.add(SUCCESSES, event.time + workflow.lead)
         elif job.state == FAILED:

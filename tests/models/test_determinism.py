@@ -113,3 +113,10 @@ def test_hash_order_changes_nothing():
     )
     assert first.stdout
     assert first.stdout == second.stdout
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_brief_engine_raises_the_same_alerts(seed):
+    events = chaos(seed) if seed else recorded()
+    brief = Engine("ap1", SETTINGS, brief=True).process(events)
+    assert brief == Engine("ap1", SETTINGS).process(events)

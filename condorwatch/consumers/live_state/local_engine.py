@@ -51,7 +51,9 @@ class LocalEngines:
 
     def process(self, source: str, transitions: list[Transition]) -> list[Alert]:
         if source not in self._engines:
-            self._engines[source] = Engine(source, self._settings, self._observer)
+            self._engines[source] = Engine(
+                source, self._settings, self._observer, brief=self._brief
+            )
         engine = self._engines[source]
         records = engine.process(transitions)
         if engine.must_take_statuses():
@@ -72,7 +74,7 @@ class LocalEngines:
     def _take_statuses(self, engine: Engine) -> None:
         """An engine forgets a workflow that is long over, and counts anew if it returns."""
         newest: dict[WorkflowKey, WorkflowStatus] = {}
-        for status in engine.take_statuses(self._brief):
+        for status in engine.take_statuses():
             key = status.source, status.id
             if key in newest:
                 self._forgotten_runs[key] = newest[key].earlier_runs + 1

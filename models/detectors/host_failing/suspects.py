@@ -107,8 +107,9 @@ class SuspectHosts(Struct):
 
     def _is_black_hole(self, suspect: SuspectHost, sensitivity: float) -> bool:
         by_kind = zip(suspect.streaks, self.compare(suspect), strict=True)
-        counts = {kind: each for kind, each in by_kind if each[1]}
-        here, good, bad = (sum(each[column] for each in counts.values()) for column in range(3))
+        if not (counts := {kind: each for kind, each in by_kind if each[1]}):
+            return False
+        here, good, bad = map(sum, zip(*counts.values(), strict=True))
         if good < LEAST_SUCCESSES_ELSEWHERE or not suspect.is_spread():
             return False
         # A node's retries count once, and jobs that succeed nowhere not at all.
