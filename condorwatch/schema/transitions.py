@@ -193,6 +193,8 @@ class Diagnosis(Struct, frozen=True, omit_defaults=True, gc=False):
     crashed: bool = False  # it exited 0, but `line` shows that its program crashed
     shape: str | None = None  # a checksum of `line` without its numbers, paths and names
     overwritten: bool = False  # a later job or attempt has written `file`, so the evidence is gone
+    # Why the job's standard error is no help: "unnamed" (it has no such file), "empty" or "absent".
+    standard_error: str | None = None
 
 
 class Plan:
