@@ -11,7 +11,7 @@ import click
 import orjson
 
 from condorwatch.broker.workers import find_workers
-from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
+from condorwatch.cli.known_workflows import FilterCheck
 from condorwatch.cli.main import EXIT_PIPE_CLOSED
 from condorwatch.cli.options import (
     KAFKA,
@@ -72,17 +72,18 @@ def command(
         raise InputError("--until cannot go with --follow, --open or --group, which read on.")
     if follow:
         _stop_with_reader()
-    kafka, wanted = settings.kafka, resolve_clusters(settings.kafka, wanted)
+    check = FilterCheck(settings.kafka, wanted)
+    kafka, wanted = settings.kafka, check.with_clusters()
     if only_open:
-        _print_open(kafka, wanted, since, follow, as_json)
+        _print_open(kafka, check, since, follow, as_json)
         return
     if follow:
-        warn_of_unknown_names(kafka, wanted)
+        check.warn_of_unknown_names()
     if every_record or as_json or follow or group:
         printed = _print(kafka, Subscription(kafka, wanted, group, since, follow, until), as_json)
     else:
         printed = _print_newest(kafka, wanted, Period.between(since, until))
-    if not (printed or warn_of_unknown_names(kafka, wanted) or as_json):
+    if not (printed or check.warn_of_unknown_names() or as_json):
         click.echo("No alerts.")
 
 
@@ -104,12 +105,13 @@ def _print_newest(kafka: KafkaSettings, wanted: Filter, period: Period) -> bool:
 
 
 def _print_open(
-    kafka: KafkaSettings, wanted: Filter, since: datetime | None, follow: bool, as_json: bool
+    kafka: KafkaSettings, check: FilterCheck, since: datetime | None, follow: bool, as_json: bool
 ) -> None:
+    wanted = check.with_clusters()
     with closing(OpenAlertsReader(kafka, wanted, since, wait=follow)) as alerts:
         workers = find_workers(kafka)
         health, shown = read_health(kafka, alerts.unfiltered(), workers), alerts.wanted()
-        unknown = not shown and warn_of_unknown_names(kafka, wanted)
+        unknown = not shown and check.warn_of_unknown_names()
         known = read_known_problems(kafka)
         if as_json:
             print_json(_with_acknowledgement(value, known.of(alert)) for alert, value in shown)

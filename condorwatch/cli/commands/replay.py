@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from condorwatch.broker.reader import MissingTopicError
-from condorwatch.cli.known_workflows import resolve_clusters, warn_of_unknown_names
+from condorwatch.cli.known_workflows import FilterCheck
 from condorwatch.cli.main import warn
 from condorwatch.cli.options import (
     KAFKA,
@@ -82,8 +82,9 @@ def command(
         raise InputError("--from is later than --to.")
     period = Period.between(start, end)
     collect_rarely()
-    warn_of_unknown_names(settings.kafka, wanted)
-    wanted = resolve_clusters(settings.kafka, wanted)
+    check = FilterCheck(settings.kafka, wanted)
+    check.warn_of_unknown_names()
+    wanted = check.with_clusters()
     with ProgressBar("Replaying") as bar:
         # A comparison follows each alert to its resolution, however late that is.
         needed = Period(period.start) if diff else period

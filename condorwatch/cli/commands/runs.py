@@ -10,7 +10,7 @@ import msgspec
 import orjson
 
 from condorwatch.broker.workers import find_workers
-from condorwatch.cli.known_workflows import warn_of_unknown_names
+from condorwatch.cli.known_workflows import FilterCheck
 from condorwatch.cli.options import KAFKA, json_option, names_option, period_options, with_settings
 from condorwatch.cli.output.lines import print_lines
 from condorwatch.cli.output.old_data import read_health, warn_of_sources, warn_of_workers
@@ -60,7 +60,7 @@ def command(
     with ProgressBar("Reading runs") as bar:
         found = find_runs(kafka, wanted, since, until, bar.update)
         rows = _packed(run for run in found if not states or run.state in states)
-    unknown = not rows and warn_of_unknown_names(kafka, wanted)
+    unknown = not rows and FilterCheck(kafka, wanted).warn_of_unknown_names()
     shown = heapq.nlargest(len(rows) if as_json or every_row else _ROWS, rows)
     if as_json:
         print_json(orjson.loads(value) for *_, value in shown)
