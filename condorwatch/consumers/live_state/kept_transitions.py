@@ -3,7 +3,7 @@
 import threading
 import zlib
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 import msgspec
 
@@ -85,6 +85,11 @@ class KeptTransitions:
                 self._size += lines.size
             while self._size > self._most_bytes and len(self._kept) > 1:
                 self._size -= self._kept.popitem(last=False)[1].size
+
+    def keep_only(self, workflows: Container[WorkflowKey]) -> None:
+        with self._lock:
+            for key in [key for key in self._kept if key not in workflows]:
+                self._size -= self._kept.pop(key).size
 
     def feed(self, workflow: WorkflowStatus) -> Feed:
         read, position = None, 0

@@ -20,6 +20,7 @@ from condorwatch.settings.detection import DetectionSettings
 _JOBS_KEPT, _JOBS_KEPT_LIVE = 500_000, 50_000  # with timelines; `watch` runs for weeks, so fewer
 _BYTES_KEPT, _BYTES_KEPT_LIVE = 500_000_000, 50_000_000  # of compressed transitions, likewise
 _FINISHED_KEPT = timedelta(days=120)  # by `watch`, from when it saw a workflow finish
+_FORGET_EVERY = timedelta(days=1)  # because it looks at every job that is kept
 
 
 class LocalEngines:
@@ -48,6 +49,7 @@ class LocalEngines:
         self._forgotten_runs: Counter[WorkflowKey] = Counter()
         self._finished: OrderedDict[WorkflowKey, datetime] = OrderedDict()  # by its source's clock
         self._engines: dict[str, Engine] = {}
+        self._forgot_at = datetime.fromtimestamp(0, UTC)
 
     def process(self, source: str, transitions: list[Transition]) -> list[Alert]:
         if source not in self._engines:
@@ -95,3 +97,9 @@ class LocalEngines:
             key, _ = self._finished.popitem(last=False)
             self._forgotten_runs.pop(key, None)
             self.snapshot.drop_workflow(key)
+        if abs(now - self._forgot_at) >= _FORGET_EVERY:
+            self._forgot_at, before = now, now - _FINISHED_KEPT
+            self.snapshot.forget_resolved(before)
+            view = self.snapshot.view()
+            self.recent.forget(view, before.timestamp())
+            self.transitions.keep_only(view.workflows)

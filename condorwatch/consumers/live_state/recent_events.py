@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from condorwatch.caches import drop_oldest
 from condorwatch.consumers.explain.timeline import Explanation, assemble, listed_jobs
-from condorwatch.consumers.live_state.snapshot import SiteSnapshot
+from condorwatch.consumers.live_state.snapshot import SiteSnapshot, View
 from condorwatch.schema.alerts import Alert, JobRef
 from condorwatch.schema.transitions import Event, Transition
 
@@ -50,6 +50,21 @@ class RecentEvents:
         steps.append(transition)
         if len(steps) > KEPT_STEPS:
             del steps[KEPT_STEPS // 2]
+
+    def forget(self, view: View, before: float) -> None:
+        """Drops the jobs that have been quiet since then, unless the view's pages may show them."""
+        listed = {
+            key
+            for name in view.alerts
+            for record in self._snapshot.history(name)
+            for key in _listed_keys(record, record.jobs)
+        }
+        with self._lock:
+            for key in self._listed.keys() - listed:
+                del self._listed[key]
+            for key, steps in list(self._recent.items()):
+                if steps[-1].time < before and (key[0], steps[-1].workflow) not in view.workflows:
+                    del self._recent[key]
 
     def explanation(self, alert_id: str) -> Explanation:
         history = self._snapshot.history(alert_id)

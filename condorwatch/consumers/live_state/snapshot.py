@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from condorwatch import clock
@@ -143,6 +144,13 @@ class SiteSnapshot:
         self._resolved.pop(record.id, None)
         if record.status == "resolved":
             self._resolved[record.id] = None
+
+    def forget_resolved(self, before: datetime) -> None:
+        """Drops the alerts that resolved before then, unless their workflow is still kept."""
+        with self._lock:
+            for alert in [self._histories[name][-1] for name in self._resolved]:
+                if alert.time < before and workflow_key(alert) not in self._workflows:
+                    del self._resolved[alert.id], self._histories[alert.id]
 
     def put_workflows(self, workflows: Iterable[WorkflowStatus]) -> None:
         with self._lock:

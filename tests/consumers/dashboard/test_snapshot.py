@@ -1,10 +1,12 @@
 """What the pages are made from: the snapshot, recent events, the search and the plots' numbers."""
 
+import gc
 import re
 import threading
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from condorwatch.consumers.alerts.grouping import by_root, split_advice
 from condorwatch.consumers.dashboard.pages import Pages
@@ -12,14 +14,17 @@ from condorwatch.consumers.dashboard.plots.rates import windowed_rates
 from condorwatch.consumers.dashboard.search import Search
 from condorwatch.consumers.dashboard.server import Server
 from condorwatch.consumers.live_state import snapshot as snapshots
+from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.live_state.recent_events import RecentEvents
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.errors import UnreachableError
 from condorwatch.schema.status import Series, SourceStatus, TypeStatus
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings.dashboard import DashboardSettings
+from condorwatch.settings.detection import DetectionSettings
 from tests.support.alerts import make_alert, revise
 from tests.support.processes import wait_until
+from tests.support.streams import START, Script
 from tests.support.views import fetch, make_workflow
 
 
@@ -169,3 +174,54 @@ def test_an_alert_has_a_page_while_its_explanation_is_slow_or_fails():
 def test_odd_workflows_have_a_page(fields, plots):
     page = Pages(SiteSnapshot().view(), None).workflow(make_workflow(**fields))
     assert page.count("<figure") == plots and len(page) < 100_000
+
+
+def _watch_for_days(days, also=lambda now: []):
+    """Each day has a new workflow, in which a job fails."""
+    engines = LocalEngines(DetectionSettings(), live=True, timelines=True)
+    for day in range(days):
+        script = Script(workflow=f"day{day}", start=START + day * 86400)
+        transitions = script.run(2) + script.run(1, cause="exit_code")
+        for each in transitions:
+            each.job = each.job and f"{day + 1}{each.job}"
+        ended = Transition(script.now, Event.WORKFLOW_ENDED, workflow=f"day{day}", exit_code=1)
+        engines.process("ap1", [*also(script.now), *transitions, ended, *script.tick(80_000)])
+        engines.refresh()
+    return engines
+
+
+def _objects_in(*roots):
+    seen, todo = set(), list(roots)
+    while todo:
+        if id(each := todo.pop()) not in seen and not callable(each):
+            seen.add(id(each))
+            todo += gc.get_referents(each)
+    return len(seen)
+
+
+def test_what_watch_keeps_for_its_pages_levels_off(monkeypatch):
+    monkeypatch.setattr(snapshots, "KEPT_RUNS", 100)
+    early, late = (
+        _objects_in(each.snapshot, each.recent, each.transitions)
+        for each in map(_watch_for_days, (150, 300))
+    )
+    assert late < 1.02 * early
+
+
+def test_a_job_that_is_held_for_months_keeps_its_pages():
+    script = Script(workflow="stuck")
+    declared, submitted, started = script.start(1)
+    held = replace(started, event=Event.HELD, code=13, reason="No such file")
+    first_day = iter([[declared, submitted, held]])
+
+    def also(now):
+        script.now = now
+        return next(first_day, []) + script.run(1)
+
+    engines = _watch_for_days(150, also)
+    view = engines.snapshot.view()
+    [alert] = [each for each in view.firing if each.kind == "job_held"]
+    steps = engines.recent.explanation(alert.id).jobs[0].steps
+    assert [step.event for step in steps] == ["submitted", "held"]
+    assert held in engines.transitions.feed(view.workflows["ap1", "stuck"])()
+    assert ("ap1", "day0") not in view.workflows
