@@ -93,7 +93,8 @@ class Detector:
     def on_periodic_check(self, workflow: Workflow) -> None:
         """Time has passed in a running workflow: 20 s if it is young and busy, else up to 15 min.
 
-        It can be days if the clock leaps while the workflow is silent past every limit.
+        It can be hours while all its jobs are held, and days if the clock leaps while the workflow
+        is silent past every limit.
         """
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:

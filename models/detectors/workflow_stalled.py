@@ -125,6 +125,8 @@ class WorkflowStalled(Detector):
         least = min(LEAST_SILENCE_S if paced else FIRST_JOB_S, self.settings.stall_limit)
         if silence < least and not workflow.problems:
             return
+        if workflow.is_all_held and not (paced or workflow.facts.dag or self.firing(workflow)):
+            return  # the hold's own alert says all that there is to say
         silences = SILENCES.of(workflow)
         if silences.began != workflow.last_progress:
             problem = self.firing(workflow)

@@ -194,3 +194,7 @@ class Workflow(Struct):
     clusters: list[tuple[int, int]] = []  # ranges of its cluster numbers, the newest last
     factories: dict[str, int | None] = {}  # jobs yet to be materialized, by cluster, if known
     earlier_runs: int = 0  # runs of it that began before the latest
+
+    @property
+    def is_all_held(self) -> bool:
+        return 0 < self.counts.held == len(self.jobs)

@@ -181,6 +181,7 @@ class JobTracker:
             counts.idle -= 1
         else:
             counts.held -= 1
+            self._runs.hold_ended(workflow)
         if state == RUNNING:
             counts.running += 1
         elif state == SUCCEEDED:

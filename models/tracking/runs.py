@@ -108,6 +108,11 @@ class RunTracker:
             workflow.last_progress = workflow.now
             self._run(workflow)
 
+    def hold_ended(self, workflow: Workflow) -> None:
+        """A workflow whose jobs are all held is seldom checked, so it needs a check soon."""
+        if not workflow.ended:
+            self._on_changed(workflow)
+
     def drained(self, workflow: Workflow) -> None:
         """The workflow has no live job. It has ended unless more are known to come."""
         if workflow.ended or workflow.awaiting_post or workflow.managed:

@@ -28,10 +28,11 @@ ABANDONED_S: Final = 30 * 86400  # a workflow in no log or queue for this long i
 REMEMBER_S: Final = 1800  # ended jobs' ids are kept at least this long, to recognise copies
 REMEMBERED_JOBS: Final = 1000  # fewer ids than this cost too little to be worth forgetting
 # Periodic checks are frequent in a young workflow, whose owner is probably watching, and rare in
-# a small plain cluster, because there can be very many of those.
+# a small one that has only to wait for its jobs, because there can be very many of those.
 YOUNG_CHECK_GAP_S, CHECK_GAP_S, SMALL_CHECK_GAP_S = 20, 60, 120
 YOUNG_S, FEW_JOBS = 1200, 5
 LONGEST_CHECK_GAP_S: Final = 900.0  # the gap grows to this during a silence
+LONGEST_HELD_GAP_S: Final = 6 * 3600.0  # and to this while all of its jobs are held
 # Release 0.1.0 merged these detectors' problems past its limit under a key that nothing resolves.
 MERGED_KEYS: Final = ("black_hole/", "host_slow/", "daemon_fault/")
 MERGED_QUIET_S: Final = 2 * 3600  # as long as a host or a daemon must be quiet
@@ -63,7 +64,7 @@ class WorkflowTracker:
         self._workflows, self._owners = context.workflows, context.owners
         self._timers, self._alerting = context.timers, context.alerting
         self._expire_after = context.settings.expire_after
-        self._longest_limit = max(context.settings.stall_limit, context.settings.user_hold_limit)
+        self._silence_limits = context.settings.stall_limit, context.settings.user_hold_limit
         self._hooks = hooks
         self._observer = observer
         self._touched = touched
@@ -187,16 +188,24 @@ class WorkflowTracker:
             self._plan_check(workflow, now + self._check_gap(workflow, silence))
 
     def _check_gap(self, workflow: Workflow, silence: float) -> float:
-        few = len(workflow.jobs) + workflow.done < FEW_JOBS and not workflow.facts.dag
         young = workflow.now - workflow.started < YOUNG_S
-        step = SMALL_CHECK_GAP_S if few else YOUNG_CHECK_GAP_S if young else CHECK_GAP_S
+        step = (
+            SMALL_CHECK_GAP_S
+            if _is_small(workflow)
+            else YOUNG_CHECK_GAP_S
+            if young
+            else CHECK_GAP_S
+        )
         if silence < 3 * step:
             return step
-        longest = LONGEST_CHECK_GAP_S
-        if silence > self._longest_limit:
-            # Old logs make the clock leap by months, so skip the checks in between.
-            longest = max(longest, self._timers.horizon - workflow.now)
-        return min(silence // 3, longest)
+        to_limits = [limit - silence for limit in self._silence_limits if limit > silence]
+        # Old logs make the clock leap by months, so skip the checks in between.
+        leap = 0.0 if to_limits else self._timers.horizon - workflow.now
+        if not workflow.is_all_held:
+            return min(silence // 3, max(LONGEST_CHECK_GAP_S, leap))
+        # Only a limit can change anything until a hold ends, which plans the next check.
+        longest = max(LONGEST_HELD_GAP_S, leap)
+        return min(silence, longest, *to_limits) if to_limits else min(silence // 3, longest)
 
     def _check_ended(self, workflow: Workflow) -> None:
         if workflow.now < over_at(workflow):
@@ -244,6 +253,13 @@ class WorkflowTracker:
         self._owners[workflow.owner].workflows -= 1
         del self._workflows[workflow.id]
         self._on_left(workflow)
+
+
+def _is_small(workflow: Workflow) -> bool:
+    """A DAG with no job running does not count, because its DAGMan may have stopped."""
+    if workflow.facts.dag:
+        return 0 < (workflow.facts.nodes or 0) < FEW_JOBS and workflow.counts.running > 0
+    return len(workflow.jobs) + workflow.done < FEW_JOBS
 
 
 def _with_known(new: WorkflowFacts, old: WorkflowFacts) -> WorkflowFacts:

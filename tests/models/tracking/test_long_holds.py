@@ -1,7 +1,7 @@
 """A held job's alert expires only when nothing shows the job any more."""
 
 from condorwatch.schema.transitions import JobFacts
-from tests.support.script import at
+from tests.support.script import Script, at
 
 DAY = 86400
 HOLD = {"diagnosis": "out_of_memory", "code": 34, "node": "a"}
@@ -50,3 +50,27 @@ def test_a_hold_in_a_sub_dag_keeps_its_parent_too(run):
     for day in range(1, 41):
         run.add(day * DAY, "observed", role="queue", job=job, detail={"held": True}, **HOLD)
     assert [each.status for each in run.records("job_failed")] == ["firing"]
+
+
+def test_a_cluster_that_is_held_from_the_start_has_no_stall_beside_its_hold():
+    run = Script()
+    run.plain()
+    run.add(5, "held", job=run.job(None, 0), diagnosis="out_of_memory", code=34)
+    assert {each.kind for each in run.records(until=3 * DAY)} == {"job_held"}
+
+
+def test_a_stall_ends_within_a_minute_of_a_release_after_days(run):
+    run.job("b", 0, 5)
+    job = run.job("a", 0)
+    run.add(10, "held", job=job, **HOLD)
+    for day in range(1, 4):
+        sight(run, job, day)
+    run.add(3 * DAY + 100, "released", job=job)
+    stalls = run.records("workflow_stalled", until=3 * DAY + 160)
+    assert [stalls[0].status, stalls[-1].status] == ["firing", "resolved"]
+
+
+def test_a_users_hold_becomes_a_warning_at_its_limit(run):
+    run.add(10, "held", job=run.job("a", 0), node="a", diagnosis="user", code=1)
+    last = run.records("job_held", until=DAY, user_hold_limit=20_000)[-1]
+    assert (last.severity, at(last)) == ("warning", 20_010)
