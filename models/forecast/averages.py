@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from condorwatch.models.learners.river_estimators import Mean
 from condorwatch.models.learners.statistics import quantile
 
 
 def weighted_mean(pairs: Iterable[tuple[float, float]]) -> float:
     """The mean of (value, weight) pairs, or 0 where nothing has any weight."""
-    from river.stats import Mean  # it loads NumPy, which a scan of finished runs does not need
-
     estimator = Mean()
     for value, weight in pairs:
         if weight > 0:

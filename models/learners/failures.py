@@ -1,17 +1,12 @@
 """A rise in the share of jobs that fail."""
 
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from math import log
-from typing import TYPE_CHECKING, Any, Final, Self
+from typing import Any, Final, Self
 
 from river import base
 
+from condorwatch.models.learners.river_estimators import PageHinkley
 from condorwatch.models.learners.statistics import MovingMean
-
-if TYPE_CHECKING:
-    from river.drift import PageHinkley
 
 LEAST_RISE: Final = 0.1  # of the share; a smaller one is not looked for
 THRESHOLD: Final = 3.0  # failures beyond those expected: four in a row after a healthy start
@@ -92,12 +87,12 @@ class FailureShift(base.BinaryDriftDetector):
         self._test = None
 
     def _may_have_risen(self) -> bool:
-        """Spares loading River's test where it could find nothing."""
+        """Spares feeding River's test where it could find nothing."""
         failures = self._history.count(1)
         return THRESHOLD / self.sensitivity < failures < len(self._history)
 
-    def _fed_test(self) -> "PageHinkley":
-        test = _page_hinkley()(
+    def _fed_test(self) -> PageHinkley:
+        test = PageHinkley(
             min_instances=len(self._history),
             delta=LEAST_RISE,
             threshold=THRESHOLD / self.sensitivity,
@@ -153,17 +148,6 @@ def _fit(outcomes: bytearray) -> float:
     """The log-likelihood of the outcomes, if they all have one chance of failure."""
     counts = outcomes.count(0), outcomes.count(1)
     return sum(count * log(count / len(outcomes)) for count in counts if count)
-
-
-@cache
-def _page_hinkley() -> "type[PageHinkley]":
-    """Loads that one module, since the rest of `river.drift` takes 0.6 s and 70 MB for SciPy."""
-    package: Any = find_spec("river.drift")
-    spec: Any = PathFinder.find_spec("river.drift.page_hinkley", package.submodule_search_locations)
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    found: type[PageHinkley] = module.PageHinkley
-    return found
 
 
 def _from_first_release(state: list[float]) -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """A lasting change in the memory that a type's jobs use."""
 
 from collections import deque
-from typing import TYPE_CHECKING, Final, NamedTuple, Self
+from typing import Final, NamedTuple, Self
 
 from river import base
 
+from condorwatch.models.learners.river_estimators import RollingQuantile
 from condorwatch.models.learners.statistics import quantile
-
-if TYPE_CHECKING:
-    from river.stats import RollingQuantile
 
 RECENT: Final = 20  # jobs, which are compared with the EARLIER ones before them
 EARLIER: Final = 60
@@ -64,8 +62,6 @@ class MemoryShift(base.DriftDetector):
         """Those of the earlier and the recent jobs, with the newest peak counted in."""
         peaks = self._peaks
         if self._medians is None:
-            from river.stats import RollingQuantile  # it loads NumPy, which a few jobs do not need
-
             self._medians = RollingQuantile(0.5, EARLIER), RollingQuantile(0.5, RECENT)
             for place, peak in enumerate(peaks):
                 self._medians[place >= len(peaks) - RECENT].update(peak)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from math import ceil, exp
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, Self
+from typing import Any, Final, NamedTuple, Self
 
 from river import base
 
-if TYPE_CHECKING:
-    from river import stats
+from condorwatch.models.learners.river_estimators import Max, Mean
 
 STEP_MB: Final = 128  # HTCondor rounds a request up to a multiple of this
 STEPS: Final = 16  # round sizes for each doubling, so that rounding adds at most 6%
@@ -79,11 +78,11 @@ class MemoryUse(base.Estimator):
     """
 
     def __init__(self) -> None:
-        self._seconds: dict[int, stats.Mean] = {}  # by round size; `n` counts the jobs
+        self._seconds: dict[int, Mean] = {}  # by round size; `n` counts the jobs
         self._peak = _mean()
-        self._largest = _maximum()
+        self._largest = Max()
         # The request to try next, by the least round size that killed jobs may need.
-        self._killed: dict[int, stats.Mean] = {}
+        self._killed: dict[int, Mean] = {}
 
     @property
     def jobs(self) -> float:
@@ -186,7 +185,7 @@ class MemoryUse(base.Estimator):
         self._seconds, self._killed = _halved(self._seconds), _halved(self._killed)
         self._peak = _mean(self._peak.get(), self._peak.n / 2)
         largest = min(self._largest.get(), max(self._seconds))
-        self._largest = _maximum()
+        self._largest = Max()
         self._largest.update(largest)
 
     def to_state(self) -> list[Any]:
@@ -218,22 +217,14 @@ def mean_slack(types: Iterable[MemoryUse]) -> float:
     return mean.get()
 
 
-def _mean(value: float = 0, weight: float = 0) -> "stats.Mean":
-    from river import stats  # it loads NumPy, which a scan of a few jobs does not need
-
-    mean = stats.Mean()
+def _mean(value: float = 0, weight: float = 0) -> Mean:
+    mean = Mean()
     if weight:
         mean.update(value, weight)
     return mean
 
 
-def _maximum() -> "stats.Max":
-    from river import stats
-
-    return stats.Max()
-
-
-def _halved(table: "dict[int, stats.Mean]") -> "dict[int, stats.Mean]":
+def _halved(table: dict[int, Mean]) -> dict[int, Mean]:
     return {
         size: _mean(mean.get(), mean.n / 2)
         for size, mean in table.items()

@@ -1,12 +1,10 @@
 """How long jobs wait for a slot, and who gets one first."""
 
 from bisect import bisect_right
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from condorwatch.models.learners.learner import Learner
-
-if TYPE_CHECKING:
-    from river.stats import RollingMax
+from condorwatch.models.learners.river_estimators import RollingMax
 
 MARGIN: Final = 3  # times the longest recent wait, because waits vary widely
 
@@ -62,8 +60,6 @@ class QueueWait(Learner):
 
     def _catch_up(self) -> None:
         if self._longest is None:
-            from river.stats import RollingMax
-
             self._longest, self._unseen = RollingMax(self.window), self.window
         for wait in self.waits[-self._unseen :]:
             self._longest.update(wait)

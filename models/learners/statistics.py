@@ -1,19 +1,13 @@
-"""River's statistics, in forms that can be stored as plain JSON.
-
-`river.stats` loads NumPy, so it is imported when it is first needed.
-"""
+"""River's statistics, in forms that can be stored as plain JSON."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
-if TYPE_CHECKING:
-    from river.stats import EWMean
+from condorwatch.models.learners.river_estimators import EWMean, RollingQuantile
 
 
 def quantile(values: Sequence[float], share: float) -> float:
     """River's `RollingQuantile` of a stored window, which must not be empty."""
-    from river.stats import RollingQuantile
-
     estimator = RollingQuantile(share, len(values))
     for value in values:
         estimator.update(value)
@@ -22,7 +16,7 @@ def quantile(values: Sequence[float], share: float) -> float:
 
 def ranked(values: Sequence[float], rank: int) -> float:
     """The value with `rank` smaller ones. Rounding undoes River's interpolation."""
-    if not rank:  # a short history is common, and should not make a small scan load River
+    if not rank:
         return min(values)
     return round(quantile(values, rank / (len(values) - 1)), 9)
 
@@ -49,8 +43,6 @@ class MovingMean:
         if x == self.value:
             return
         if self._mean is None:
-            from river.stats import EWMean
-
             self._mean = EWMean(self.rate)
             self._mean.update(self.value)
         self._mean.update(x)

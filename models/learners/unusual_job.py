@@ -5,6 +5,7 @@ from typing import Any, Final, Literal, NamedTuple, Self, get_args
 
 from river import base
 
+from condorwatch.models.learners.river_estimators import EWMean, Min
 from condorwatch.models.learners.statistics import quantile
 
 MARGIN: Final = log(2.5)  # a job must fall this far below the lowest of its peers
@@ -53,13 +54,11 @@ class _Peers:
     def __init__(
         self, usual: float, lowest: float | None = None, newer: float | None = None
     ) -> None:
-        from river import stats  # it loads NumPy, which a few jobs do not need
-
-        self.usual = stats.EWMean(USUAL_RATE)
+        self.usual = EWMean(USUAL_RATE)
         self.usual.update(usual)
-        self.lowest = stats.Min()
+        self.lowest = Min()
         self.lowest.update(inf if lowest is None else lowest)
-        self.newer_lowest = stats.Min()  # of this generation alone
+        self.newer_lowest = Min()  # of this generation alone
         self.newer_lowest.update(inf if newer is None else newer)
 
     def update(self, value: float) -> None:

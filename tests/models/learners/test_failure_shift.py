@@ -1,7 +1,5 @@
 import json
 import random
-import subprocess
-import sys
 from statistics import median
 
 import pytest
@@ -62,17 +60,3 @@ def test_the_state_of_the_first_release_opens(risen):
     )
     assert (shift.sensitivity, shift.usual, shift.drift_detected) == (2, 0.05, risen)
     assert (shift.failures, shift.outcomes) == (6 * risen, 8 * risen)
-
-
-def test_rivers_test_is_loaded_only_when_needed_and_without_scipys_statistics():
-    code = """
-import sys
-from condorwatch.models.learners.failures import FailureShift
-shift = FailureShift()
-for failed in [False] * 50 + [True] * 3:
-    shift.update(failed)
-assert "numpy" not in sys.modules
-shift.update(True)
-assert shift.drift_detected and "scipy.stats" not in sys.modules
-"""
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

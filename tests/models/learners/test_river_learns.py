@@ -1,9 +1,8 @@
 """Each decision must change when the River estimator behind it learns nothing."""
 
 import pytest
-from river import stats
 
-from condorwatch.models.learners import failures
+from condorwatch.models.learners import river_estimators
 from condorwatch.schema.transitions import Usage
 
 
@@ -39,10 +38,6 @@ def long_silence(run):
     return [each.time for each in run.records("workflow_stalled", until=20_000)]
 
 
-def estimator(name):
-    return failures._page_hinkley() if name == "PageHinkley" else getattr(stats, name)
-
-
 @pytest.mark.parametrize(
     ("name", "decide"),
     [
@@ -58,5 +53,5 @@ def test_the_alerts_depend_on_the_estimator(run, name, decide, monkeypatch):
     events = list(run.events)
     real = decide(run)
     run.events = events
-    monkeypatch.setattr(estimator(name), "update", lambda *given: None)
+    monkeypatch.setattr(getattr(river_estimators, name), "update", lambda *given: None)
     assert real and decide(run) != real
