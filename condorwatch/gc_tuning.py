@@ -10,3 +10,4 @@ def collect_rarely() -> None:
     """Call it once the imports are done: what exists by then is never searched again."""
     gc.freeze()
     gc.set_threshold(*THRESHOLDS)
+    gc.enable()

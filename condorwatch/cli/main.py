@@ -1,5 +1,6 @@
 """The entry point. It imports only the command that runs, so that `--help` is quick."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -7,6 +8,7 @@ from importlib import import_module
 import click
 
 from condorwatch.errors import CondorwatchError
+from condorwatch.gc_tuning import collect_rarely
 from condorwatch.text import printable
 from condorwatch.version import VERSION
 
@@ -48,7 +50,9 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        gc.disable()  # imports make many objects, and no garbage
         command: click.Command = import_module(f"condorwatch.cli.commands.{cmd_name}").command
+        collect_rarely()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -60,6 +64,7 @@ class LazyGroup(click.Group):
             try:
                 super().invoke(ctx)
             finally:
+                gc.freeze()  # or Python searches all of the state once more as it exits
                 sys.stdout.flush()
         except CondorwatchError as error:
             warn(str(error))

@@ -18,7 +18,6 @@ from condorwatch.consumers.explain.fetch import explain
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
 from condorwatch.consumers.past_runs import read_runs
 from condorwatch.errors import UnreachableError
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
 from condorwatch.settings import Settings
 
@@ -30,7 +29,6 @@ from condorwatch.settings import Settings
 def command(settings: Settings, host: str | None, port: int | None) -> None:
     """Serve read-only web pages of the alerts, workflows and sources on the topics."""
     start_logging()
-    collect_rarely()
     web = settings.dashboard
     web = replace(web, host=host or web.host, port=web.port if port is None else port)
     if token := default_token(web, settings.state_path):

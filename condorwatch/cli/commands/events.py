@@ -12,7 +12,6 @@ from condorwatch.cli.options import json_option, with_settings
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.pipeline import log_options, read_logs
 from condorwatch.consumers.attempts import describe_facts
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.duplicates import DuplicateFilter
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings import Settings
@@ -31,7 +30,6 @@ def command(
     paths: tuple[Path, ...], at: str | None, settings: Settings, as_json: bool, repeats: bool
 ) -> None:
     """Print the job state transitions in logs, in order of time."""
-    collect_rarely()
     zone, duplicates = settings.logs.zone, DuplicateFilter()
     for _, transitions in read_logs(paths, settings, at):
         shown = [each for each in transitions if each.event not in HIDDEN]

@@ -26,7 +26,6 @@ from condorwatch.consumers.explain.timeline import SHORT_ID, Explanation
 from condorwatch.consumers.explain.work import History, WorkExplanation, explain_work
 from condorwatch.consumers.freshness import Health, why_stale
 from condorwatch.errors import InputError
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.alerts import Alert, JobRef
 from condorwatch.settings import Settings
 from condorwatch.text import as_text, printable, shell_path
@@ -68,7 +67,6 @@ def command(
     """
     if at and not logs:
         raise InputError("--at needs --logs.")
-    collect_rarely()
     name, wanted = as_text(subject.strip()), Filter.given("info", owner, None, None, source)
     history: History | None = None
     if logs:

@@ -10,7 +10,6 @@ from condorwatch.cli.output.report import print_json
 from condorwatch.cli.pipeline import log_options, read_logs
 from condorwatch.consumers.attempts import AttemptHistory
 from condorwatch.consumers.job_rows import STATES, JobCollector
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.models.engine import Engine
 from condorwatch.settings import Settings
 
@@ -38,12 +37,11 @@ def command(
     """Print a row for each job, with what it used. Failures come first."""
     if as_json and as_csv:
         raise click.UsageError("Give either --json or --csv.")
-    collect_rarely()
     jobs, history = JobCollector(), AttemptHistory()
     engines: dict[str, Engine] = {}
     for source, transitions in read_logs(paths, settings, at):
         if source not in engines:
-            engines[source] = Engine(source, settings.detection, jobs)
+            engines[source] = Engine(source, settings.detection, jobs, brief=True)
         history.add(transitions)
         engines[source].process(transitions)
     rows = [row for row in jobs.rows(history) if not states or row.state in states]

@@ -28,7 +28,6 @@ from condorwatch.consumers.replay.export import export_lines
 from condorwatch.consumers.replay.output_topic import write_alerts
 from condorwatch.consumers.replay.run import Replay
 from condorwatch.errors import InputError
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.models.engine import engine_tag
 from condorwatch.schema.alerts import Alert, to_datetime
 from condorwatch.settings import Settings
@@ -81,7 +80,6 @@ def command(
     if start and end and start > end:
         raise InputError("--from is later than --to.")
     period = Period.between(start, end)
-    collect_rarely()
     check = FilterCheck(settings.kafka, wanted)
     check.warn_of_unknown_names()
     wanted = check.with_clusters()

@@ -20,7 +20,6 @@ from condorwatch.consumers.report.rows import DIMENSIONS, ORDERS, USUAL_PERIOD, 
 from condorwatch.consumers.report.summing import read_report, report_of
 from condorwatch.consumers.report.wording import explain_command, overview, section_of
 from condorwatch.errors import InputError
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.settings import Settings
 from condorwatch.text import shell_path
 
@@ -82,7 +81,6 @@ def command(
         raise click.UsageError("Give either --json or --csv.")
     if html:
         check_page_file(html)
-    collect_rarely()
     zone = settings.logs.zone
     start = None if since is None else parse_moment(since, zone)
     end = None if until is None else parse_end(until, zone)

@@ -15,7 +15,6 @@ from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.rerun.failures import JobsByWorkflow
 from condorwatch.consumers.rerun.plan import Rerun, RerunPlan, plan_reruns, submit_command
 from condorwatch.errors import InputError
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.models.engine import Engine
 from condorwatch.models.state.store import Store
 from condorwatch.producers.collector import Collector
@@ -44,7 +43,6 @@ def command(
     A PATH is a log, a .dag file or a directory.
     The exit status is 1 if some failed work could only be named.
     """
-    collect_rarely()
     plan = _read(paths, settings)
     reruns = plan.reruns
     if output:
@@ -64,7 +62,7 @@ def command(
 
 def _read(paths: tuple[Path, ...], settings: Settings) -> RerunPlan:
     seen, store = JobsByWorkflow(), Store()
-    engine = Engine(settings.ship.source, settings.detection, seen, store)
+    engine = Engine(settings.ship.source, settings.detection, seen, store, brief=True)
     with closing(Collector(paths, settings)) as collector, ProgressBar("Reading logs") as bar:
         for transitions in collector.read_all():
             engine.process(transitions)

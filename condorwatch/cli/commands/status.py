@@ -1,6 +1,5 @@
 """`condorwatch status` shows how a user's work stands."""
 
-import gc
 import time
 
 import click
@@ -10,7 +9,6 @@ from condorwatch.cli.options import json_option, parse_moment, with_settings
 from condorwatch.cli.output.report import print_json
 from condorwatch.cli.output.status_screen import StatusScreen
 from condorwatch.cli.pipeline import at_option
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.runs import row_of
 from condorwatch.settings import Settings
 from condorwatch.text import duration
@@ -45,7 +43,6 @@ def command(
     With no argument, it shows your own work on this access point. A PATH is a log, a .dag file
     or a directory. As with condor_q, you can also name a cluster, a job, a user or a batch.
     """
-    collect_rarely()
     zone = settings.logs.zone
     look_back = max(0.0, time.time() - parse_moment(since, zone).timestamp())
     work = ChosenWork.given(words, settings).with_discovery(
@@ -63,4 +60,3 @@ def command(
         click.echo(
             f"No work is in the queue, and none has ended in the last {duration(look_back)}."
         )
-    gc.freeze()  # or Python searches all of the state once more as it exits

@@ -17,7 +17,6 @@ from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.live_state.snapshot import View
 from condorwatch.consumers.live_state.work_outcome import Outcome, OutcomeJudge
 from condorwatch.errors import InputError
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.producers.collector import Collector
 from condorwatch.schema.runs import row_of
 from condorwatch.schema.status import WorkflowStatus
@@ -66,7 +65,6 @@ def command(
     It takes the same arguments as status. A directory need not have a log yet. The exit status
     is 0 if the work succeeded, 1 if it failed or is blocked, and 4 after --timeout.
     """
-    collect_rarely()
     deadline = inf if timeout is None else time.monotonic() + max(timeout, _FIRST_READING_S)
     work = ChosenWork.given(words, settings)
     if work.names or not work.paths:

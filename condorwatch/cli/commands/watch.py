@@ -18,7 +18,6 @@ from condorwatch.cli.pipeline import LogPath
 from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.notify.dispatcher import Dispatcher
 from condorwatch.consumers.notify.run_observer import RunObserver
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
 from condorwatch.producers.collector import Collector
 from condorwatch.settings import Settings
@@ -42,7 +41,6 @@ def command(
     HTCondor is asked for the logs.
     """
     start_logging()
-    collect_rarely()
     zone, web = settings.logs.zone, web or port is not None
     with (
         closing(Collector(paths, settings, await_logs=True)) as collector,

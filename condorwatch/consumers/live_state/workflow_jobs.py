@@ -42,7 +42,7 @@ class JobFollower:
         self.newest = 0.0
         self._feed = feed
         self._collector, self._attempts = JobCollector(), AttemptHistory()
-        self._engine = Engine(source, DetectionSettings(), self._collector)
+        self._engine = Engine(source, DetectionSettings(), self._collector, brief=True)
         self._offsets: dict[str, int] = {}
         self._changed: set[str] = set()
 
