@@ -1,6 +1,7 @@
 """Opens the paths that users choose, giving out only what those users could read themselves.
 
 A path is walked on descriptors, one link at a time, so no race can change what was checked.
+Where it has no links, as most have none, the kernel opens it in one step.
 """
 
 import ctypes
@@ -9,10 +10,11 @@ import os
 import stat
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
 from io import DEFAULT_BUFFER_SIZE
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from condorwatch.producers.access.users import acting_as, mode_allows
 
@@ -22,32 +24,52 @@ MAX_PATH = 4096  # Linux's PATH_MAX
 _SEARCH = getattr(os, "O_PATH", getattr(os, "O_SEARCH", 0)) | os.O_DIRECTORY | os.O_NOFOLLOW
 _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW
 # Their files look regular, but describe the reader, and some never end.
-_KERNEL_FOLDERS = frozenset({"proc", "sys"})
-_KERNEL_DEVICES = {os.stat(f"/{n}").st_dev for n in _KERNEL_FOLDERS if os.path.ismount(f"/{n}")}
+_KERNEL_DEVICES = {os.stat(each).st_dev for each in ("/proc", "/sys") if os.path.ismount(each)}
 _trusted: set[tuple[str, ...]] = set()
 
 _OPENAT2 = 437  # on every architecture that HTCondor runs on
 _AT_FDCWD = -100
 _RESOLVE_NO_SYMLINKS = 4
-_FLAGS = getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_CLOEXEC
-_HOW = struct.pack("QQQ", _FLAGS, 0, _RESOLVE_NO_SYMLINKS)
+_HOW = struct.pack("QQQ", _READ | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
 _HOW_SIZE = ctypes.c_size_t(len(_HOW))
 _libc = ctypes.CDLL(None)  # it lets other threads run, as a mount may hang
 
+_Opened = tuple[int, os.stat_result]  # a descriptor, and what it leads to
 
-def open_as(path: str | Path, uid: int | None, *others: int | None) -> BinaryIO:
-    """Opens a regular file without blocking, or raises `OSError`.
+
+class OpenFile:
+    """A regular file that was opened without blocking, or else an `OSError`.
 
     `uid` (None is ourselves), the `others` and whoever made a link on the way must all be able
-    to read it.
+    to read it. It has no buffer, which would cost more than to open and read a small file.
     """
-    descriptor = _open_for_all(os.fspath(path), stat.S_IFREG, (uid, *others))
+
+    __slots__ = ("descriptor", "status")
+
+    def __init__(self, path: str, uid: int | None, *others: int | None) -> None:
+        self.descriptor, self.status = _open_for_all(path, stat.S_IFREG, (uid, *others))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self.descriptor)
+
+    def read(self, size: int, offset: int = 0) -> bytes:
+        """It reads no further than where the file ended when it was opened."""
+        size = min(size, self.status.st_size - offset)
+        return os.pread(self.descriptor, size, offset) if size > 0 else b""
+
+
+def open_as(path: str | Path, uid: int | None, *others: int | None) -> BinaryIO:
+    """An `OpenFile` as a stream."""
+    descriptor = OpenFile(os.fspath(path), uid, *others).descriptor
     return open(descriptor, "rb", DEFAULT_BUFFER_SIZE)  # or Python asks if it is a terminal
 
 
 def list_as(folder: str | Path, uid: int | None, *others: int | None) -> list[str]:
-    """The names in a directory, with the same checks as `open_as`."""
-    descriptor = _open_for_all(os.path.join(folder, "."), stat.S_IFDIR, (uid, *others))
+    """The names in a directory, with the same checks as `OpenFile`."""
+    descriptor = _open_folder(folder, (uid, *others))
     try:
         return os.listdir(descriptor)
     finally:
@@ -57,10 +79,37 @@ def list_as(folder: str | Path, uid: int | None, *others: int | None) -> list[st
 def is_folder(path: str | Path, uid: int | None, *others: int | None) -> bool:
     """Whether `list_as` would succeed."""
     try:
-        os.close(_open_for_all(os.path.join(path, "."), stat.S_IFDIR, (uid, *others)))
+        os.close(_open_folder(path, (uid, *others)))
     except OSError:
         return False
     return True
+
+
+def beginnings(folder: str, uid: int, names: Iterable[str], size: int) -> list[bytes | None]:
+    """The first bytes of files in a directory of `uid`; None for each that it cannot read.
+
+    They serve only to rule files out, and must not be given out: hard links are not checked.
+    """
+    descriptor = _open_folder(folder, (uid,))
+    try:
+        with acting_as(uid) if uid else nullcontext():
+            return [_beginning(name, descriptor, size) for name in names]
+    finally:
+        os.close(descriptor)
+
+
+def _beginning(name: str, folder: int, size: int) -> bytes | None:
+    try:
+        status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+        if not (status.st_size and stat.S_ISREG(status.st_mode)):
+            return b""
+        descriptor = os.open(name, _READ, dir_fd=folder)
+        try:
+            return os.pread(descriptor, size, 0)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
 
 
 def owner_of(path: str | Path) -> int:
@@ -90,40 +139,46 @@ def _names(path: str) -> list[str]:
     return [name for name in absolute.split("/") if name]
 
 
-def _open_for_all(path: str, kind: int, uids: tuple[int | None, ...]) -> int:
+def _open_folder(path: str | Path, uids: tuple[int | None, ...]) -> int:
+    return _open_for_all(os.path.join(path, "."), stat.S_IFDIR, uids)[0]
+
+
+def _open_for_all(path: str, kind: int, uids: tuple[int | None, ...]) -> _Opened:
     if "\0" in path or len(path) > MAX_PATH:
         raise OSError(errno.EINVAL, "Not a valid path", path[:MAX_PATH])
     ourselves = os.geteuid()
-    readers = {uid for uid in uids if uid and uid != ourselves}
-    first = min(readers, default=None)
+    readers = set(filter(None, uids)) - {ourselves}
+    first = min(readers) if readers else None
     try:
-        descriptor, link_owners = _open(path, kind, first)
-        if not readers and ourselves:
-            return descriptor  # we are not root, and read only for ourselves
+        opened, link_owners = _open(path, kind, first)
+        if not readers and (ourselves or not link_owners):
+            return opened  # we read only for ourselves, and no user has led root here
         try:
             for reader in (readers | link_owners) - {first, ourselves, 0}:
-                again, _ = _open(path, kind, reader)
-                same = os.path.sameopenfile(descriptor, again)
+                (again, status), _ = _open(path, kind, reader)
                 os.close(again)
-                if not same:
+                if not os.path.samestat(opened[1], status):
                     raise OSError(errno.EAGAIN, "It changed while it was being opened")
         except OSError:
-            os.close(descriptor)
+            os.close(opened[0])
             raise
     except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
+        error.filename = path
+        raise
     except UnicodeEncodeError:
         raise OSError(errno.EINVAL, "Not a valid path", path) from None
-    return descriptor
+    return opened
 
 
-def _open(path: str, kind: int, uid: int | None) -> tuple[int, set[int]]:
-    names = _names(path) or ["."]
+def _open(path: str, kind: int, uid: int | None) -> tuple[_Opened, set[int]]:
     if uid is None:
-        return _PathWalk(names).open(kind)
-    depth = next((n for n in range(len(names) - 1, 0, -1) if tuple(names[:n]) in _trusted), None)
-    below = None if depth is None else len(names) - depth
+        opened = _open_without_links(path, kind)
+        return (opened, set()) if opened else _PathWalk(_names(path)).open(kind)
     with acting_as(uid) as kernel_checks:
+        if kernel_checks and (opened := _open_without_links(path, kind)):
+            return opened, set()
+        names = _names(path)
+        below = next((n for n in range(1, len(names)) if tuple(names[:-n]) in _trusted), None)
         walk = _PathWalk(names, None if kernel_checks else uid, below)
         try:
             return walk.open(kind)
@@ -137,16 +192,16 @@ class _PathWalk:
     """Follows a path. With a `uid`, it checks that user's access itself, by the mode bits."""
 
     def __init__(self, names: list[str], uid: int | None = None, below: int | None = None) -> None:
-        self._ahead = names[::-1]
+        self._ahead = names[::-1] or ["."]
         self._uid = uid
         self._below = below or 0  # how many names follow the trusted directory
         self._links = 0
         self._link_owners: set[int] = set()
         self.trusted = below is not None  # whether it is still on the way to that directory
 
-    def open(self, kind: int) -> tuple[int, set[int]]:
-        """The descriptor, and the users who could have made the links that led to it."""
-        folder = self._enter("/", None)
+    def open(self, kind: int) -> tuple[_Opened, set[int]]:
+        """The file, and the users who could have made the links that led to it."""
+        folder = os.open("/", _SEARCH)
         try:
             while True:
                 self.trusted &= len(self._ahead) >= self._below and not self._link_owners
@@ -156,7 +211,11 @@ class _PathWalk:
                 if status.st_dev in _KERNEL_DEVICES:
                     raise OSError(errno.EINVAL, "Not a regular file")
                 if stat.S_ISLNK(status.st_mode):
-                    entered = self._enter(self._follow(name, status, folder), folder)
+                    start = self._follow(name, status, folder)
+                    rest = os.path.join(start, *self._ahead[::-1])
+                    if not self._uid and (opened := _open_without_links(rest, kind, folder)):
+                        return opened, self._link_owners
+                    entered = os.open(start, _SEARCH, dir_fd=folder)
                 elif self._ahead:
                     entered = os.open(name, _SEARCH, dir_fd=folder)
                 else:
@@ -165,16 +224,6 @@ class _PathWalk:
                 os.close(left)
         finally:
             os.close(folder)
-
-    def _enter(self, start: str, folder: int | None) -> int:
-        """Opens `start`, or goes straight to the last directory if no step needs checking."""
-        between = self._ahead[:0:-1]
-        if between and not self._uid and _KERNEL_FOLDERS.isdisjoint(between):
-            last = _open_without_links("/".join([start, *between]), folder)
-            if last is not None:
-                del self._ahead[1:]
-                return last
-        return os.open(start, _SEARCH, dir_fd=folder)
 
     def _follow(self, name: str, link: os.stat_result, folder: int) -> str:
         """Puts the link's target ahead, and says where it starts."""
@@ -193,7 +242,7 @@ class _PathWalk:
         self._ahead += [part for part in target.split("/")[::-1] if part] or ["."]
         return "/" if target.startswith("/") else "."
 
-    def _finish(self, name: str, status: os.stat_result, folder: int, kind: int) -> int:
+    def _finish(self, name: str, status: os.stat_result, folder: int, kind: int) -> _Opened:
         self.trusted &= name == "."
         _require_kind(status, kind)  # merely opening a device can have an effect
         descriptor = os.open(name, _READ, dir_fd=folder)
@@ -206,7 +255,7 @@ class _PathWalk:
             raise
         if kind == stat.S_IFREG and status.st_nlink > 1:
             self._link_owners.add(os.fstat(folder).st_uid)  # a hard link has no owner of its own
-        return descriptor
+        return descriptor, status
 
     def _require(self, descriptor: int, access: int) -> None:
         if self._uid and not self.trusted and not mode_allows(self._uid, descriptor, access):
@@ -218,10 +267,36 @@ def _require_kind(status: os.stat_result, kind: int) -> None:
         raise OSError(errno.EINVAL, "Not a regular file")
 
 
-def _open_without_links(path: str, within: int | None) -> int | None:
-    """Opens a directory with Linux's `openat2`. None if it meets a link, or before Linux 5.6."""
-    if sys.platform != "linux":
+def _open_without_links(path: str, kind: int, within: int | None = None) -> _Opened | None:
+    """Opens it with Linux's `openat2`. None if it must be walked, as before Linux 5.6."""
+    is_anchored = within is not None or path.startswith("/")
+    # Through "..", a link that is swapped for a directory could lead the two calls apart.
+    if not is_anchored or "/.." in path or "/proc/" in path or "/sys/" in path:
+        return None
+    try:
+        status = os.stat(path, dir_fd=within, follow_symlinks=False)
+    except FileNotFoundError:
+        raise
+    except OSError:
+        return None
+    if sys.platform != "linux" or not _is_ordinary(status, kind):
         return None
     start = _AT_FDCWD if within is None else within
     descriptor: int = _libc.syscall(_OPENAT2, start, os.fsencode(path), _HOW, _HOW_SIZE)
-    return descriptor if descriptor >= 0 else None
+    if descriptor < 0:
+        return None
+    with suppress(OSError):
+        if _is_ordinary(status := os.fstat(descriptor), kind):
+            return descriptor, status
+    os.close(descriptor)
+    return None
+
+
+def _is_ordinary(status: os.stat_result, kind: int) -> bool:
+    """Whether it is of this kind, and neither the kernel's nor a hard link."""
+    has_one_name = status.st_nlink <= 1 or kind == stat.S_IFDIR
+    return (
+        stat.S_IFMT(status.st_mode) == kind
+        and has_one_name
+        and status.st_dev not in _KERNEL_DEVICES
+    )

@@ -20,7 +20,12 @@ from condorwatch.producers.submit.front_ends import ToolJob, tool_job
 from condorwatch.producers.submit.run_folder import RunFolder, exists
 from condorwatch.producers.submit.shared_facts import dag_workflow_id
 from condorwatch.producers.submit.submission import Submission
-from condorwatch.producers.submit.submit_folder import PlainSubmitFile, SubmitFolder, version_of
+from condorwatch.producers.submit.submit_folder import (
+    ANY_SUFFIX,
+    PlainSubmitFile,
+    SubmitFolder,
+    version_of,
+)
 from condorwatch.text import as_path
 
 __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
@@ -120,6 +125,11 @@ class Catalog:
             for file in self._folder(folder, uid).candidates(os.path.splitext(name)[0])
             for job in jobs
         )
+
+    def has_log_suffix(self, folder: str, uid: int | None, suffix: str) -> bool:
+        """Whether a submit file near this directory may name a log with this extension."""
+        folders = self._folders_from(self._folder(folder, uid))
+        return any(not each.log_suffixes.isdisjoint((suffix, ANY_SUFFIX)) for each in folders)
 
     def from_ad(
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None

@@ -28,6 +28,11 @@ def without_extension(path: str) -> str:
     return name.rpartition(".")[0] or name
 
 
+def extension(path: str) -> str:
+    _, dot, suffix = path.rpartition("/")[2].rpartition(".")
+    return suffix if dot else ""
+
+
 def words(name: str) -> list[str]:
     return _WORD.findall(name)
 

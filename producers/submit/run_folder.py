@@ -6,7 +6,7 @@ import os
 import re
 
 from condorwatch.caches import drop_older_half, lazy
-from condorwatch.producers.access.open import is_folder, open_as
+from condorwatch.producers.access.open import OpenFile, is_folder
 
 BRAINDUMPS = ("braindump.yml", "braindump.txt")
 MAX_BRAINDUMP = 1 << 20  # bytes; Pegasus's braindump file has a few dozen lines
@@ -24,14 +24,14 @@ def read_lines(path: str, readers: Readers, limit: int) -> tuple[list[str], Read
 
     Whoever wrote a file chose the paths in it, so they must be able to read those too.
     """
-    with open_as(path, *readers) as file:
-        status = os.fstat(file.fileno())
+    with OpenFile(path, *readers) as file:
+        status = file.status
         if status.st_size > limit:
             raise OSError(errno.EFBIG, f"It is larger than the limit of {limit:,} bytes", path)
         data = file.read(status.st_size)
     if b"\0" in data:
         raise OSError(errno.EILSEQ, "It is not UTF-8 text", path)
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "surrogateescape").read()
+    text = io.StringIO(data.decode("utf-8-sig", "surrogateescape"), newline=None).read()
     if "\\" in text:
         text = _CONTINUATION.sub("", _COMMENT.sub("", text))
     return text.split("\n"), readers if status.st_uid in readers else (*readers, status.st_uid)
@@ -40,10 +40,10 @@ def read_lines(path: str, readers: Readers, limit: int) -> tuple[list[str], Read
 def exists(path: str, readers: Readers) -> bool:
     """Whether there is a file that the readers can read."""
     try:
-        open_as(path, *readers).close()
+        with OpenFile(path, *readers):
+            return True
     except OSError:
         return False
-    return True
 
 
 class RunFolder:

@@ -22,6 +22,7 @@ MAX_CANDIDATES: Final = 50  # submit files tried for one log, in each directory
 _KEPT_FILES: Final = 512  # parsed; among thousands, each is needed for one job only
 _MANY_ALIKE: Final = 4  # so many files with one first word were made by a script, not by hand
 _MANY_LOGS: Final = 8  # so many differently named logs in a log directory are named by sample
+ANY_SUFFIX: Final = "$"
 
 _SUBMIT_SUFFIXES = (
     ".sub",
@@ -55,6 +56,13 @@ class PlainSubmitFile:
     def edited(self) -> float:
         version = version_of(f"{self.folder.path}/{self.name}")
         return version[0] / 1e9 if version else 0
+
+    @property
+    def log_suffix(self) -> str:
+        """The extension of its logs, or `ANY_SUFFIX` if that depends on a macro."""
+        suffix = log_names.extension(self._table.get("log", ".log").strip('"'))
+        has_macro = "$" in (suffix or self._table.get("log", "")) or ")" in suffix
+        return ANY_SUFFIX if has_macro else suffix
 
     @lazy
     def pattern(self) -> LogPattern | None:
@@ -174,6 +182,10 @@ class SubmitFolder:
         """Whether many submit files, or `scripts`, begin with the same word as this one."""
         counts = self._script_words if scripts else self._submit_words
         return counts[log_names.first_word(os.path.splitext(name)[0])] >= _MANY_ALIKE
+
+    @lazy
+    def log_suffixes(self) -> set[str]:
+        return {each.log_suffix for each in self.samples()}
 
     @lazy
     def by_last_number(self) -> dict[str, str]:

@@ -4,13 +4,19 @@ from contextlib import suppress
 from io import BufferedIOBase
 from typing import BinaryIO, Final, cast
 
-from xopen import xopen
-
 _PIECE_SIZE: Final = 2**13  # small, because the piece in which an archive breaks off is lost
+_MAGIC_NUMBERS: Final = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
+
+
+def is_archive(start: bytes) -> bool:
+    """Whether a file that starts so needs `unpacked`, which costs more than reading a small log."""
+    return start.startswith(_MAGIC_NUMBERS)
 
 
 def unpacked(stored: BinaryIO) -> BinaryIO:
     """The file's content. This is `stored` itself unless it is compressed."""
+    from xopen import xopen
+
     return xopen(stored, "rb", threads=0)
 
 

@@ -22,7 +22,7 @@ from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.hang_timeout import Runner, likely_mount
 from condorwatch.producers.tail.log_file import LogFile, describe, rotations_of, signature
 from condorwatch.producers.tail.poll_schedule import PollSchedule
-from condorwatch.producers.tail.unlikely_files import UnlikelyFiles
+from condorwatch.producers.tail.unlikely_files import FileGroup, UnlikelyFiles
 
 NOT_A_LOG: Final = "It is named as an event log, but holds no events"
 
@@ -49,6 +49,7 @@ class WatchedPath:
         "_missing_since",
         "_next_listing",
         "_seen",
+        "_unlikely",
         "dag",
         "described",
         "device",
@@ -94,6 +95,7 @@ class WatchedPath:
         self.rotated = rotated  # it counts only if it was being read before a restart
         self.device: object = device or likely_mount(path)
         self._children: list[WatchedPath] = []
+        self._unlikely: FileGroup | None = None  # newly listed files that are not named as logs
         self.log: LogFile | None = None
         self.error: str | None = None
         self.settled = False  # it is no log, and need not be examined again
@@ -113,15 +115,11 @@ class WatchedPath:
     def kind(self) -> str:
         if self.named or self._listed is not None:
             return "directory"
-        if not self.pinned and looks_like_job_output(self.path):
+        if self.pinned or self.path.endswith(".log"):
+            return "log"
+        if looks_like_job_output(self.path):
             return "job_output"
-        return "log" if self.pinned or looks_like_log(self.path) else "other"
-
-    @property
-    def is_unlikely(self) -> bool:
-        """Whether only a listing led to this file, and it is not named as a log."""
-        is_listed_file = not (self.pinned or self.rotated) and self._listed is None
-        return is_listed_file and not looks_like_log(self.path)
+        return "log" if looks_like_log(self.path) else "other"
 
     def merge(self, other: "WatchedPath") -> None:
         """Takes in a second request for the same path."""
@@ -133,6 +131,10 @@ class WatchedPath:
         children, self._children = self._children, []
         return children
 
+    def take_unlikely(self) -> FileGroup | None:
+        files, self._unlikely = self._unlikely, None
+        return files
+
     def examine(self, catalog: Catalog, final: bool, resuming: bool) -> None:
         if resuming and self.pinned and not self._examined:  # it may have been rotated meanwhile
             for path in rotations_of(self.path, self.uid):
@@ -140,7 +142,9 @@ class WatchedPath:
                     self._children.append(WatchedPath(path, self.uid, rotated=True))
         self._examined = True
         try:
-            status = os.stat(self.path)
+            link = status = os.stat(self.path, follow_symlinks=False)
+            if stat.S_ISLNK(link.st_mode):
+                status = os.stat(self.path)
             self._missing_since, self.device = inf, status.st_dev
             if signature(status) == self._seen:
                 return
@@ -150,7 +154,7 @@ class WatchedPath:
             if self._listed is not None:
                 self._list(status, self._listed)
             else:
-                self._open(status, catalog, final)
+                self._open(status, link.st_uid or status.st_uid, catalog, final)
         except (FileNotFoundError, NotADirectoryError):
             self._missing_since = min(self._missing_since, time.monotonic())
             self.settled = not self.pinned and time.monotonic() - self._missing_since > _MISSING_S
@@ -174,7 +178,11 @@ class WatchedPath:
         self._listed = listed = {entry.name: entry.inode() for entry in entries}
         new = [entry for entry in entries if before.get(entry.name) != listed[entry.name]]
         self._next_listing = began + (time.thread_time() - cpu) / _LISTING_SHARE
+        self._unlikely = unlikely = FileGroup(self.path, self.device, [])
         for entry in new:
+            if not looks_like_log(entry.name) and _is_plain_file(entry):
+                unlikely.names.append(entry.name)
+                continue
             # A link may lead to another file system, which can hang while this one does not.
             device = ("link", self.device) if entry.is_symlink() else self.device
             child = WatchedPath(entry.path, device=device)
@@ -200,14 +208,14 @@ class WatchedPath:
             self._changed = signature(status), now
         return now - self._changed[1]
 
-    def _open(self, status: os.stat_result, catalog: Catalog, final: bool) -> None:
+    def _open(self, status: os.stat_result, owner: int, catalog: Catalog, final: bool) -> None:
         regular = stat.S_ISREG(status.st_mode)
         if not (self.pinned or regular):
             self.settled = True
             return
         if self.pinned or status.st_size:
             likely = self.pinned or looks_like_log(self.path)
-            self.owner = uid = owner_of(self.path) if self.uid is None else self.uid
+            self.owner = uid = owner if self.uid is None else self.uid
             if status.st_size or not regular:
                 self.log = LogFile.identify(self.path, uid, likely)
             if self.log is None and (self.dag or (self.named and self._is_dag())):
@@ -236,6 +244,13 @@ class WatchedPath:
         return self.path.lower().endswith(".dag") or any(
             os.path.exists(self.path + suffix) for suffix in DAG_SUFFIXES
         )
+
+
+def _is_plain_file(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file(follow_symlinks=False)
+    except OSError:
+        return False
 
 
 def _parts_of_dag(path: str, uid: int, catalog: Catalog) -> list[WatchedPath]:
@@ -278,7 +293,7 @@ class Finder:
             kind: PollSchedule[WatchedPath](rate) for kind, rate in _LOOKS_A_SECOND.items()
         }
         self._fresh: list[WatchedPath] = []
-        self._unlikely = UnlikelyFiles[WatchedPath]()
+        self._unlikely = UnlikelyFiles(catalog)
         self._incomplete: list[WatchedPath] = []  # logs whose first event is not whole yet
         self._running = False  # what turns up after the first search is probably about to be used
 
@@ -317,8 +332,7 @@ class Finder:
         found: list[WatchedPath] = []
         now = time.monotonic()
         if not final:  # those who follow logs have time for every file, and an empty one may fill
-            for watched in self._unlikely.take_rest():
-                self.add(watched)
+            self._add_files(self._unlikely.take_rest())
         # A final search skips the schedules: all that it still waits for is in `_incomplete`.
         turns = (
             []
@@ -335,11 +349,16 @@ class Finder:
                 if self._take_findings(watched, final):
                     found.append(watched)
             if not (self._fresh or self._running):  # last, when the logs found rule many out
-                for watched in self._unlikely.take_next(each.path for each in found):
-                    self.add(watched)
+                logs = (each.path for each in found)
+                self._add_files(self._unlikely.take_possible_logs(logs, run))
             done, due = [], self._fresh
         self._running = True
         return found
+
+    def _add_files(self, groups: list[FileGroup]) -> None:
+        for files in groups:
+            for path in files.paths():
+                self.add(WatchedPath(path, device=files.device))
 
     def _take_findings(self, watched: WatchedPath, final: bool) -> bool:
         if self._watched.get(watched.path) is not watched:
@@ -348,10 +367,13 @@ class Finder:
         if watched.dag:
             self._dags.add(watched.path)
         for child in watched.take_children():
-            if not self._running and child.is_unlikely:
-                self._unlikely.add(child)
+            self.add(child)
+        if files := watched.take_unlikely():
+            self.has_dags = self.has_dags or any(name.endswith(".dag") for name in files.names)
+            if self._running:
+                self._add_files([files])
             else:
-                self.add(child)
+                self._unlikely.add(files)
         found = watched.log is not None and (final or watched.log.whole)
         if not found and (watched.log or watched.undecided):
             self._incomplete.append(watched)

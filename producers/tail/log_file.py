@@ -5,13 +5,13 @@ from contextlib import suppress
 from math import inf
 from typing import BinaryIO, Final, Self
 
-from condorwatch.producers.access.open import list_as, open_as
+from condorwatch.producers.access.open import OpenFile, list_as, open_as
 from condorwatch.producers.formats import table
 from condorwatch.producers.formats.base import LogFormat
 from condorwatch.producers.formats.file_names import base_path_of
 from condorwatch.producers.formats.table import FINGERPRINT_SIZE, GLOBAL_LOG
 from condorwatch.producers.formats.timestamps import has_year
-from condorwatch.producers.tail.archives import read_up_to, unpacked
+from condorwatch.producers.tail.archives import is_archive, read_up_to, unpacked
 from condorwatch.schema.ids import stable_id
 
 MAX_RATIO: Final = 500  # logs shrink about 20 times, and a gzip bomb 1,000 times
@@ -53,9 +53,9 @@ class LogFile:
     """One log on disk: what kind it is, how it is recognised again, and how far it is read."""
 
     __slots__ = (
-        "_last_bytes", "_unzipping", "base_path", "compressed", "dag", "device", "fingerprint",
-        "first_timestamp", "inode", "kind", "last_timestamp", "mtime", "path", "position", "seen",
-        "sequence", "size", "uid", "whole",
+        "_content", "_last_bytes", "_unzipping", "base_path", "compressed", "dag", "device",
+        "fingerprint", "first_timestamp", "inode", "kind", "last_timestamp", "mtime", "origin",
+        "path", "position", "seen", "sequence", "size", "uid", "whole",
     )  # fmt: skip
 
     def __init__(self, path: str, uid: int, kind: LogFormat, head: bytes, status: os.stat_result):
@@ -68,6 +68,7 @@ class LogFile:
         self.whole = fingerprint is not None  # whether its first event or line is complete
         self.fingerprint = fingerprint or head[:FINGERPRINT_SIZE]
         self.sequence = table.sequence_of(head) if kind is GLOBAL_LOG else 0
+        self.origin = self._make_origin()  # the id that its path and its first event give it
         self.device, self.inode = status.st_dev, status.st_ino
         self.size, self.mtime = status.st_size, status.st_mtime
         self.seen = signature(status)  # when it was last read
@@ -75,46 +76,57 @@ class LogFile:
         self.compressed = False
         self.position = 0  # in the file as stored
         self._last_bytes = b""  # the bytes before `position`
+        self._content = b""  # of a small log, until it is first read
         self._unzipping: tuple[BinaryIO, BinaryIO] | None = None
 
     @classmethod
     def identify(cls, path: str, uid: int, thorough: bool) -> Self | None:
         """None if the file is no log, or not yet."""
-        with open_as(path, uid) as stored, unpacked(stored) as file:
-            status = os.fstat(stored.fileno())
-            compressed = file is not stored
-            size = _LONG_HEAD_SIZE if thorough else _HEAD_SIZE
-            head = read_up_to(file, size) if compressed else file.read(size)
-            base_path = base_path_of(path)
-            kind = table.recognise(head[:_HEAD_SIZE], base_path) or (
-                table.recognise(head, base_path) if len(head) > _HEAD_SIZE else None
-            )
-            if kind is None:
-                return None
-            log = cls(path, uid, kind, head, status)
-            log._read_timestamps(head, stored, file)
+        size = _LONG_HEAD_SIZE if thorough else _HEAD_SIZE
+        with OpenFile(path, uid) as file:
+            if is_archive(head := file.read(size)):
+                return cls._identify_archive(path, uid, size)
+            log = cls._recognise(path, uid, head, file.status)
+            if log and log.size <= len(head) <= _HEAD_SIZE:
+                log._content = head
+            elif log:
+                log._note_tail(file.read(_HEAD_SIZE, max(log.size - _HEAD_SIZE, 0)))
             return log
 
-    def _read_timestamps(self, head: bytes, stored: BinaryIO, file: BinaryIO) -> None:
-        """Finds the first and the last, from which the log's year is inferred."""
-        kind, tail, self.compressed = self.kind, head, file is not stored
-        timestamps = table.timestamps_in(kind, head[:_HEAD_SIZE]) or table.timestamps_in(kind, head)
-        if not timestamps:
-            return
-        if not self.compressed and self.size <= len(head) <= _HEAD_SIZE:
-            tail = b""  # all of its timestamps are known
-        elif not self.compressed:
-            tail = os.pread(stored.fileno(), _HEAD_SIZE, max(self.size - _HEAD_SIZE, 0))
-        elif not has_year(timestamps[0]):
+    @classmethod
+    def _identify_archive(cls, path: str, uid: int, size: int) -> Self | None:
+        with open_as(path, uid) as stored, unpacked(stored) as file:
+            tail = read_up_to(file, size)
+            if (log := cls._recognise(path, uid, tail, os.fstat(stored.fileno()))) is None:
+                return None
+            log.compressed = True
             with suppress(OSError):
-                while file.tell() < _SEARCHED_SIZE and (more := read_up_to(file, _LONG_HEAD_SIZE)):
+                while not has_year(log.first_timestamp) and file.tell() < _SEARCHED_SIZE:
+                    if not (more := read_up_to(file, _LONG_HEAD_SIZE)):
+                        break
                     tail = tail[-_HEAD_SIZE:] + more
-        self.first_timestamp = timestamps[0]
-        self.last_timestamp = (table.timestamps_in(kind, tail[-_HEAD_SIZE:]) or timestamps)[-1]
+            log._note_tail(tail[-_HEAD_SIZE:])
+            return log
 
-    @property
-    def origin(self) -> str:
-        """The id that its path and its first event give it."""
+    @classmethod
+    def _recognise(cls, path: str, uid: int, head: bytes, status: os.stat_result) -> Self | None:
+        """It also finds the first and last timestamps, from which the year is inferred."""
+        start, base_path = head[:_HEAD_SIZE], base_path_of(path)
+        kind = table.recognise(start, base_path) or (
+            table.recognise(head, base_path) if len(head) > _HEAD_SIZE else None
+        )
+        if kind is None:
+            return None
+        log = cls(path, uid, kind, head, status)
+        if timestamps := table.timestamps_in(kind, start) or table.timestamps_in(kind, head):
+            log.first_timestamp, log.last_timestamp = timestamps[0], timestamps[-1]
+        return log
+
+    def _note_tail(self, tail: bytes) -> None:
+        if self.first_timestamp and (timestamps := table.timestamps_in(self.kind, tail)):
+            self.last_timestamp = timestamps[-1]
+
+    def _make_origin(self) -> str:
         if self.kind is GLOBAL_LOG:  # a restarted shipper reads the sequence number back from it
             return f"{stable_id(self.base_path)}-{self.sequence}-{stable_id(self.fingerprint)}"
         return stable_id(os.fsencode(self.base_path), self.fingerprint)
@@ -126,7 +138,10 @@ class LogFile:
         """The next bytes, and whether they reach the end."""
         if self.compressed:
             return self._unzip(size)
+        content, self._content = self._content, b""
         with suppress(FileNotFoundError, NotADirectoryError, GoneError):
+            if 0 < len(content) <= size and self._is_unchanged():
+                return self._advance(content)
             return self._read_at(self.path, size)
         for path in rotation_candidates(self.base_path, self.uid):
             with suppress(OSError, GoneError):
@@ -146,23 +161,30 @@ class LogFile:
             self._unzipping[0].close()
             self._unzipping = None
 
+    def _is_unchanged(self) -> bool:
+        try:
+            return signature(os.stat(self.path)) == self.seen
+        except OSError:
+            return False
+
     def _read_at(self, path: str, size: int) -> tuple[bytes, bool]:
-        with open_as(path, self.uid) as file:
-            descriptor, last_bytes = file.fileno(), self._last_bytes
+        with OpenFile(path, self.uid) as file:
+            last_bytes, status = self._last_bytes, file.status
             # Rotation rewrites the global log's header, which may be all that has been read.
             rewritable = self.kind is GLOBAL_LOG and self.position < FINGERPRINT_SIZE
-            if self.fingerprint not in os.pread(descriptor, FINGERPRINT_SIZE, 0) or not (
+            if self.fingerprint not in file.read(FINGERPRINT_SIZE) or not (
                 rewritable
-                or os.pread(descriptor, len(last_bytes), self.position - len(last_bytes))
-                == last_bytes
+                or file.read(len(last_bytes), self.position - len(last_bytes)) == last_bytes
             ):
                 raise GoneError
-            status = os.fstat(descriptor)
-            data = os.pread(descriptor, size, self.position)
+            data = file.read(size, self.position)
         self.size, self.mtime, self.inode = status.st_size, status.st_mtime, status.st_ino
         self.seen = signature(status)
+        return self._advance(data)
+
+    def _advance(self, data: bytes) -> tuple[bytes, bool]:
         self.position += len(data)
-        self._last_bytes = (last_bytes + data[-_LAST_BYTES_SIZE:])[-_LAST_BYTES_SIZE:]
+        self._last_bytes = (self._last_bytes + data[-_LAST_BYTES_SIZE:])[-_LAST_BYTES_SIZE:]
         return data, self.position >= self.size or not data
 
     def _unzip(self, size: int) -> tuple[bytes, bool]:

@@ -169,7 +169,7 @@ def test_a_deleted_log_is_a_fault_only_while_jobs_are_live(tmp_path):
 @pytest.mark.parametrize("problem", ["hung", "unreadable"])
 def test_a_log_that_cannot_be_read_delays_no_other(tmp_path, monkeypatch, problem):
     write(tmp_path, {"bad.log": event("submit", "1.0", 0), "good.log": life("2.0", 0)})
-    watch, fixed, open_as = Watch(tmp_path), threading.Event(), log_file.open_as
+    watch, fixed, open_as = Watch(tmp_path), threading.Event(), log_file.OpenFile
     [bad] = [each.workflow for each in watch.until_end_of("2.0") if each.job == "1.0"]
 
     def failing(path, uid):
@@ -177,7 +177,7 @@ def test_a_log_that_cannot_be_read_delays_no_other(tmp_path, monkeypatch, proble
             raise OSError(116, "Stale file handle")
         return open_as(path, uid)
 
-    monkeypatch.setattr(log_file, "open_as", failing)
+    monkeypatch.setattr(log_file, "OpenFile", failing)
     append(tmp_path / "bad.log", event("end", "1.0", 5))
     assert [each.detail["problem"] for each in watch.until_event("fault")] == [problem]
     append(tmp_path / "good.log", life("3.0", 9))

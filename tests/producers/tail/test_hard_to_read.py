@@ -142,7 +142,7 @@ def in_time(work):
     return result.result(30)
 
 
-@pytest.mark.parametrize("blocked", [(os, "stat"), (os, "scandir"), (log_file, "open_as")])
+@pytest.mark.parametrize("blocked", [(os, "stat"), (os, "scandir"), (log_file, "OpenFile")])
 def test_a_scan_reports_a_hung_mount_and_reads_the_rest(tmp_path, hang, blocked):
     write(tmp_path, {"hung/a.log": life("1.0", 0), "well/b.log": life("2.0", 0)})
     hang(*blocked)
@@ -157,7 +157,7 @@ def test_a_log_that_hangs_after_it_was_found_loses_nothing_of_the_others(tmp_pat
         {f"{name}/a.log": life(f"{n}.0", 0) for n, name in enumerate(["a", "hung", "z"], 1)},
     )
     collector = Collector([tmp_path], SETTINGS)
-    hang(log_file, "open_as")
+    hang(os, "stat")
     found = in_time(lambda: [each for part in collector.read_all() for each in part])
     assert faults(found) == [("hung", "a.log")]
     assert sorted(job for _, job in told(found) if job) == ["1.0"] * 3 + ["3.0"] * 3

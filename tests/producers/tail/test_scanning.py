@@ -8,10 +8,12 @@ from collections import Counter
 import pytest
 
 from condorwatch.errors import InputError
+from condorwatch.producers.collector import Collector
 from condorwatch.producers.tail import merge
 from condorwatch.producers.tail.log_file import LogFile
 from condorwatch.schema.transitions import decode_batch, encode_batch
 from tests.support.log_writing import (
+    SETTINGS,
     START,
     YEARLESS,
     dagman_out,
@@ -174,4 +176,28 @@ def test_few_of_the_outputs_of_many_jobs_are_opened(tmp_path, monkeypatch):
         LogFile, "identify", lambda path, *rest: opened.append(path[-4:]) or identify(path, *rest)
     )
     scan(tmp_path)
-    assert Counter(opened) == {".log": 150, ".csv": 8}
+    assert Counter(opened) == {".log": 150}
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_one_log_is_found_in_a_long_series_of_other_files(tmp_path, packed):
+    write(tmp_path, {f"part_{n}.txt": "1,2\n" for n in range(400)})
+    log = life("1.0", 0).encode()
+    (tmp_path / "part_123.txt").write_bytes(gzip.compress(log) if packed else log)
+    assert ("succeeded", "1.0") in told(scan(tmp_path))
+
+
+@pytest.mark.parametrize("named", ["part_$(Process).txt", "$(name)\nname = part_123.txt"])
+def test_an_overwritten_log_is_reported_among_many_other_files(tmp_path, named):
+    write(tmp_path, {f"data_{n}.txt": "1,2\n" for n in range(400)})
+    write(tmp_path, {"a.sub": f"log = {named}\nqueue\n", "part_123.txt": "done\n"})
+    write(tmp_path, {"other.log": life("1.0", 0)})
+    [fault] = [each for each in scan(tmp_path) if each.event == "fault"]
+    assert "part_123.txt" in str(fault)
+
+
+def test_a_small_log_that_grew_after_it_was_found_is_read_whole(tmp_path):
+    write(tmp_path, {"a.log": life("1.0", 0)})
+    collector = Collector([tmp_path], SETTINGS)
+    write(tmp_path, {"a.log": life("1.0", 0) + life("2.0", 9)})
+    assert ("succeeded", "2.0") in told([each for part in collector.read_all() for each in part])
