@@ -1,4 +1,4 @@
-"""Finds a crash in the standard error of a job whose wrapper carried on after it."""
+"""Finds a crash in the standard error or output of a job whose wrapper carried on after it."""
 
 import re
 from functools import cache
@@ -34,9 +34,13 @@ _HARMLESS = re.compile(
     r"Killed .*(?:\b(?:sleep|tail|watch|top|Xvfb|nvidia-smi|vmstat)\b|monitor|heartbeat|watchdog)"
     r"|^BrokenPipeError"
 )
+# Standard output also holds results, such as a count of words or a table of states.
+_ORDINARY_WORDS = re.compile(
+    r" *(?:\d+ )?(?:Killed|Aborted)(?!.*\(core dumped\))|panic: (?!runtime error)"
+)
 
 
-def find_crash(rules: OutputRules, text: str) -> RuleMatch | None:
+def find_crash(rules: OutputRules, text: str, *, in_output: bool = False) -> RuleMatch | None:
     """The error of the last program that died. Text with no such report costs one search."""
     text = without_animation(text)
     if not _compiled(DEATHS + FATAL_ERRORS).search(data := text.encode(errors="replace")):
@@ -45,6 +49,8 @@ def find_crash(rules: OutputRules, text: str) -> RuleMatch | None:
     reports = list(_compiled(DEATHS + FATAL_ERRORS).finditer(data))[-MAX_REPORTS:]
     for report in reversed(reports):
         start = data.count(b"\n", 0, report.start())
+        if in_output and _ORDINARY_WORDS.match(lines[start]):
+            continue
         end = _end_of_report(lines, start)
         if end is not None and _was_fatal(rules, lines, start, end):
             found = rules.find_cause("\n".join(lines[:end]))

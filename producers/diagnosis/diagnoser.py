@@ -183,7 +183,9 @@ class Diagnoser:
                     return found
                 return Diagnosis("other", file=output.output_path or None, record_missing=True)
             for record in output.records:
-                if crash := find_crash(self._output_rules, record.stream("stderr")):
+                rules, stream = self._output_rules, record.stream
+                crash = find_crash(rules, stream("stderr"))
+                if crash := crash or find_crash(rules, stream("stdout"), in_output=True):
                     return from_output(crash, output.output_path, crashed=True)
             missing = tuple(name for record in output.records for name in record.missing_outputs)
         elif files.declared:
@@ -221,6 +223,7 @@ class Diagnoser:
                 return own
             if own.shape:
                 return replace(hold, line=own.line, file=own.file, shape=own.shape)
+            return replace(hold, standard_error=own.standard_error)
         return hold
 
     def _removal(self, t: Transition) -> Diagnosis | None:

@@ -54,6 +54,13 @@ def diagnose_failure(
     """Why a job's program failed. Under Kickstart, the first failed record gives the cause."""
     if output is None:
         return _with_exit_status(None, exit_code, signal)
+    found = _by_output(rules, output, exit_code, signal)
+    return found if found.file else replace(found, standard_error=output.error_state)
+
+
+def _by_output(
+    rules: OutputRules, output: JobOutput, exit_code: int | None, signal: int | None
+) -> Diagnosis:
     texts = [(output.error, output.error_path)]
     under_kickstart = output.files.under_kickstart
     found = None if under_kickstart else _printed(rules, output, *texts)

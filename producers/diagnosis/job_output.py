@@ -11,7 +11,7 @@ from condorwatch.producers.diagnosis.error_line import MAX_TAIL, read_tail
 from condorwatch.producers.diagnosis.listings import Listings
 from condorwatch.producers.diagnosis.pegasus_wrappers import cluster_succeeded
 from condorwatch.producers.submit.job_files import JobFiles
-from condorwatch.producers.submit.run_folder import exists
+from condorwatch.producers.submit.run_folder import Readers, exists
 
 MAX_ATTEMPTS = 1000  # Pegasus numbers the files of attempts with three digits
 MAX_SEARCHED = 20  # the newest attempts whose records are searched for the job's id
@@ -29,11 +29,13 @@ class _AttemptOutput(NamedTuple):
         return self.records[0].job if self.records else None
 
 
-def error_if_any(files: JobFiles, listings: Listings | None) -> tuple[str | None, str]:
-    """The end of standard error, and its path. An empty file, the usual case, costs one stat."""
-    paths: Iterable[str] = files.error
-    if listings and len(files.error) > _FEW_PATHS:
-        paths = listings.without_absent(files.error, files.readers)
+def tail_if_any(
+    guesses: tuple[str, ...], readers: Readers, listings: Listings | None
+) -> tuple[str | None, str]:
+    """The end of the first of these files, and its path. An empty file costs one stat."""
+    paths: Iterable[str] = guesses
+    if listings and len(guesses) > _FEW_PATHS:
+        paths = listings.without_absent(guesses, readers)
     for path in paths:
         try:
             if not os.stat(path).st_size:
@@ -42,7 +44,7 @@ def error_if_any(files: JobFiles, listings: Listings | None) -> tuple[str | None
             continue
         except OSError:
             pass  # its owner may see what we cannot
-        if (text := read_tail(path, files.readers)) is not None:
+        if (text := read_tail(path, readers)) is not None:
             return text, path
     return None, ""
 
@@ -92,6 +94,17 @@ class JobOutput:
                 self.error_path = path
                 return self._own(text, path)
         return None
+
+    @property
+    def error_state(self) -> str | None:
+        """Why its standard error is not worth reading, as `Diagnosis.standard_error` has it."""
+        if self.files.under_kickstart and self.records:
+            return None  # the record holds the program's own
+        if self.files.discards_error:
+            return "unnamed"
+        if self.error is None:
+            return "absent"
+        return None if self.error.strip() or self.overwritten == self.error_path else "empty"
 
     @property
     def output(self) -> str | None:

@@ -8,15 +8,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC
 from typing import NamedTuple
 
 from condorwatch.caches import drop_oldest
-from condorwatch.producers.access.open import list_as, open_as
-from condorwatch.producers.formats.eventlog.reader import MAX_EVENT, EventLogReader
-from condorwatch.producers.formats.timestamps import DAY_S, TimestampParser
+from condorwatch.producers.access.open import list_as
 from condorwatch.producers.submit.description import Description
 from condorwatch.producers.submit.run_folder import Readers
+from condorwatch.producers.submit.shared_log import read_job_events
 from condorwatch.schema.transitions import Event, Role, Transition
 
 MAX_BYTES = 64 << 20  # read from the end of a log; that is about 100,000 jobs
@@ -28,7 +26,6 @@ MAX_SIBLING_LOGS_RECENT = 100  # enough for the last successes
 MAX_SUCCESSES = 3  # of each type; more would add few lines that these do not print
 FILE_TIME_SLACK_S = 600  # for a file server's clock, and a batch system's epilogue
 
-_READ_SIZE = 4 * MAX_EVENT
 _ANY_JOB = "999999999.999999999"  # stands for the numbers in the name of a log
 _ANY_ID = re.compile("999999999")
 _WRITES = (Event.STARTED, Event.STAGING_OUT, Event.SUCCEEDED, Event.FAILED)
@@ -134,22 +131,7 @@ class LoggedJobs:
             self._describe_writers(description)
 
     def _read(self, log: str, position: int) -> tuple[list[Transition], int]:
-        """The events from `position` on. Their times are only compared, so any zone will do."""
-        events: list[Transition] = []
-        with open_as(log, *self._readers) as file:
-            status = os.fstat(file.fileno())
-            position = max(position, status.st_size - self._most_bytes)
-            # A zone ahead of UTC must not put the last events in the future.
-            parser = TimestampParser(UTC, status.st_mtime + DAY_S)
-            reader = EventLogReader(log, Role.JOB, parser)
-            while position < status.st_size:
-                data = os.pread(file.fileno(), _READ_SIZE, position)
-                found, used = reader.read(data, position, final=False)
-                if not used:
-                    break
-                events += [event for event in found if event.job]
-                position += used
-        return events, position
+        return read_job_events(log, self._readers, position, self._most_bytes)
 
     def _of_siblings(self, family: str) -> Iterator[Transition]:
         folder, name = os.path.split(family)

@@ -8,7 +8,7 @@ from condorwatch.producers.diagnosis.crash import find_crash
 from condorwatch.producers.diagnosis.error_line import OutputRules, without_animation
 from condorwatch.producers.diagnosis.error_shape import without_numbers
 from condorwatch.producers.diagnosis.exit_status import from_output
-from condorwatch.producers.diagnosis.job_output import JobOutput, error_if_any
+from condorwatch.producers.diagnosis.job_output import JobOutput, tail_if_any
 from condorwatch.producers.diagnosis.listings import Listings
 from condorwatch.producers.diagnosis.logged_jobs import (
     MAX_SUCCESSES,
@@ -47,18 +47,20 @@ class OwnOutput:
     def crash_of(
         self, t: Transition, description: Description, retry: int, live: bool
     ) -> Diagnosis | None:
-        """The crash in the standard error of a job that exited 0."""
-        files = description.error_files(t.job, retry)
-        text, path = error_if_any(files, None if live else self._listings)
-        if not text:
-            return None
-        if crash := find_crash(self._rules, text):
-            logged = self._logged(t, description, files.readers, live)
-            if not logged.is_overwritten(path, t, description):
-                return from_output(crash, path, crashed=True)
-        else:
+        """The crash in the standard error, or else the output, of a job that exited 0."""
+        files, listings = description.stream_files(t.job, retry), None if live else self._listings
+        error, path = tail_if_any(files.error, files.readers, listings)
+        crash = find_crash(self._rules, error) if error else None
+        if error and not crash:
             self._successes_like(t, description).append(Success(description, t, retry))
-        return None
+        if not crash:
+            output, path = tail_if_any(files.output, files.readers, listings)
+            crash = find_crash(self._rules, output, in_output=True) if output else None
+            if not crash or description.files(t.job, retry).under_kickstart:
+                return None  # a Kickstart record is taken apart, and its streams are judged then
+        if self._logged(t, description, files.readers, live).is_overwritten(path, t, description):
+            return None
+        return from_output(crash, path, crashed=True)
 
     def _logged(
         self, t: Transition, description: Description, readers: Readers, live: bool
@@ -88,7 +90,8 @@ class OwnOutput:
 
     def _lines(self, peer: Success, live: bool) -> frozenset[str]:
         output = self.of(peer.end, peer.description, peer.retry, live)
-        if find_crash(self._rules, output.error or ""):
+        error, printed = output.error or "", output.output or ""
+        if find_crash(self._rules, error) or find_crash(self._rules, printed, in_output=True):
             return frozenset()
-        text = without_animation(f"{output.error or ''}\n{output.output or ''}")
+        text = without_animation(f"{error}\n{printed}")
         return frozenset(map(without_numbers, text.split("\n")))

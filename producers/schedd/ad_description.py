@@ -24,9 +24,9 @@ class LazyAdDescription(Description):
     def __getattr__(self, name: str) -> Any:
         return getattr(self._whole(), name)
 
-    def error_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+    def stream_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
         """Every successful job needs these, so the description is made again only once."""
-        return self._whole().error_files(job, retry)
+        return self._whole().stream_files(job, retry)
 
     def _whole(self) -> Description:
         return self._catalog.from_ad(orjson.loads(self._ad), self._uid)

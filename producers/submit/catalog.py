@@ -17,8 +17,9 @@ from condorwatch.producers.submit.cluster import AD_ATTRIBUTES, Cluster, describ
 from condorwatch.producers.submit.dag import Dag
 from condorwatch.producers.submit.description import Description, job_variables
 from condorwatch.producers.submit.front_ends import ToolJob, tool_job
-from condorwatch.producers.submit.run_folder import RunFolder, exists
+from condorwatch.producers.submit.run_folder import RunFolder
 from condorwatch.producers.submit.shared_facts import dag_workflow_id
+from condorwatch.producers.submit.shared_log import LoggedClusters, choose, clusters_naming
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_folder import (
     ANY_SUFFIX,
@@ -33,6 +34,7 @@ __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
 MAX_DAGS = 16  # few are needed, because a workflow keeps its own DAG
 MAX_FOLDERS = 256  # cached listings; others are read again
 MAX_LOGS = 512  # cached answers to which submit file names a log
+MAX_SHARED_LOGS = 16  # that several submit files name, kept as read
 LEVELS_UP = 3  # directories searched for a log's submit file, the log's own included
 FOLDER_KEPT_S = 5  # an edited submit file is noticed after this long
 SMALL_FOLDER = 1000  # files; a directory with fewer is listed again as soon as it changes
@@ -48,6 +50,7 @@ class Catalog:
         self._logs: LruCache[list[Cluster]] = LruCache(MAX_LOGS)
         self._lost_types: LruCache[str] = LruCache(MAX_LOGS)
         self._clusters: LruCache[Cluster] = LruCache(MAX_LOGS)
+        self._shared_logs: LruCache[LoggedClusters] = LruCache(MAX_SHARED_LOGS)
         self._last_cluster: tuple[object, Cluster] | None = None
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
@@ -91,7 +94,8 @@ class Catalog:
         found = self._logs.get(key, lambda: self._naming(log, uid, job))
         number = job.partition(".")[0]
         if len(found) > 1:
-            return self._clusters.get((key, number), lambda: _choose(found, job))
+            logged = self._shared_logs.get((log, uid), lambda: LoggedClusters(log, uid))
+            return self._clusters.get((key, number), lambda: choose(found, job, logged))
         [cluster] = found
         if not cluster.template.lost:
             return cluster
@@ -161,9 +165,7 @@ class Catalog:
                 found = submission.of_submit_file(log, home, files[0])
                 return [Cluster.of_file(log, files[0], found)]
             if files:
-                found = submission.of_log(log, home)._replace(directory=folder.path)
-                templates = [*(each.template for each in files), home.lost]
-                return [Cluster(log, template, found) for template in templates]
+                return clusters_naming(log, home, files)
         for folder in searched:
             if files := folder.naming_a_log_like(log, home):
                 return [_like(log, home, files)]
@@ -204,13 +206,3 @@ def _like(log: str, home: SubmitFolder, files: list[PlainSubmitFile]) -> Cluster
     job_type = Cluster(named, file.template, found).describe("1.0").facts.type
     per_job = bool(file.pattern and file.pattern.is_named_by_item)
     return Cluster.lost(log, home, found._replace(type=job_type), per_job)
-
-
-def _choose(clusters: list[Cluster], job: str) -> Cluster:
-    """The only one whose output files for this job exist, or else the empty one."""
-    likely = []
-    for cluster in clusters[:-1]:
-        files = cluster.describe(job).files(job)
-        if any(exists(path, files.readers) for path in files.error + files.output):
-            likely.append(cluster)
-    return likely[0] if len(likely) == 1 else clusters[-1]

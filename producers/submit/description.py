@@ -223,14 +223,14 @@ class Description:
             files = files._replace(error=search_error(submit, macros))
         return files if self.shared.wants_record else files._replace(wrapped=False, computes=False)
 
-    def error_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
-        """Only its standard error, which is quicker to work out than all of `files`."""
+    def stream_files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
+        """Only its standard error and output, which are quicker to work out than all of `files`."""
         template = self._template
         if template.lost:
-            error = self._guess(job, "err")
-        else:
-            error = template.errors.of(self._variables(job, retry))
-        return JobFiles(template.submit.readers, error, ())
+            return self.files(job, retry)
+        variables = self._variables(job, retry)
+        error, output = template.errors.of(variables), template.outputs.of(variables)
+        return JobFiles(template.submit.readers, error, output)
 
     def streams(self, job: str | None, retry: int | None) -> tuple[str, ...]:
         """The paths of its standard error and output, without the rest of `files`."""
@@ -279,7 +279,7 @@ class _EvaluatedDescription(Description):
     def files(self, job: str | None = None, retry: int | None = None) -> JobFiles:
         return self._files
 
-    error_files = files
+    stream_files = files
 
     def streams(self, job: str | None, retry: int | None) -> tuple[str, ...]:
         return self._files.error + self._files.output

@@ -28,6 +28,7 @@ class JobFiles(NamedTuple):
     pegasus: bool = False  # each attempt's output files are renamed to .000, .001 and so on
     wrapped: bool = False  # it runs under Kickstart
     computes: bool = False  # a Pegasus task of the user's, and not one that Pegasus added
+    discards_error: bool = False  # it names no file for its standard error
 
     @property
     def under_kickstart(self) -> bool:
@@ -61,6 +62,7 @@ def job_files(
         _is_pegasus(macros),
         _is_wrapped(macros),
         macros.get("+pegasus_job_class") == _PEGASUS_COMPUTE,
+        macros.get("error", "stderr").strip('"') in ("", os.devnull),
     )
 
 
