@@ -1,10 +1,9 @@
 """Finds the line of a program's output that says why it failed."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from condorwatch.producers.access.open import open_as
+from condorwatch.producers.access.open import OpenFile
 from condorwatch.producers.diagnosis.rules.files import SUBJECTS
 from condorwatch.producers.diagnosis.rules.output import OUTPUT_RULES
 from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, RuleTable, Weight
@@ -57,9 +56,9 @@ _OVERRUN = Rule(
 def read_tail(path: str, readers: Readers, limit: int = MAX_TAIL) -> str | None:
     """The end of a file, from the start of a line; None if it cannot be read."""
     try:
-        with open_as(path, *readers) as file:
-            start = max(os.fstat(file.fileno()).st_size - limit, 0)
-            data = os.pread(file.fileno(), limit, start) if start else file.read(limit)
+        with OpenFile(path, *readers) as file:
+            start = max(file.status.st_size - limit, 0)
+            data = file.read(limit, start)
     except OSError:
         return None
     # A line that lost its start could hold a secret that masking would no longer recognise.

@@ -1,6 +1,5 @@
 """`condorwatch scan` reads logs once and prints a report."""
 
-import gc
 from datetime import tzinfo
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from condorwatch.cli.output.page_file import check_page_file, write_page_file
 from condorwatch.cli.output.report import print_json, print_report
 from condorwatch.cli.pipeline import log_options, read_logs
 from condorwatch.consumers.live_state.local_engine import LocalEngines
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.schema.alerts import Alert
 from condorwatch.settings import Settings
 
@@ -38,7 +36,6 @@ def command(
     """
     if html:
         check_page_file(html)
-    collect_rarely()
     zone = settings.logs.zone
     engines = LocalEngines(settings.detection, live=False, timelines=bool(html), brief=not html)
     records: list[Alert] = []
@@ -52,7 +49,6 @@ def command(
         print_json(records)
     else:
         print_report(engines.snapshot, zone)
-    gc.freeze()  # or Python searches all of the state once more as it exits
     if any(record.severity != "info" for record in records):
         raise SystemExit(EXIT_ALARM)
 
