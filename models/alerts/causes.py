@@ -1,7 +1,7 @@
 """What each cause means, and what to do about it."""
 
 import signal
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from condorwatch.models.state.structs import AttemptEvidence, Job, Problem
 from condorwatch.schema.transitions import Diagnosis, Transition
@@ -77,6 +77,19 @@ CAUSES: Final = {
     "exit_code": Cause("{}", "Read the job's standard error and output", "it exited with an error"),
     "other": Cause("{}", "See the reason in the evidence", "HTCondor gave no reason"),
 }
+# What to do in place of reading a job's standard error, by `Diagnosis.standard_error`.
+WITHOUT_STANDARD_ERROR: Final = {
+    "unnamed": "The job has no error file, so its standard error is lost. To keep it, add"
+    " error = job.$(Cluster).$(Process).err to its submit file",
+    "empty": "Its standard error is empty, so look in its other output, or make it print each"
+    " step (set -x)",
+    "absent": "No error file of the job could be read. Check that its submit file names one, with"
+    " error = FILE",
+}
+
+
+def instead_of_reading_error(evidence: dict[str, Any]) -> str | None:
+    return WITHOUT_STANDARD_ERROR.get(evidence.get("standard_error") or "")
 
 
 def diagnosis_of(event: Transition) -> Diagnosis:
@@ -89,6 +102,7 @@ def attempt_evidence(job: Job, event: Transition, **extra: object) -> AttemptEvi
     """What this attempt adds to an alert's evidence."""
     diagnosis = diagnosis_of(event)
     extra |= {"shape": diagnosis.shape, "overwritten": diagnosis.overwritten}
+    extra["standard_error"] = diagnosis.standard_error
     return AttemptEvidence(
         line=diagnosis.line,
         file=diagnosis.file,
@@ -117,7 +131,13 @@ def explain(problem: Problem) -> tuple[str, str]:
     elif problem.cause == "other":
         name = evidence.get("reason") or evidence.get("line") or name
     definite = name if names else f"the {cause.unnamed.partition(' ')[2]}"
-    advice = evidence.get("rule_advice") or cause.advice.replace("{}", definite)
+    advice = cause.advice.replace("{}", definite)
+    if instead := instead_of_reading_error(evidence):
+        if problem.cause == "exit_code":
+            advice = instead
+        elif problem.cause == "missing_output":
+            advice = f"Make the job write {definite}, or correct transfer_output_files. {instead}"
+    advice = evidence.get("rule_advice") or advice
     meaning = cause.meaning.replace("{}", name)
     if evidence.get("shape") and (error := _shortened(evidence.get("line") or "")):
         if problem.cause in ("exit_code", "other", "script"):

@@ -121,8 +121,8 @@ class JobUnusual(Detector):
             who = f"At least {who}"
         return AlertText(
             f"{who} {_what_was_off(evidence)}",
-            f"Check {'their' if jobs > 1 else 'its'} output and standard error before you use the"
-            " results. If the input was just smaller, nothing is wrong. Otherwise make the job"
+            f"Check {'their' if jobs > 1 else 'its'} output before you use the results."
+            " If the input was just smaller, nothing is wrong. Otherwise make the job"
             " exit non-zero when a step fails (set -e), and run it again.",
         )
 

@@ -72,8 +72,8 @@ class OutputMissing(RerunDetector):
         files = problem.evidence.get("subjects") or ["a declared output"]
         named = ", ".join(files[:3]) + (" and others" if len(files) > 3 else "")
         advice = (
-            "Jobs that need the file will fail. Read the job's standard error, and make it exit"
-            " non-zero when it fails (set -e)"
+            "Jobs that need the file will fail. Find out why the job did not write it, and make"
+            " it exit non-zero when it fails (set -e)"
         )
         if workflow.facts.dag and workflow.outcome != SUCCEEDED:
             advice += ". The node runs again only if its DONE line is taken out of the rescue file"

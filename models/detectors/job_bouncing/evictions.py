@@ -48,6 +48,7 @@ class Bounces(Struct, omit_defaults=True):
     first: float = 0.0  # when the first interrupted attempt began
     preemptions: int = 0
     uncounted: float | None = None  # the run time lost to a pre-emption, until no hold has followed
+    standard_error: str | None = None  # as in the last attempt's diagnosis
 
 
 class BouncingJobs(Struct):
@@ -105,6 +106,7 @@ class JobBouncing(Detector):
         bounces.exit_code = transition.exit_code
         diagnosis = transition.diagnosis if kind in (FAULT, RETRIED) else None
         bounces.cause = diagnosis.cause if diagnosis else None
+        bounces.standard_error = diagnosis_of(transition).standard_error
         if not starter_failed:
             bounces.error = transition.reason
         if diagnosis:
@@ -165,6 +167,7 @@ class JobBouncing(Detector):
             "type": job.facts.type,
             "example": job.id,
             "line": bounces.error,
+            "standard_error": diagnosis.standard_error,
             "futile_seconds": round(hold.policy.futile_for),
         }
         key = group_key(job, HELD_AGAIN, diagnosis.cause)
@@ -240,5 +243,6 @@ def _evidence(job_id: str, bounces: Bounces) -> dict[str, Any]:
         "slots": bounces.slots,
         "line": bounces.error,
         "exit_code": bounces.exit_code,
+        "standard_error": bounces.standard_error,
         "commands": list(filter(None, commands)),
     }

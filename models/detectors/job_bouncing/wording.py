@@ -1,6 +1,6 @@
 """What an alert says of jobs that keep going back to the queue."""
 
-from condorwatch.models.alerts.causes import explain
+from condorwatch.models.alerts.causes import explain, instead_of_reading_error
 from condorwatch.models.alerts.wording import AlertText, subject, with_optional_command
 from condorwatch.models.detectors.job_bouncing.interruptions import (
     HELD_AGAIN,
@@ -30,11 +30,12 @@ def describe(problem: Problem) -> AlertText:
     )
     if evidence["exit_code"] is not None:
         summary += f", after exit code {evidence['exit_code']}"
+    read = instead_of_reading_error(evidence) or "Read its standard error"
     if basis == IDLING:
         return AlertText(
             f"{summary}, with almost no work done",
             "Its policy restarts it by design, but it stops as soon as it starts. Check that it"
-            " can save and read its checkpoint, and read its standard error.",
+            f" can save and read its checkpoint. {read}.",
         )
     if problem.cause == "out_of_memory":
         return AlertText(
@@ -44,13 +45,13 @@ def describe(problem: Problem) -> AlertText:
     if basis == RETRIED:
         return AlertText(
             summary,
-            "Its own policy retries it. Read its standard error to see whether that can succeed.",
+            f"Its own policy retries it, so check whether that can succeed. {read}.",
         )
     if evidence["exit_code"] is not None:
         return AlertText(
             summary,
-            "on_exit_remove runs it again whenever it fails. Read its standard error and fix the"
-            " job, or limit its attempts with max_retries.",
+            f"on_exit_remove runs it again whenever it fails. {read}. Fix the job, or limit its"
+            " attempts with max_retries.",
         )
     advice = "Read the end of the slot's StarterLog, which may need an administrator's rights"
     return with_optional_command(summary, advice, next(iter(evidence["commands"]), None))
