@@ -28,6 +28,7 @@ class TrustedClock:
 
     def __init__(self) -> None:
         self.steps: tuple[ClockStep, ...] = ()  # the recent ones that are not trusted, newest first
+        self.accepted: ClockStep | None = None  # the last one that lasted
         self._lock = threading.Lock()
         self._last = time.time()
         self._boot_time = self._last - time.monotonic()
@@ -42,6 +43,7 @@ class TrustedClock:
             if abs(wall - steady - self._ahead) >= _LEAST_STEP_S:
                 self._note_step(wall - steady, steady)
             if steady >= self._trusted_from:
+                self.accepted = self.steps[0]._replace(end=steady)
                 self.steps, self._ahead, self._trusted_from = (), 0.0, inf
             if not self._ahead:
                 self._boot_time, steady = wall - uptime, wall
@@ -76,3 +78,8 @@ now, correct = _clock.now, _clock.correct
 def has_stepped() -> bool:
     """Whether `correct` may change a timestamp."""
     return bool(_clock.steps)
+
+
+def last_accepted() -> ClockStep | None:
+    """The last step that lasted. At its `end`, `now` jumped by its `ahead`."""
+    return _clock.accepted

@@ -21,6 +21,7 @@ from condorwatch.models.observer import Observer
 from condorwatch.models.state.store import Pack, Store
 from condorwatch.models.state.structs import SUCCEEDED, Workflow
 from condorwatch.models.state.timers import Timers
+from condorwatch.models.tracking.clock_step import follow_step
 from condorwatch.models.tracking.jobs import Handler
 from condorwatch.models.tracking.status import add_forecast, summarise
 from condorwatch.models.tracking.step_back import follow_tick
@@ -130,6 +131,8 @@ class Engine:
             # The site's events come from many logs, some found late, so its clock may go back.
             if time > workflow.now or not event.workflow:
                 workflow.now = time
+            elif workflow.lead:  # or else a job that starts now would seem that much older
+                event = replace(event, time=workflow.now)
             touch(workflow.id)
             handler(workflow, event)
         return self._alerting.take_records()
@@ -245,6 +248,9 @@ class Engine:
                 source.behind = event.behind
             self._timers.fire_all(nextafter(event.time, inf))
             self._resume()
+        elif event.event == Event.CLOCK_STEPPED:
+            self._touched.update(follow_step(self._store, event))
+            self._timers.rebuild()
         elif event.event in RESOLUTIONS:
             self._suspend(event)
         elif event.event == Event.WORKFLOW and event.about and event.about.id:

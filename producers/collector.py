@@ -12,6 +12,7 @@ from condorwatch.errors import InputError
 from condorwatch.producers.access.open import trust_directory
 from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.attribution.workflows import KnownWorkflows
+from condorwatch.producers.clock_steps import StepReporter
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.schedd.client import htcondor_is_here, require_htcondor
 from condorwatch.producers.schedd.log_discovery import HISTORY_LOG, LogDiscovery
@@ -63,6 +64,7 @@ class Collector:
         )
         self._scanner = Scanner(logs, finder, shared, at)
         self._follower = Follower(logs, finder, shared)
+        self._steps = StepReporter()
         self._listings = SavedListings(shared, logs)
         self._discovery: LogDiscovery | None = None
         self._schedd: ScheddPoller | None = None
@@ -84,7 +86,7 @@ class Collector:
 
     def poll(self) -> Iterator[list[Transition]]:
         """What is new, then a TICK if one is due. It never sleeps."""
-        return self._poll(self._follower)
+        return self._steps.add_to(self._poll(self._follower))
 
     def log_files(self) -> dict[str, tuple[str, int]]:
         """The path and owner of each log that is being read, by its id."""

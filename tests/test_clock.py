@@ -4,6 +4,7 @@ import pytest
 
 from condorwatch import clock
 from condorwatch.models.engine import Engine
+from condorwatch.producers.clock_steps import StepReporter
 from condorwatch.schema.transitions import Event, Transition
 from condorwatch.settings.detection import DetectionSettings
 from tests.support.script import EPOCH, Script, at
@@ -65,6 +66,27 @@ def test_only_timestamps_written_during_a_step_are_corrected(machine, ahead):
         assert {each: trusted.correct(each) for each in written} == written
     machine.run(trusted, 45)  # a right clock now shows what the one 60 s ahead did
     assert trusted.correct(machine.time()) == machine.time()
+
+
+@pytest.mark.parametrize("ahead", [-600, 7200])
+def test_the_engine_is_told_once_and_gets_only_the_new_time_after_it(machine, monkeypatch, ahead):
+    trusted = clock.TrustedClock()
+    monkeypatch.setattr(clock, "_clock", trusted)
+    monkeypatch.setattr(clock, "now", trusted.now)
+    reporter = StepReporter()
+
+    def sent(*times):
+        batches = reporter.add_to(iter([[Transition(each, Event.TICK) for each in times]]))
+        return [(each.event, each.time) for batch in batches for each in batch]
+
+    machine.ahead = ahead
+    machine.run(trusted, clock.LASTING_S)
+    old = trusted.now()
+    assert sent(old) == [(Event.TICK, old)]
+    machine.run(trusted, 1)
+    new = trusted.now()
+    assert sent(old, new) == [(Event.CLOCK_STEPPED, new), (Event.TICK, new - 1), (Event.TICK, new)]
+    assert sent(new) == [(Event.TICK, new)]
 
 
 def ticks(start, end):

@@ -79,6 +79,7 @@ class Event:
     FAULT_CLEARED: Final = "fault_cleared"  # detail: problem, subject
     SURVEYED: Final = "surveyed"  # only its offset matters: the history has been read so far
     TICK: Final = "tick"  # nothing more up to `time`, except for the workflows in `behind`
+    CLOCK_STEPPED: Final = "clock_stepped"  # for good; `time` is the new time; detail: by (seconds)
     CLOSED: Final = "closed"  # the source has ended on purpose
     # These two come alone in a record, and not from the shipper. The next tick undoes them.
     RETIRED: Final = "retired"  # from `condorwatch retire`

@@ -19,7 +19,7 @@ class Timers:
         self.horizon = 0.0  # while deadlines fire: the time that the clock is moving to
         self._workflows = workflows
         self._touched = touched
-        self._rebuild()
+        self.rebuild()
 
     def register(self, timer_owner: str, callback: TimerCallback) -> None:
         """The name is stored with each of that owner's deadlines, so it must never change."""
@@ -67,12 +67,12 @@ class Timers:
     def _enqueue(self, workflow: Workflow) -> None:
         """Older entries for the workflow stay in the heap, and are ignored by their time."""
         if len(self._queue) > STALE_PER_WORKFLOW * len(self._workflows) + SPARE_ENTRIES:
-            self._rebuild()
+            self.rebuild()
         elif workflow.due < NEVER:
             heappush(self._queue, (workflow.due, workflow.id))
             self.first = self._queue[0][0]
 
-    def _rebuild(self) -> None:
+    def rebuild(self) -> None:
         self._queue = [(each.due, each.id) for each in self._workflows.values()] + [(NEVER, "")]
         heapify(self._queue)
         self.first = self._queue[0][0]

@@ -69,6 +69,14 @@ class Windows(Struct):
     def series(self) -> Series:
         return _coarsen(self.older + self.rows, self.older_step)
 
+    def move(self, seconds: float) -> None:
+        """Follows a step of the clock, to the nearest whole row."""
+        by = round(seconds / STEP_S) * STEP_S
+        for row in self.older + self.rows:
+            row[0] += by
+        self.row_end = float(self.rows[-1][0] + STEP_S) if self.rows else 0.0
+        self.seconds = {key + by * ROW_WIDTH: count for key, count in self.seconds.items()}
+
     def _earlier_row(self, start: int) -> list[int]:
         """Returns the row for an event from a log that was found late."""
         rows = self.older if self.older and start < self.rows[0][0] else self.rows

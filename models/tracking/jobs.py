@@ -98,14 +98,14 @@ class JobTracker:
                 workflow.nodes[event.node] = job_id
             if not job.submitted:
                 job.submitted = min(event.time, job.staging_in or job.since)
-                workflow.windows.add(SUBMITS, event.time + workflow.lead)
+                workflow.windows.add(SUBMITS, event.time)
             return
         if event.time > workflow.last_progress + REUSED_ID_S and event.role not in SECOND_HAND:
             workflow.finished.discard(job_id)
         if job := self._admit(workflow, event, job_id):
             job.submitted = event.time
             job.changes = _SUBMIT
-            workflow.windows.add(SUBMITS, event.time + workflow.lead)
+            workflow.windows.add(SUBMITS, event.time)
             for hook in self._hooks.submitted:
                 hook(workflow, job)
 
@@ -233,7 +233,7 @@ class JobTracker:
         if job.state != RUNNING:
             self._run(workflow, job, event.time)
         job.since = event.time
-        workflow.windows.add(STARTS, event.time + workflow.lead)
+        workflow.windows.add(STARTS, event.time)
 
     def _grid_submitted(self, workflow: Workflow, event: Transition) -> None:
         workflow.last_progress = workflow.now
@@ -290,7 +290,7 @@ class JobTracker:
             job.hold = event.diagnosis
             job.note_cause(event.diagnosis)
             if job.state != HELD and event.event == Event.HELD:
-                workflow.windows.add(HOLDS, event.time + workflow.lead)
+                workflow.windows.add(HOLDS, event.time)
             self._interrupt(workflow, job, event, HELD)
 
     def _released(self, workflow: Workflow, event: Transition) -> None:
@@ -336,9 +336,9 @@ class JobTracker:
         memory_mb = event.usage.memory_mb if event.usage else None
         self._enter(workflow, job, event.event, job.ended, memory_mb or 0)
         if job.state == SUCCEEDED:
-            workflow.windows.add(SUCCESSES, event.time + workflow.lead)
+            workflow.windows.add(SUCCESSES, event.time)
         elif job.state == FAILED:
-            workflow.windows.add(FAILURES, event.time + workflow.lead)
+            workflow.windows.add(FAILURES, event.time)
         last_of_node = True
         if (node := job.node) is not None:
             if workflow.siblings.get(node):

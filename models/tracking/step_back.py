@@ -1,4 +1,7 @@
-"""Keeps workflows' deadlines coming after the source's clock has been set back for good."""
+"""Keeps workflows' deadlines coming after the source's clock went back with no `CLOCK_STEPPED`.
+
+That happens if the shipper was not running then, or is of an earlier release.
+"""
 
 from typing import Final
 

@@ -24,7 +24,7 @@ from condorwatch.schema.transitions import (
 MAX_LINE = 64 * 2**20  # a record on the topic has under 1 MB
 _HEAD_BYTES = 4096  # enough to reach the start of the first record's transitions
 _BATCH_START = re.compile(rb'\s*\{.*"transitions" ?: ?\[')
-_OF_THE_SOURCE = (Event.TICK, Event.CLOSED, Event.RETIRED, Event.EXPIRED)
+_OF_THE_SOURCE = (Event.TICK, Event.CLOCK_STEPPED, Event.CLOSED, Event.RETIRED, Event.EXPIRED)
 
 
 def export_lines(

@@ -5,6 +5,7 @@ import json
 import socket
 import time
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 
@@ -119,6 +120,23 @@ def test_a_short_step_ahead_expires_nothing_under_watch(node):
     node.log("later", "2.0", "submit", "run", "fail")
     wait_until(lambda: alerts("job_failed"), PATIENCE_S)
     assert {each["status"] for each in alerts("job_held")} == {"firing"}
+
+
+@pytest.mark.parametrize("step", [7200, -7200])
+def test_a_lasting_step_makes_no_job_slow_and_delays_no_alert(node, step):
+    node.clock.env["TEST_CLOCK_LASTING_S"] = "1"
+    node.log("first", "1.0", "run")
+    node.log("early", "2.0", "submit", "run", "fail")
+    alerts = node.watch()
+    wait_until(lambda: alerts("job_failed"), PATIENCE_S)
+    node.clock.set(step)
+    time.sleep(3)
+    node.log("first", "1.1", "submit", "run")
+    node.log("later", "3.0", "submit", "run", "fail")
+    wait_until(lambda: len({each["id"] for each in alerts("job_failed")}) == 2, PATIENCE_S)
+    raised = datetime.fromisoformat(alerts("job_failed")[-1]["started"]).timestamp()
+    assert abs(raised - node.clock.time()) < PATIENCE_S
+    assert not alerts("job_slow") and not alerts("workflow_stalled")
 
 
 def test_an_event_from_the_future_does_not_age_other_jobs(node):

@@ -13,3 +13,8 @@ def _stepped_time():
 
 time.time = _stepped_time
 time.time_ns = lambda: int(_stepped_time() * 1e9)
+
+if _lasting := os.environ.get("TEST_CLOCK_LASTING_S"):  # so that a test need not wait for minutes
+    from condorwatch import clock
+
+    clock.LASTING_S = float(_lasting)
