@@ -4,6 +4,7 @@ import re
 from functools import cache, lru_cache, partial
 from typing import Any
 
+from condorwatch.producers import plain_passwords
 from condorwatch.producers.random_strings import hide_random_strings
 from condorwatch.text import escape_bytes, printable
 
@@ -22,6 +23,9 @@ _PASSWORD = r"pass(?:word|wd|phrase|code)"
 _URL_REST = r"""[^\s"'<>|)]*[^\s"'<>|):,.]"""
 # A match of one of these patterns is not a secret if the pattern in `_HARMLESS` is found in it.
 _URL_LOGIN = r"(\b[A-Za-z][\w+.-]*://)(?:[^\s/:]*:\S*|[^\s/]+)(@[^\s@]*)"
+_SPACED_LOGIN = (
+    r"""(\b[A-Za-z][\w+.-]*://)[^\s/:@\[]*:[^\s"']+(?: [^\s"']+){1,5}?(@[\w\[][^\s@]*)"""
+)
 _BARE_LOGIN = (
     r"""((?:^|[\s"'=(])(?:jdbc:\w+:\w+:)?[A-Za-z][\w$#.-]*[/:])(?:"[^"]+"|[^\s/"'][^\s"']*)(@\S+)"""
 )
@@ -31,8 +35,10 @@ _AFTER_PASSWORD = (
 )
 _LABELLED = rf"(?i)(\b\w*(?:{_PASSWORD}|secret)(?::| is| was) *|\b\w+_(?:token|key): *){_VALUE}"
 _P_OPTION = r"""((?:^|\s)-p(?: +|=)|["']-p["'], *)(?:"[^"]*"?|'[^']*'?|\S+)"""
+# After a label that announces a value, fewer words pass for prose than in `plain_passwords`.
 _PROSE = (
-    r"(?:authentication|auth|for|from|in|is|was|or|and|to|on|at|not|file|provided|supplied|given"
+    r"(?:entered|specified|set|accepted|rejected|refused|changed|wrong|correct|unset|authentication"
+    r"|auth|for|from|in|is|was|or|and|to|on|at|not|file|provided|supplied|given"
     r"|required|requires|needs|must|option|flag|expired|incorrect|invalid|missing|empty|too|yes|no)"
 )
 _ENDS_IN_PROSE = rf"(?i)[ :]{_PROSE}[.:)]*$"
@@ -43,6 +49,11 @@ _EXTENSION = (
 _HARMLESS = {
     # An image's digest, or a port and then a path with an at sign in it.
     _URL_LOGIN: r"@sha\d+:|^(?:https?|x?roots?|davs?|gsiftp|osdf|pelican)://[^/:@]*(?:\.[^/:@]*|localhost):\d+/",
+    # A port, an image's tag or a whole login, and then prose with a slot or a mail address in it.
+    _SPACED_LOGIN: (
+        r"^[^:]*://[^:]*:(?:\d+(?:/|[:,.;)]? \S+ )|\S*@\S*[.:/])|^(?:docker|library|oras|shub)://"
+        r"|\sslot[\d_]+@"
+    ),
     # A digest, a version, a file, a Kerberos principal, a mail address or a slot.
     _BARE_LOGIN: (
         r"@(?:sha\d+:|(?:v?\d+(?:\.\d+){0,2}|main|master|latest)\W*$"
@@ -76,6 +87,7 @@ _SECRETS = (
     r"(\(core dumped\) +\S+ |: line \d+: +\d+ [A-Z][A-Za-z ]+?  +[^\s(]\S* ).+",
     r"(-----BEGIN [A-Z ]*PRIVATE KEY-----).*",
     r"(<[^<>\s]+>#\d+#\d+#)\S+",  # a claim id
+    _SPACED_LOGIN,
     _URL_LOGIN,
     _BARE_LOGIN,
     rf"""(\b[A-Za-z][\w+.-]*://[^\s?"']*\?){_URL_REST}""",  # a signed URL
@@ -98,9 +110,11 @@ _SECRETS = (
     rf"""(?i)({_SECRET_NAME}(?::| is)? +["']?)"""
     rf"""(?:[\w.+=-]{{3,}}\d|\d[a-z]|[\w+=-]{{24}})[^\s"']{{3,}}""",
     rf"(?i)((?:^|\s)--?[\w-]*{_SECRET_NAME} +){_VALUE}",
-    r"((?:^|\s)(?:-u|--user|--proxy-user)[ =]*[^\s:]+:)\S+",
+    r"""((?:^|\s)(?:-u|--user|--proxy-user)[ =]*["'][^\s:]+:)[^"']+""",
+    r"""((?:^|\s)(?:-u|--user|--proxy-user)[ =]*[^\s:"']+:)(?:"[^"]*"|'[^']*'|\S+)""",
     r"(\b(?:mysql\w*|mariadb|sshpass|7za?|(?:un)?rar|login)\b.*? -p ?)\S+",
     r"(\b(?:redis-cli\b.*? -a|ldap[a-z]+\b.*? -w|(?:sqlcmd|bcp|zip|unzip)\b.*? -P) +)\S+",
+    r"(?i)(\bcredentials +[\w.@-]+:)[^\s/:]\S*",
     r"(\s-pass(?:in|out)? +pass:|\bsmbclient\b.*? -U ?[^\s%]+%)\S+",
     _P_OPTION,
     r"(\s-p)[A-Za-z]{3,}[\d!@#$%]\S*",  # with no digit it is a long option, such as -pool
@@ -122,7 +136,7 @@ def _all_secrets() -> Any:
     import re2
 
     any_secret = re2.Set.SearchSet()
-    for pattern in _SECRETS:
+    for pattern in (*_SECRETS, plain_passwords.HINT):
         any_secret.Add(pattern.encode())
     any_secret.Compile()
     return any_secret
@@ -161,7 +175,11 @@ def masked(text: str) -> str:
 def _masked_by_context(text: str) -> str:
     line = " ".join(text[:MAX_MASKED].splitlines()).replace("\t", " ")
     data = escape_bytes(line).encode(errors="replace")
-    for index in sorted(_all_secrets().Match(data) or ()):
+    found = sorted(_all_secrets().Match(data) or ())
+    if found and found[-1] == len(_SECRETS):  # first, because the others mask only one word
+        found.pop()
+        data = plain_passwords.hide(" ".join(data.decode().split()), MASK).encode()
+    for index in found:
         pattern = _SECRETS[index]
         data, count = _compiled(pattern).subn(partial(_hide, pattern), data, MAX_SECRETS)
         if count == MAX_SECRETS:
