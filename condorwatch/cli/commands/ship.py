@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from condorwatch.cli.options import KAFKA, with_settings
 from condorwatch.cli.output.progress import ProgressBar
 from condorwatch.cli.pipeline import LogPath
-from condorwatch.gc_tuning import collect_rarely
 from condorwatch.monitoring.process import start_logging, stop_event
 from condorwatch.producers.access.users import user_name
 from condorwatch.producers.shipper.shipper import Shipper
 from condorwatch.settings import Settings
+from condorwatch.settings.load import load_settings
 from condorwatch.text import plural
 
 
@@ -22,7 +22,7 @@ from condorwatch.text import plural
 @click.option(
     "--once",
     is_flag=True,
-    help="Stop when caught up, and close the source, whose name is then USER@HOST by default.",
+    help="Stop when caught up, and close the source, whose name is USER@HOST without --name.",
 )
 @with_settings(*KAFKA, "name", "state_dir", "timezone")
 def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
@@ -32,9 +32,8 @@ def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
     workflow on this access point that it may read.
     """
     start_logging()
-    collect_rarely()
-    if (once or os.geteuid()) and not settings.ship.name:
-        # Under the host's name it would close the machine's own source, or hide its silence.
+    if _may_be_the_access_points(settings.ship.name, once):
+        # Under that name it would close the access point's own source, or hide its silence.
         name = f"{user_name(os.geteuid())}@{settings.ship.source}"
         settings = replace(settings, ship=replace(settings.ship, name=name))
     shipper = Shipper(paths, settings, stop_event())
@@ -54,6 +53,17 @@ def command(settings: Settings, paths: tuple[Path, ...], once: bool) -> None:
         f"Shipped {sent} as {settings.ship.source} to {shipper.connection.topic}{skipped}.",
         err=True,
     )
+
+
+def _may_be_the_access_points(name: str | None, once: bool) -> bool:
+    """Whether the source's name is one that the site's shipper may be using."""
+    if name is None:
+        return once or os.geteuid() != 0
+    if not once or "@" in name:
+        return False
+    # Users pass the site's settings file to reach Kafka, so its name was not chosen for this run.
+    option = click.get_current_context().params["name"]
+    return load_settings(options={"ship.name": option}).ship.name is None
 
 
 def _monitor(shipper: Shipper, settings: Settings) -> None:

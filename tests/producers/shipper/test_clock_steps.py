@@ -166,6 +166,24 @@ def test_shipping_once_leaves_the_nodes_source_alone(node, site):
     assert shipped(site, Event.CLOSED)
 
 
+@pytest.mark.parametrize(
+    ("in_file", "options", "env", "source"),
+    [
+        ("ap1", [], {}, f"{getpass.getuser()}@ap1"),
+        ("alice@ap1", [], {}, "alice@ap1"),
+        ("ap1", ["--name", "ap1"], {}, "ap1"),
+        ("ap1", [], {"CONDORWATCH_NAME": "archive"}, "archive"),
+    ],
+)
+def test_shipping_once_does_not_take_the_name_in_the_sites_settings(
+    node, site, in_file, options, env, source
+):
+    node.config.write_text(f'ship.name = "{in_file}"')
+    shipper = node.run("ship", "--once", node.logs, *site.options, *options, env=env)
+    assert shipper.wait(PATIENCE_S) == 0
+    assert {each.source for each in batches(site)} == {source}
+
+
 def test_a_renamed_node_is_told_how_to_retire_its_old_name(node, site):
     old = node.run("ship", node.logs, "--name", "old", *site.options)
     wait_for_ticks(site, 1)
