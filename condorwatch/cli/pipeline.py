@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import click
+from msgspec import msgpack
 
+from condorwatch.cli.child_process import made_in_child
 from condorwatch.cli.main import warn
 from condorwatch.cli.options import Handler, parse_moment
 from condorwatch.cli.output.progress import ProgressBar
@@ -16,6 +19,16 @@ from condorwatch.producers.tail.named import ask_each
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings import Settings
 from condorwatch.text import plural
+
+_decode = msgpack.Decoder(list[Transition]).decode
+
+
+class ReadPart(NamedTuple):
+    """What the process that reads the logs sends for each batch."""
+
+    transitions: bytes  # in MessagePack, which is several times quicker than pickle
+    progress: tuple[int, int]
+    damaged: int
 
 
 class LogPath(click.Path):
@@ -57,13 +70,17 @@ def read_logs(
         _report_damage(export.damaged, "record", f" (first at {export.first_damage})")
     logs = [path for path in paths if path not in exports]
     if logs or not paths:
-        source = settings.ship.source
-        collector = Collector(logs, settings, at=clock)
-        with closing(collector), ProgressBar("Reading logs") as bar:
-            for transitions in collector.read_all():
-                yield source, transitions
-                bar.update(*collector.progress)
-        _report_damage(collector.damaged, "event")
+        with ProgressBar("Reading logs") as bar:
+            for part in made_in_child(_collect(logs, settings, clock)):
+                yield settings.ship.source, _decode(part.transitions)
+                bar.update(*part.progress)
+        _report_damage(part.damaged, "event")
+
+
+def _collect(logs: list[Path], settings: Settings, at: float | None) -> Iterator[ReadPart]:
+    with closing(Collector(logs, settings, at=at)) as collector:
+        for transitions in collector.read_all():
+            yield ReadPart(msgpack.encode(transitions), collector.progress, collector.damaged)
 
 
 def _report_damage(count: int, noun: str, where: str = "") -> None:
