@@ -21,6 +21,7 @@ from condorwatch.models.state.structs import (
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.totals import Breakdown, Share, Totals
 from condorwatch.schema.transitions import Event, Plan, Resources, Transition, Usage
+from condorwatch.sizes import MB_PER_GB
 
 EVICTED: Final = "evicted"
 SCRIPT_EVENTS: Final = (Event.PRE_FAILED, Event.POST_FAILED, Event.SUBMIT_FAILED)
@@ -29,7 +30,6 @@ HOLD_FOLLOWS_S: Final = 2  # HTCondor may log a hold as an eviction first, and t
 LISTED_HOSTS, LISTED_NAMES = 12, 50
 # Some pools log the CPU time of a whole machine's past for a job that ran for seconds.
 MOST_CORES: Final = 256
-MB_PER_GB: Final = 1024
 NO_REQUESTS, NO_USAGE = Resources(), Usage()
 
 

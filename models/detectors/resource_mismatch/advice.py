@@ -3,10 +3,11 @@
 from typing import Final
 
 from condorwatch.models.detectors.resource_mismatch.needs import OWNER_NEEDS, EarlierNeeds
-from condorwatch.models.detectors.resource_mismatch.totals import MB_PER_GB, RunUsage, TypeTotals
+from condorwatch.models.detectors.resource_mismatch.totals import RunUsage, TypeTotals
 from condorwatch.models.learners.memory_use import mean_slack
 from condorwatch.models.state.structs import Owner, Workflow
 from condorwatch.schema.usage import Advice
+from condorwatch.sizes import MB_PER_GB
 
 OWN_JOBS: Final = 20  # from this many on, a run's own jobs are a better guide than earlier runs
 ALIKE: Final = 2  # mean peaks further apart than this factor belong to different work

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
 from condorwatch.models.detectors.resource_mismatch.totals import (
-    MB_PER_GB,
     ResourceTotals,
     TypeTotals,
 )
 from condorwatch.models.learners.memory_use import ENOUGH_JOBS
-from condorwatch.sizes import size
+from condorwatch.sizes import MB_PER_GB, size
 from condorwatch.usage_text import number
 
 USUAL_MB_PER_CPU: Final = 2048  # machines have this much for each CPU, so it keeps nobody waiting

@@ -15,7 +15,6 @@ MOST_TYPES: Final = 100  # of a run, to keep its state and status small; the res
 OTHER_TYPES: Final = ""
 RECENT_KILLS: Final = 50  # so many evictions may be logged before the first one's hold
 OVERRUN: Final = 1.2  # times its slot; less is within the error of HTCondor's samples
-MB_PER_GB: Final = 1024
 NO_RESOURCES: Final = Resources()
 
 
