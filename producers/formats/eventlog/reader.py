@@ -19,8 +19,8 @@ MAX_EVENT: Final = 2**20  # bytes; real events are far smaller, so a longer one 
 # After a full disk, a header can start in the middle of a line. The pattern starts at the bracket,
 # which `re` finds quickly, so the event's number stays in the piece before.
 HEADER: Final = re.compile(
-    rb"\((?<=(\d\d\d) \()([-\d]{1,11}+\.[-\d]{1,11}+\.[-\d]{1,11}+)\) "
-    rb"([-/\d]{5,10}+[ T][-+:.\dZ]{8,24}+) "
+    rb"\((?<=(\d\d\d) \()([-0-9]{1,11}+\.[-0-9]{1,11}+\.[-0-9]{1,11}+)\) "
+    rb"([-/0-9]{5,10}+[ T][-+:.0-9Z]{8,24}+) "
 )
 _NUMBER_SIZE: Final = len(b"005 ")
 _PUNCTUATION_SIZE: Final = len(b"()  ")
