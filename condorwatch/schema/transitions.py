@@ -52,7 +52,7 @@ class Event:
     # A cluster that is materialized late. `job` is its first job, which may not exist.
     FACTORY_PAUSED: Final = "factory_paused"  # reason; cause `user` after condor_hold
     FACTORY_RESUMED: Final = "factory_resumed"
-    FACTORY_ENDED: Final = "factory_ended"  # no more jobs will come; reason; detail: jobs, complete
+    FACTORY_ENDED: Final = "factory_ended"  # no more jobs: reason; detail: jobs, complete, paused
 
     # A DAG node. `workflow` and `node` are set; `job` may be None.
     PRE_FAILED: Final = "pre_failed"  # exit_code or signal, diagnosis

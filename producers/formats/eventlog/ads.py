@@ -13,6 +13,7 @@ from condorwatch.producers.formats.eventlog.codes import (
     EVENTS,
     FACTORY_EVENTS,
     MAX_NAME,
+    factory_outcome,
     first_job,
     host_and_slot,
     job_id,
@@ -35,7 +36,9 @@ _TRANSFERS: Final[dict[int | None, str]] = {
     5: Event.STAGING_OUT,
     6: Event.STAGED_OUT,
 }
-_COMPLETE: Final = 1  # the `Completion` of a factory that made all of its jobs
+# The `Completion` of a factory. Any other means that it was paused, or had an error.
+_INCOMPLETE: Final = 0
+_COMPLETE: Final = 1
 _USAGE: Final = re.compile(USAGE)
 # An XML log is not a well-formed document. A pattern reads it, and never expands an entity.
 _ATTRIBUTE_START: Final = b'<a n="'
@@ -198,7 +201,8 @@ def _of_factory(ad: EventAd) -> Transition | None:
         set_pause(transition, ad.Reason, ad.PauseCode)
     elif transition.event == Event.FACTORY_ENDED:
         transition.reason = ad.Notes or None
-        transition.detail = {"jobs": ad.NextProcId, "complete": ad.Completion == _COMPLETE}
+        paused = ad.Completion not in (_INCOMPLETE, _COMPLETE)
+        transition.detail = factory_outcome(ad.NextProcId, ad.Completion == _COMPLETE, paused)
     return transition
 
 

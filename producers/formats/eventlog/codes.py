@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Final
 
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED
-from condorwatch.schema.transitions import Diagnosis, Event, Transition
+from condorwatch.schema.transitions import Detail, Diagnosis, Event, Transition
 
 # An event that ends something starts as a failure: only exit code 0 makes it a success.
 EVENTS: Final[dict[int, str]] = {
@@ -52,6 +52,12 @@ def job_id(cluster: int, proc: int) -> str:
 def first_job(cluster: int) -> str:
     """The job that stands for its cluster in an event of the cluster's factory."""
     return job_id(cluster, 0)
+
+
+def factory_outcome(jobs: int, complete: bool, paused: bool) -> Detail:
+    """The schedd removes a factory that is paused, or has an error, once it has no job left."""
+    outcome: Detail = {"jobs": jobs, "complete": complete}
+    return outcome | {"paused": True} if paused else outcome
 
 
 def set_pause(pause: Transition, reason: str, code: int | None) -> None:

@@ -9,6 +9,7 @@ from condorwatch.producers.formats.eventlog.codes import (
     EVENTS,
     FACTORY_EVENTS,
     MAX_NAME,
+    factory_outcome,
     host_and_slot,
     seconds_of,
     set_pause,
@@ -138,7 +139,8 @@ def _factory_paused(transition: Transition, body: bytes) -> None:
 
 def _factory_ended(transition: Transition, body: bytes) -> None:
     if found := _MATERIALIZED.search(body):
-        transition.detail = {"jobs": int(found[1]), "complete": found[2] == b"Complete"}
+        complete, paused = found[2] == b"Complete", found[2] in (b"Paused", b"Error")
+        transition.detail = factory_outcome(int(found[1]), complete, paused)
     transition.reason = "".join(_lines(body)[2:3]) or None
 
 

@@ -246,6 +246,16 @@ def test_a_factorys_events_name_its_first_job(data):
     assert (ended.event, ended.detail) == ("factory_ended", {"jobs": 9, "complete": True})
 
 
+@pytest.mark.parametrize(
+    ("word", "completion", "paused"),
+    [("Paused", 2, True), ("Error -1", -1, True), ("Incomplete", 0, None)],
+)
+def test_a_factorys_end_says_whether_it_was_paused(word, completion, paused):
+    text = event(36, f"Cluster removed\n\tMaterialized 9 jobs from 3 items.\t{word}", "7.-01.0")
+    found = read(text + json_event(36, Proc=-1, NextProcId=9, Completion=completion))
+    assert [each.detail.get("paused") for each in found] == [paused, paused]
+
+
 def test_the_transfer_queue_is_told_from_the_transfer():
     titles = ("Entered queue to transfer", "Started transferring", "Finished transferring")
     text = [event(40, f"{title} {way} files") for way in ("input", "output") for title in titles]
