@@ -12,7 +12,8 @@ from condorwatch.producers.formats.job_ads import Ad, is_job, seconds_in
 from condorwatch.schema.ids import stable_id
 from condorwatch.text import escaped_source
 
-_BANNER: Final = b"*** "  # the line that closes an ad
+_BANNER: Final = b"***"  # the first word of the line that closes an ad
+_NEWLINE: Final = ord("\n")
 _ROTATED: Final = re.compile(r"\.\d{8}T\d{6}")
 _LINE_LIMIT: Final = 65536  # bytes; an attribute on a longer line is skipped
 
@@ -68,19 +69,22 @@ class HistoryReader:
     def _records(self, file: BinaryIO) -> Iterator[list[bytes]]:
         """The wanted lines of each whole ad."""
         lines: list[bytes] = []
-        at_start = True
+        wanted, at_start = self._wanted, True
         while line := file.readline(_LINE_LIMIT):
-            whole, at_start = at_start and line.endswith(b"\n"), line.endswith(b"\n")
-            if whole and line.startswith(_BANNER):
+            if line[-1] != _NEWLINE or not at_start:
+                at_start = line[-1] == _NEWLINE
+            elif (name := line.partition(b" ")[0].lower()) in wanted:
+                lines.append(line)
+            elif name == _BANNER:
                 yield lines
                 lines = []
-            elif whole and line.partition(b" = ")[0].lower() in self._wanted:
-                lines.append(line)
 
 
 def _parse(lines: list[bytes]) -> Ad:
     try:
         text = b"".join(lines).decode(errors="backslashreplace")
-        return plain(classad2.parseOne(text, classad2.ParserType.Old))
+        # `parseOne` would copy each attribute in Python, which takes longer than the parsing.
+        ad = classad2.parseNext(text, classad2.ParserType.Old)
+        return {} if ad is None else plain(ad)
     except (ValueError, classad2.ClassAdException):
         return {}  # torn by a full disk

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from math import inf
 from typing import Final
 
@@ -14,16 +14,13 @@ from condorwatch.producers.schedd.messages import QueueResult, SiteLogs
 from condorwatch.producers.schedd.outages import Outages
 from condorwatch.producers.schedd.reconcile import TrackedJob
 from condorwatch.producers.schedd.workflow_of_ad import moved_dagman_out
-from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.finder import Finder, WatchedPath
-from condorwatch.producers.tail.hang_timeout import Runner
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.schema.transitions import Event, Role, Transition
 from condorwatch.settings.discovery import DiscoverySettings
 
 HISTORY_LOG: Final = "history"  # its offset is the time up to which the history has been shipped
 LATE_S: Final = 5  # how long the logs wait for a result from the schedd that is due
-_LOGS_AT_ONCE: Final = 200  # opened between two chances to pause
 _OFFSET_EVERY_S: Final = 60  # a restart reads at most this much more of the history again
 _TIMESTAMP_SLACK_S: Final = 5  # a submit event may be dated a little before the job's QDate
 
@@ -44,7 +41,6 @@ class LogDiscovery:
             self.since = clock.now() - settings.look_back
         self.ads_known_until = inf  # see `PollState`
         self.outages = Outages()
-        self._resuming = bool(offsets)
         self._logs = logs
         self._finder = finder
         self._interval = settings.interval
@@ -77,21 +73,14 @@ class LogDiscovery:
         """The logs that the next result names are found together, so that they are merged."""
         self._postponed = []
 
-    def examine_postponed(self, catalog: Catalog, run: Runner) -> Iterator[None]:
-        """Opens them a few at a time, since the finder would open all of them in one poll."""
-        postponed = self._postponed or []
-        for start in range(0, len(postponed), _LOGS_AT_ONCE):
-            some = postponed[start : start + _LOGS_AT_ONCE]
-            run(some, lambda each: each.examine(catalog, final=False, resuming=self._resuming))
-            yield None
+    def take_postponed(self) -> list[WatchedPath]:
+        postponed, self._postponed = self._postponed, None
+        return postponed or []
 
     def on_learned(self, result: QueueResult) -> None:
         if not self._has_learned:  # the first reading merges all logs, so none has to wait
             self.release_global_events(result)
         self._has_learned = True
-        postponed, self._postponed = self._postponed, None
-        for watched in postponed or ():
-            self._follow(watched)
 
     def release_global_events(self, result: QueueResult) -> bool:
         """Lets the events from before this result be attributed; False if they could be already."""

@@ -26,7 +26,7 @@ from condorwatch.producers.tail.scanner import Scanner
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings.discovery import DiscoverySettings
 
-_STEP_S: Final = 0.2  # the most that a step takes of a live poll, so that the logs are not delayed
+_STEP_S: Final = 0.08  # what a step may take of a live poll, so that the logs are not delayed
 _SCAN_WAIT_S: Final = 10  # a scan of named paths can do without the queue, so it waits no longer
 _KEPT_GRACES: Final = 3  # a job that has left is kept this many grace periods, for its last events
 
@@ -49,7 +49,6 @@ class ScheddPoller:
         on_new_job = discovery.on_new_job if discovery else None
         self._reconciler = QueueReconciler(shared, logs, resolver, on_new_job)
         self._refusals = Refusals(shared.policies.evaluator)
-        self._catalog = shared.catalog
         self._settings = settings
         self._discovery = discovery
         self._client: ScheddClient | None = None
@@ -94,7 +93,7 @@ class ScheddPoller:
             self._discovery.follow_event_logs()
         if (result := self._result) is None or self._reconciling:
             return None
-        self._learning = self._learning or self._learn(result, run)
+        self._learning = self._learning or self._learn(result, reader)
         if any(time.monotonic() > deadline for _ in self._learning):
             return None
         self._learning = None
@@ -123,10 +122,10 @@ class ScheddPoller:
         if self._client:
             self._client.close()
 
-    def _learn(self, result: QueueResult, run: Runner) -> Iterator[None]:
-        yield from self._reconciler.learn(result.ads, result.time, run)
-        if self._discovery:
-            yield from self._discovery.examine_postponed(self._catalog, run)
+    def _learn(self, result: QueueResult, reader: Scanner | Follower) -> Iterator[None]:
+        yield from self._reconciler.learn(result.ads, result.time, reader.timeout.run)
+        if self._discovery and isinstance(reader, Follower):
+            yield from reader.add_together(self._discovery.take_postponed())
 
     def _arrange_history(self, discovery: LogDiscovery, run: Runner, deadline: float) -> None:
         """A long history is prepared between results, and joins the first one after that."""

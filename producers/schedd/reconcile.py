@@ -44,7 +44,7 @@ _VANILLA: Final = 5  # the one universe whose ads have the CPU time of a running
 _SUBMITTED_ON_HOLD: Final = 15  # a HoldReasonCode
 _TIMESTAMP_SLACK_S: Final = 2  # a job submitted this shortly before a listing may be absent from it
 _CLUSTER: Final = itemgetter("ClusterId")
-_BATCH: Final = 200  # ads between two chances to pause
+_BATCH: Final = 100  # ads between two chances to pause
 _LOG_WAIT_SHARE: Final = 1 / 3  # of the grace period: how long a new job's log may take to show it
 
 UnfinishedJobs = dict[tuple[str, str], KnownJob]  # by workflow and job
@@ -151,8 +151,8 @@ class QueueReconciler:
         def compare(task: _AdTask) -> None:
             self._reconcile_ad(task.ad, live, now, state, grace * _LOG_WAIT_SHARE)
 
-        live = self._live()
         pending, self._pending = self._pending, {}
+        live = self._live() if pending or snapshot else {}
         for _ in _in_batches(list(pending.values()), compare, run):
             yield self._take()
         if snapshot:

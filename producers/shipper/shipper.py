@@ -19,6 +19,7 @@ from condorwatch.text import duration
 
 SAVE_EVERY_S = 2  # a crash sends at most this much again
 DRAIN_S = 5  # how long a stop waits for Kafka; what is left is read again at the next start
+LEAST_PAUSE = 0.25  # of the interval, even after a poll that took all of it
 STUCK_S = 60  # the health check fails when one poll takes longer
 
 log = logging.getLogger(__name__)
@@ -105,9 +106,11 @@ class Shipper:
                     name,
                     shlex.quote(name),
                 )
+        interval = self._settings.ship.poll_interval
         while True:
+            due = time.monotonic() + interval
             yield from shipment.collector.poll()
-            self._stop.wait(self._settings.ship.poll_interval)
+            self._stop.wait(max(due - time.monotonic(), interval * LEAST_PAUSE))
             yield []
 
     def _ship(self, read: Callable[[Shipment], Iterator[list[Transition]]]) -> None:

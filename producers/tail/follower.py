@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import filterfalse
 from math import inf
 from typing import Final
 
@@ -10,7 +11,7 @@ from condorwatch.producers.attribution.attributor import AttributionState, PollS
 from condorwatch.producers.faults import cleared, fault
 from condorwatch.producers.formats.table import DAGMAN_OUT, NODES_LOG
 from condorwatch.producers.tail.finder import Finder, WatchedPath
-from condorwatch.producers.tail.hang_timeout import HUNG_REASON, HangTimeout
+from condorwatch.producers.tail.hang_timeout import HUNG_REASON, HangTimeout, Runner
 from condorwatch.producers.tail.log_stream import LogStream
 from condorwatch.producers.tail.merge import merge, read_size
 from condorwatch.producers.tail.open_logs import OpenLogs
@@ -24,7 +25,11 @@ _FRESH_S: Final = 15  # the output files of a job that ended this lately may sti
 _MANY_LOGS: Final = 2000  # above this, memory matters more than the cost of shrinking descriptions
 _HUNG_S: Final = 5  # a shorter stall of a file system is not worth a fault
 _BACKLOG_SIZE: Final = 2**21  # a log with more unread bytes is read a little in each poll
-_BACKLOG_TURN_S: Final = 0.3  # of each poll, so that a backlog does not delay the live logs
+_BACKLOG_TURN_S: Final = 0.08  # of each poll, so that a backlog does not delay the live logs
+# A turn also ends after this many transitions, so that the worker is done before the next poll.
+_BACKLOG_TURN: Final = 3000
+_BACKLOG_PASS_S: Final = 2  # logs join and leave a backlog this often, as that visits all of them
+_LOGS_AT_ONCE: Final = 100  # opened between two chances to pause
 
 
 class Follower:
@@ -37,6 +42,7 @@ class Follower:
         self._shared = shared
         self._schedule: PollSchedule[LogStream] = PollSchedule(_LOOKS_A_SECOND)
         self._backlog: dict[LogStream, None] = {}
+        self._pass: Iterator[list[Transition]] | None = None  # over the backlog, across polls
         self._failing: dict[LogStream, None] = {}
         self._reported: set[tuple[str, str]] = set()
         self._caught_up = False
@@ -87,6 +93,18 @@ class Follower:
         """Whether every log that was found has been read to its end once."""
         return self._caught_up and not self._backlog
 
+    def add_together(self, paths: list[WatchedPath]) -> Iterator[None]:
+        """Opens the logs a few at a time, and then adds all to the backlog, to be merged."""
+        streams: list[LogStream] = []
+        for start in range(0, len(paths), _LOGS_AT_ONCE):
+            for watched in paths[start : start + _LOGS_AT_ONCE]:
+                self._finder.add(watched)
+            streams += self._open(self._finder.search(self.timeout.run, [], final=False))
+            yield None
+        for stream in streams:
+            if self._logs.streams.get(stream.id) is stream:
+                self._defer(stream)
+
     def stop_following(self, paths: set[str]) -> None:
         self._logs.forget_paths(paths)
         for stream in list(self._logs.streams.values()) if paths else ():
@@ -95,7 +113,9 @@ class Follower:
 
     def _remove(self, stream: LogStream) -> None:
         self._schedule.remove(stream)
-        self._backlog.pop(stream, None)
+        if stream in self._backlog:
+            del self._backlog[stream]
+            self._pass = None
         self._failing.pop(stream, None)
         self._logs.remove(stream)
 
@@ -114,10 +134,14 @@ class Follower:
                 self._schedule.mark_active(stream, uptime)
         return streams
 
-    def _admit(self, paths: list[WatchedPath]) -> list[LogStream]:
-        """Takes in new logs, and returns those that can be read at once."""
+    def _open(self, paths: list[WatchedPath]) -> list[LogStream]:
         streams = self._logs.open(paths) if paths else []
         self._find_sub_dags(streams)
+        return streams
+
+    def _admit(self, paths: list[WatchedPath]) -> list[LogStream]:
+        """Takes in new logs, and returns those that can be read at once."""
+        streams = self._open(paths)
         many = not self._caught_up or sum(stream.file.backlog for stream in streams) > _BACKLOG_SIZE
         for stream in streams:
             if many or any(each in self._backlog for each in self._logs.of_same_dag(stream)):
@@ -138,9 +162,22 @@ class Follower:
             self._backlog[each] = None
 
     def _catch_up(self, state: PollState) -> Iterator[list[Transition]]:
-        until = time.monotonic() + _BACKLOG_TURN_S if self._caught_up else inf
+        """The logs that exist at the start are read to their end, and a later backlog in turns."""
+        if not self._caught_up:
+            yield from self._pass_over_backlog(state, inf)
+            self._caught_up = True
+            return
+        began, count = time.monotonic(), 0
+        self._pass = self._pass or self._pass_over_backlog(state, began + _BACKLOG_PASS_S)
+        for transitions in self._pass:
+            yield transitions
+            count += len(transitions)
+            if count >= _BACKLOG_TURN or time.monotonic() > began + _BACKLOG_TURN_S:
+                return
+        self._pass = None
+
+    def _pass_over_backlog(self, state: PollState, until: float) -> Iterator[list[Transition]]:
         yield from self._drain(list(self._backlog), state, until)
-        self._caught_up = True
         for stream in list(self._backlog):
             related = self._logs.of_same_dag(stream)
             if not any(each.has_more and not self.timeout.holds_up(each) for each in related):
@@ -150,14 +187,16 @@ class Follower:
     def _drain(
         self, streams: list[LogStream], state: PollState, until: float = inf
     ) -> Iterator[list[Transition]]:
-        free = [stream for stream in streams if not self.timeout.holds_up(stream)]
-        for transitions in merge(free, state, self.timeout.run):
+        def rounds(run: Runner) -> Iterator[list[Transition]]:
+            return merge(filterfalse(self.timeout.holds_up, streams), state, run)
+
+        for transitions in self.timeout.iterate(rounds) if streams else ():
             self._shared.recent.age()
             yield transitions
             if time.monotonic() > until:
                 break
-        for stream in free:
-            if self.timeout.holds_up(stream) or stream.has_more:
+        for stream in streams:
+            if stream.has_more or self.timeout.holds_up(stream):
                 continue
             self._logs.seek_successors(stream)
             if stream.gone:

@@ -19,7 +19,9 @@ _READ_AHEAD: Final = 2**24  # bytes, for all logs together
 _LEAST_READ: Final = 2**13  # smaller reads would be mostly system calls
 _MOST_READ: Final = 2**19  # larger reads are no faster
 _ROUND: Final = 20_000  # transitions that are read before any is passed on
-_LIVE_ROUND: Final = 500  # logs in one round while following, so that live logs do not wait
+# While following, a round is short, so that live logs do not wait for a backlog's.
+_LIVE_ROUND: Final = 2000
+_LIVE_LOGS: Final = 100  # in one round
 
 
 def read_size(streams: int) -> int:
@@ -43,6 +45,7 @@ def merge(
         if stream.has_more and place not in waiting
     ]
     heapify(heap)
+    most_read, most_logs = (_ROUND, inf) if state.final else (_LIVE_ROUND, _LIVE_LOGS)
 
     def start_successor(place: int) -> None:
         if (successor := successors.pop(place, None)) is not None:
@@ -53,7 +56,7 @@ def merge(
         taking: list[int] = []
         horizon, read = (inf, 0), 0
         while heap and heap[0] <= horizon:
-            if read >= _ROUND or (len(taking) >= _LIVE_ROUND and not state.final):
+            if read >= most_read or len(taking) >= most_logs:
                 horizon = heap[0]
                 break
             place = heappop(heap)[1]

@@ -202,7 +202,7 @@ def test_a_backlog_that_is_found_late_is_behind(tmp_path, monkeypatch):
     append(tmp_path / "a.log", life("99.0", 200))
     assert ("succeeded", "39.0") not in told(watch.until_end_of("99.0"))
     watch.until_end_of("39.0")
-    assert watch.until_event("tick")[-1].behind == ()
+    watch.until(lambda found: any(each.event == "tick" and not each.behind for each in found))
 
 
 def test_more_logs_than_descriptors(tmp_path):
