@@ -15,6 +15,7 @@ SAME_STOP_S: Final = 2  # HTCondor may log one stop as an eviction, and then as 
 _DETAIL: Final = {Role.JOB: 4, Role.GLOBAL: 3, Role.NODES: 2, Role.QUEUE: 1}
 _QUEUES: Final = (Event.QUEUED_IN, Event.QUEUED_OUT)
 _TRANSFERS: Final = (Event.STAGING_IN, Event.STAGING_OUT)
+_RUNS: Final = (Event.STARTED, Event.STAGED_OUT)  # after these, the program is running
 _STOPS: Final = frozenset({Event.SUCCEEDED, Event.FAILED, Event.REMOVED, Event.EVICTED, Event.HELD})
 _STEPS: Final = _STOPS | {*_QUEUES, *_TRANSFERS, Event.STARTED, Event.STAGED_OUT}
 
@@ -43,6 +44,8 @@ class Attempts(Struct, gc=False):
             self.transfer = (self.transfer or 0.0) + spent
         elif self.step in _QUEUES:
             self.transfer_queue = (self.transfer_queue or 0.0) + spent
+        if event in (Event.STAGING_IN, Event.STARTED) and self.step in _RUNS:
+            self.began = 0.0  # no log shows when the attempt before it ended
         if event in _STOPS:
             self._stop(step, follows_eviction=self.step == Event.EVICTED and spent <= SAME_STOP_S)
         elif event == Event.STARTED:

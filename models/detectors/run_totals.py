@@ -109,8 +109,11 @@ class RunTotals(Detector):
         cause: str | None = found.cause if found else EVICTED
         if policy and policy.plan == Plan.CONTINUE:
             cause = None
+        attempt = _attempt(job, transition, EVICTED, cause)
+        if not transition.role:  # only the next start shows it, and that may be days later
+            attempt = replace(attempt, hours=0.0)
         self.on_deadline(workflow, job.id)
-        RUN_TOTALS.of(workflow).evictions[job.id] = _attempt(job, transition, EVICTED, cause)
+        RUN_TOTALS.of(workflow).evictions[job.id] = attempt
         self.schedule(workflow, workflow.now + HOLD_FOLLOWS_S, job.id)
 
     def on_deadline(self, workflow: Workflow, key: str) -> None:

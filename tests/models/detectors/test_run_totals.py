@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 
+from condorwatch.consumers.attempts import AttemptHistory
 from condorwatch.models.engine import Engine
 from condorwatch.models.state.shares import MOST_NAMES
 from condorwatch.schema.transitions import JobFacts, Plan, PolicyVerdict, Resources, Usage
@@ -109,3 +110,14 @@ def test_a_sub_dag_s_dagman_takes_no_slot(run):
     run.job("inner", 0, 2 * HOUR, "failed", facts=JobFacts(subdag=""))
     totals = status_of(run).totals
     assert (totals.succeeded, totals.failed, totals.slot_hours) == (1, 0, 1)
+
+
+def test_an_attempt_whose_end_is_in_no_log_adds_no_hours(run):
+    job = run.job("a", 0)
+    run.add(8 * HOUR, "started", job=job, host="wn2")
+    run.add(9 * HOUR, "failed", job=job, exit_code=1, diagnosis="exit_code")
+    totals = status_of(run).totals
+    assert (totals.evicted, totals.slot_hours, totals.slot_hours_lost) == (1, 1, 1)
+    history = AttemptHistory()
+    history.add(run.transitions())
+    assert history.by_job()["w", job].lost_to_failures == HOUR
