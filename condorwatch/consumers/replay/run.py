@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -50,7 +50,8 @@ class Replay:
         keys: list[str | None] = [*dict.fromkeys(self._sources)] or [None]
         for key in keys:
             with self._reader(key) as reader:
-                for source, record in _with_sources(reader):
+                for record in reader.backlog():
+                    source = _source_of(record)
                     self.first_sent.setdefault(source, record.timestamp / 1000)
                     yield source, record
         self._check_sources()
@@ -79,20 +80,18 @@ class Replay:
         whole = [Stretch(first_offset, OPEN_END)]
         stretches = [each for plan in plans.values() for each in plan]
         ranges = merged(stretches + self._before_snapshots(plans, first_offset)) or whole
-        engines: dict[str, IsolatedEngine] = {}
         unplanned: set[str] = set()
-        for source, record in self._read_ranges(partition, ranges):
+
+        def plan_of(source: str) -> list[Stretch] | None:
             if source not in plans and not self._sources:
                 if ranges == whole:
-                    plans[source] = self._plan(source, first_offset)
-                else:
-                    unplanned.add(source)
-            if source in plans:
-                yield from self._feed(engines, source, plans[source], record, observer)
-        plans = {source: self._plan(source, first_offset) for source in unplanned}
-        for source, record in self._read_ranges(partition, whole if plans else []):
-            if source in plans:
-                yield from self._feed(engines, source, plans[source], record, observer)
+                    return self._plan(source, first_offset)
+                unplanned.add(source)
+            return plans.get(source)
+
+        yield from self._feed(partition, ranges, plan_of, observer)
+        if late := {source: self._plan(source, first_offset) for source in unplanned}:
+            yield from self._feed(partition, whole, late.get, observer)
 
     def _before_snapshots(self, plans: Plans, first_offset: int) -> list[Stretch]:
         """The records from before the first snapshot, which may be of sources that have none."""
@@ -104,30 +103,35 @@ class Replay:
 
     def _feed(
         self,
-        engines: dict[str, IsolatedEngine],
-        source: str,
-        plan: list[Stretch],
-        record: Record,
+        partition: int,
+        ranges: list[Stretch],
+        plan_of: Callable[[str], list[Stretch] | None],
         observer: Observer,
-    ) -> list[Alert]:
-        self.first_sent.setdefault(source, record.timestamp / 1000)
-        while record.offset >= plan[0].end:
-            del plan[0]
-            engines.pop(source, None)
-        if record.offset < plan[0].start:
-            return []
-        if source not in engines:
-            engines[source] = self._engine(source, plan[0].snapshot, observer)
-        return engines[source].feed(record.value, record.timestamp / 1000)
+    ) -> Iterator[Alert]:
+        """Gives each record to the engine of its stretch, if it is in one."""
+        plan_of = cache(plan_of)
+        current: dict[bytes | None, tuple[IsolatedEngine, int]] = {}  # by key, with its end
+        for record in self._read_ranges(partition, ranges):
+            engine, end = current.get(record.key, (None, 0))
+            if not engine or record.offset >= end:
+                if not (plan := plan_of(source := _source_of(record))):
+                    continue
+                self.first_sent.setdefault(source, record.timestamp / 1000)
+                stretch = next(each for each in plan if record.offset < each.end)
+                if record.offset < stretch.start:
+                    continue
+                engine = self._engine(source, stretch.snapshot, observer)
+                current[record.key] = engine, stretch.end
+            yield from engine.feed(record.value, record.timestamp / 1000)
 
     def _reader(self, key: str | None) -> TopicReader:
         return TopicReader(self._settings.kafka, self._topic, key=key, progress=self._progress)
 
-    def _read_ranges(self, partition: int, ranges: list[Stretch]) -> Iterator[tuple[str, Record]]:
+    def _read_ranges(self, partition: int, ranges: list[Stretch]) -> Iterator[Record]:
         for each in ranges:
             with self._reader(None) as reader:
                 reader.narrow(partition, each.start, each.end)
-                yield from _with_sources(reader)
+                yield from reader.backlog()
 
     def _check_sources(self) -> None:
         for source in self._sources:
@@ -197,8 +201,8 @@ class Replay:
         return found
 
 
-def _with_sources(reader: TopicReader) -> Iterator[tuple[str, Record]]:
-    return (((each.key or b"").decode(errors="replace"), each) for each in reader.backlog())
+def _source_of(record: Record) -> str:
+    return (record.key or b"").decode(errors="replace")
 
 
 class _JoinedJobs(Observer):
