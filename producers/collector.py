@@ -21,7 +21,7 @@ from condorwatch.producers.schedd.saved_listing import SavedListings
 from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.finder import NOT_A_LOG, Finder, WatchedPath
 from condorwatch.producers.tail.follower import Follower
-from condorwatch.producers.tail.losses import UnfinishedLog
+from condorwatch.producers.tail.log_stream import UnfinishedLog
 from condorwatch.producers.tail.merge import sliced
 from condorwatch.producers.tail.named import require_paths
 from condorwatch.producers.tail.open_logs import OpenLogs

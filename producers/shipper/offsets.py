@@ -12,7 +12,7 @@ from typing import Final, Literal, TextIO
 import msgspec
 
 from condorwatch.errors import InputError
-from condorwatch.producers.tail.losses import UnfinishedLog
+from condorwatch.producers.tail.log_stream import UnfinishedLog
 from condorwatch.schema.ids import stable_id
 
 SCHEMA: Final = 1

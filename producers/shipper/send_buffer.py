@@ -49,7 +49,8 @@ class SendBuffer:
     def put(self, transitions: list[Transition]) -> None:
         with self._changed:
             self._waiting += transitions
-            self._changed.notify_all()
+            if transitions:
+                self._changed.notify_all()
 
     def wait_below(self, count: int, timeout: float) -> bool:
         """Whether fewer than `count` transitions are left. Raises what ended the sending."""

@@ -6,6 +6,8 @@ from itertools import accumulate
 from math import inf
 from typing import Final
 
+from msgspec import Struct
+
 from condorwatch import clock
 from condorwatch.producers.attribution.attributor import Attributor, PollState
 from condorwatch.producers.faults import fault, name_owner
@@ -22,6 +24,15 @@ from condorwatch.schema.transitions import Transition
 
 MAX_BYTES_WITHOUT_EVENT: Final = 2**28  # a sparse file of any size costs its owner nothing
 _HELD_S: Final = 120  # an event further ahead than this is from a wrong clock, and is not held back
+
+
+class UnfinishedLog(Struct, frozen=True, gc=False):
+    """What a restarted shipper needs to notice that a log is gone. It is stored state."""
+
+    path: bytes  # a name need not be UTF-8
+    uid: int
+    origin: str  # the id that its path and its first event give it
+    workflows: tuple[str, ...]  # of its unfinished jobs
 
 
 def sort_keys(transitions: list[Transition], floor: float) -> list[float]:
@@ -41,9 +52,9 @@ class LogStream:
 
     __slots__ = (
         "_bytes_without_event", "_filled", "_future", "_held", "_offset", "_parser", "_pending",
-        "_read_at", "_ready", "_rest", "_sent", "_since", "_taken", "_vacated", "absent",
-        "attributor", "error", "file", "gone", "id", "inode", "keys", "order", "pinned", "reached",
-        "reader", "unread",
+        "_read_at", "_ready", "_rest", "_sent", "_since", "_taken", "_unfinished", "_vacated",
+        "absent", "attributor", "error", "file", "gone", "id", "inode", "keys", "order", "pinned",
+        "reached", "reader", "unread",
     )  # fmt: skip
 
     def __init__(
@@ -85,6 +96,7 @@ class LogStream:
         self._held: Sequence[Transition] = ()  # read, but too new to be attributed
         self._read_at = 0.0  # when it was last known to have no more
         self._future = False  # timestamps in the future have been reported
+        self._unfinished: UnfinishedLog | None = None  # until more is attributed
 
     @property
     def path(self) -> str:
@@ -109,6 +121,14 @@ class LogStream:
     @property
     def known_until(self) -> float:
         return self.reached if self.unread else inf
+
+    def as_unfinished(self) -> UnfinishedLog:
+        """It is kept, because a shipper asks this of every log, every few seconds."""
+        if self._unfinished is None:
+            file, workflows = self.file, tuple(sorted(self.attributor.workflow_ids()))
+            path = os.fsencode(file.base_path)
+            self._unfinished = UnfinishedLog(path, file.uid, file.origin, workflows)
+        return self._unfinished
 
     def fill(self, size: int, state: PollState) -> None:
         transitions = self._within_bounds(self._read(size, state.final), state.until)
@@ -135,6 +155,7 @@ class LogStream:
                 self._sent = -1
         if taken:
             self._ready += self.attributor.attribute(taken, state)
+        self._unfinished = None
 
     def collect(self) -> list[Transition]:
         ready, self._ready = self._ready, []

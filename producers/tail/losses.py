@@ -6,22 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Final
 
-from msgspec import Struct
-
 from condorwatch.producers.faults import cleared, fault
-from condorwatch.producers.tail.log_stream import LogStream
+from condorwatch.producers.tail.log_stream import LogStream, UnfinishedLog
 from condorwatch.schema.transitions import Transition
 
 REMEMBER_DELETED_S: Final = 3600  # how long a deleted log may come back, and its fault stays open
-
-
-class UnfinishedLog(Struct, frozen=True, gc=False):
-    """What a restarted shipper needs to notice that a log is gone. It is stored state."""
-
-    path: bytes  # a name need not be UTF-8
-    uid: int
-    origin: str  # the id that its path and its first event give it
-    workflows: tuple[str, ...]  # of its unfinished jobs
 
 
 @dataclass

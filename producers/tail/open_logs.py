@@ -1,6 +1,5 @@
 """The logs that are being read, each one once, whatever names it is found under."""
 
-import os
 from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from typing import Final
@@ -16,8 +15,8 @@ from condorwatch.producers.tail.copies import Copies
 from condorwatch.producers.tail.finder import Finder, WatchedPath
 from condorwatch.producers.tail.infer_year import date_logs
 from condorwatch.producers.tail.log_file import LogFile
-from condorwatch.producers.tail.log_stream import LogStream
-from condorwatch.producers.tail.losses import LogLosses, LostLog, UnfinishedLog
+from condorwatch.producers.tail.log_stream import LogStream, UnfinishedLog
+from condorwatch.producers.tail.losses import LogLosses, LostLog
 from condorwatch.producers.tail.rotation import Rotations
 from condorwatch.schema.transitions import Transition
 
@@ -145,12 +144,12 @@ class OpenLogs:
         """For a log that has gone. It is a loss if it had unfinished jobs, or unread bytes."""
         file, jobs = stream.file, stream.attributor.jobs
         if file.kind.is_event_log and not file.compressed and (jobs or file.backlog > 0):
-            self.losses.add(LostLog(stream.id, _unfinished(stream), stream, list(jobs)))
+            self.losses.add(LostLog(stream.id, stream.as_unfinished(), stream, list(jobs)))
 
     def unfinished(self) -> dict[str, UnfinishedLog]:
         """By id, the logs that must be reported if they were gone at the next start."""
         return self.losses.unreported() | {
-            stream.id: _unfinished(stream)
+            stream.id: stream.as_unfinished()
             for stream in self.streams.values()
             if stream.attributor.jobs
             and _is_users_event_log(stream.file)
@@ -211,9 +210,3 @@ class OpenLogs:
 
 def _is_users_event_log(file: LogFile) -> bool:
     return file.kind.is_event_log and not file.kind.site_only
-
-
-def _unfinished(stream: LogStream) -> UnfinishedLog:
-    file = stream.file
-    workflows = tuple(sorted(stream.attributor.workflow_ids()))
-    return UnfinishedLog(os.fsencode(file.base_path), file.uid, file.origin, workflows)

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from condorwatch.producers.access.open import upwards
 from condorwatch.producers.tail.hang_timeout import Runner
 from condorwatch.producers.tail.log_file import LogFile, rotations_of
-from condorwatch.producers.tail.losses import LostLog, UnfinishedLog
+from condorwatch.producers.tail.log_stream import UnfinishedLog
+from condorwatch.producers.tail.losses import LostLog
 from condorwatch.producers.tail.open_logs import OpenLogs
 
 
