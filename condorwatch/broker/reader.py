@@ -16,7 +16,7 @@ from kafka.partitioner.default import murmur2
 from condorwatch.broker import clients, patches
 from condorwatch.broker.errors import explained
 from condorwatch.broker.patches import Record as Record
-from condorwatch.broker.topics import Topics, partition_count
+from condorwatch.broker.topics import RUNS_PARTITIONS, Topics, partition_count
 from condorwatch.errors import InputError, UnreachableError
 from condorwatch.settings.kafka import KafkaSettings
 
@@ -81,7 +81,7 @@ class TopicChanges:
 class TopicReader(AbstractContextManager["TopicReader"]):
     """A pass over one topic. Records of one key come in order; there is no order between keys.
 
-    `since` skips what was sent before that Unix time. `key` reads that key's partition alone.
+    `since` skips what was sent before that Unix time. `key` reads that key's records alone.
     """
 
     def __init__(
@@ -115,7 +115,12 @@ class TopicReader(AbstractContextManager["TopicReader"]):
     def _locate(self, since: float | None, wait: bool) -> None:
         partitions = partitions_of(self._kafka, self._consumer, self._topic, wait=wait)
         self._changes = TopicChanges(self._consumer, self._topic)
-        if self._key is not None:
+        topics = Topics(self._kafka.prefix)
+        # Any other topic may have been given more partitions, which moves its keys.
+        self._keys_stay = self._topic == topics.transitions or (
+            self._topic == topics.runs and len(partitions) == RUNS_PARTITIONS
+        )
+        if self._key is not None and self._keys_stay:
             partitions = [partitions[partition_of(self._key, len(partitions))]]
         self._consumer.assign(partitions)
         self._ends: dict[Any, int] = self._consumer.end_offsets(partitions)
@@ -142,9 +147,7 @@ class TopicReader(AbstractContextManager["TopicReader"]):
         unread = {each for each, end in self._ends.items() if self._starts[each] < end}
         self._done, self._total = 0, sum(self._ends[each] - self._starts[each] for each in unread)
         with explained(self._kafka):
-            topics = Topics(self._kafka.prefix)
-            if len(unread) > 1 and self._topic not in (topics.transitions, topics.runs):
-                # Any other topic may have been given more partitions, which moves its keys.
+            if len(unread) > 1 and not self._keys_stay:
                 parts = [self._read({each}) for each in sorted(unread)]
                 yield from heapq.merge(*parts, key=attrgetter("timestamp"))
             else:

@@ -23,7 +23,7 @@ _CHANGELOG = _COMPACTED | {"min.compaction.lag.ms": _MINUTE_MS, "min.cleanable.d
 _ACKNOWLEDGEMENT_DAYS = 400  # longer than any acknowledgement lasts
 _SNAPSHOT_EXTRA_DAYS = 1  # a transition outlives its retention by up to a segment
 _RUNS_SEGMENT_MS = 14 * _DAY_MS  # daily segments would be thousands of small files
-_RUNS_PARTITIONS = 12  # the key is the owner, so one owner's runs are found in a twelfth of them
+RUNS_PARTITIONS = 12  # the key is the owner, so one owner's runs are found in a twelfth of them
 
 # The partitions of the snapshots topic. Choosing a snapshot needs only the small headers.
 SNAPSHOT_HEADERS, SNAPSHOT_PIECES = 0, 1
@@ -82,7 +82,7 @@ def ensure_topics(kafka: KafkaSettings, *names: str) -> None:
             counts = (len(existing[each]["partitions"]) for each in paired if each in existing)
             count = next(counts, kafka.partitions)
             several = dict.fromkeys(paired, count)
-            several |= {topics.runs: _RUNS_PARTITIONS, topics.snapshots: SNAPSHOT_PIECES + 1}
+            several |= {topics.runs: RUNS_PARTITIONS, topics.snapshots: SNAPSHOT_PIECES + 1}
             # One partition gives every reader the same order, and is ample for the other topics.
             _create(kafka, client, {name: several.get(name, 1) for name in missing})
 
