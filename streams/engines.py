@@ -64,6 +64,7 @@ class SourceEngines(PartitionProcessor):
         self._last_snapshots: dict[str, LastSnapshot] = {}
         self._figures: dict[str, WorkFigures] = {}
         self._settings = settings
+        self._snapshot_interval = settings.worker.snapshot_interval
         self._topics = Topics(settings.kafka.prefix)
         self._send = send
         self._engines: dict[str, IsolatedEngine] = {}
@@ -72,6 +73,7 @@ class SourceEngines(PartitionProcessor):
         self._absences: dict[str, SourceAbsence] = {}
         self._version: AlertsTopicVersion | None = None
         self._statuses: dict[str, SourceStatus] = {}
+        self._heard: set[str] = set()  # sources whose records `_absences` has yet to learn of
         self._unsaved: set[str] = set()
         self._unreported: set[str] = set()
         self._dumped = 0  # the offset of the last checkpoint
@@ -122,20 +124,21 @@ class SourceEngines(PartitionProcessor):
 
     def feed(self, record: InputRecord) -> None:
         source = _source_of(record)
-        known = source in self._engines or source == NAMELESS
-        isolated = self._source(source)
+        known = self._engines.get(source)
+        isolated = known or self._source(source)
         if isolated.parked:
             return
-        seen, interval = isolated.counts.seen, self._settings.worker.snapshot_interval
-        last = self._last_snapshots.get(source)
-        snapshot = self._archive and snapshot_before(record, isolated, last, interval)
+        counts, last, snapshot = isolated.counts, self._last_snapshots.get(source), None
+        seen = counts.seen
+        if self._archive and not (last and last.covers(record.sent_at, self._snapshot_interval)):
+            snapshot = snapshot_before(record, isolated, last)
         alerts = isolated.feed(record.value, record.sent_at)
-        if isolated.counts.seen != seen:
-            self._absences[source].note_record(clock.now())
-        if self._archive and snapshot and isolated.counts.seen:
+        if counts.seen != seen:
+            self._heard.add(source)
+        if self._archive and snapshot and counts.seen:
             self._archive.add_snapshot(snapshot)
             self._last_snapshots[source] = LastSnapshot(record.offset, record.sent_at)
-        if not (known or isolated.counts.seen):
+        if not (known or counts.seen or source == NAMELESS):
             # A bad record with an unknown key must not create a source.
             del self._engines[source], self._open[source], self._absences[source]
             isolated = self._source(NAMELESS)
@@ -197,6 +200,7 @@ class SourceEngines(PartitionProcessor):
 
     def _expire_absent(self) -> None:
         """Writes the expiry to the source's own stream, so that a replay sees it too."""
+        self._note_heard()
         for source, status in self._statuses.items():
             ended = (status.retired or status.expired) and not status.open_alerts
             seen, now = self._engines[source].counts.seen, clock.now()
@@ -208,7 +212,12 @@ class SourceEngines(PartitionProcessor):
                 expiry = Transition(now, Event.EXPIRED, detail={"seen": seen})
                 self._send(self._topics.transitions, source, encode_batch(source, [expiry]))
 
+    def _note_heard(self) -> None:
+        while self._heard:
+            self._absences[self._heard.pop()].note_record(clock.now())
+
     def dump_changes(self, offset: int) -> Parts:
+        self._note_heard()
         changes: Parts = {}
         for source in sorted(self._unsaved):
             isolated = self._engines[source]

@@ -24,19 +24,21 @@ class LastSnapshot(Struct, frozen=True):
     offset: int
     sent_at: float
 
+    def covers(self, sent_at: float, interval: float) -> bool:
+        """Whether a record needs no snapshot, because it is not the first of its interval.
+
+        The records' own timestamps decide, so a source that is silent costs nothing, and a worker
+        that reads a backlog makes the same snapshots as one that kept up.
+        """
+        same_interval = sent_at // interval <= self.sent_at // interval
+        # A shipper's clock may once have been far ahead, which must not put an end to snapshots.
+        return same_interval and self.sent_at <= sent_at + interval + FUTURE_SLACK_S
+
 
 def snapshot_before(
-    record: InputRecord, isolated: IsolatedEngine, last: LastSnapshot | None, interval: float
+    record: InputRecord, isolated: IsolatedEngine, last: LastSnapshot | None
 ) -> Snapshot | None:
-    """Copies the state before a source's first record of each interval.
-
-    The records' own timestamps decide, so a source that is silent costs nothing, and a worker that
-    reads a backlog makes the same snapshots as one that kept up.
-    """
-    same_interval = last and record.sent_at // interval <= last.sent_at // interval
-    # A shipper's clock may once have been far ahead, which must not put an end to snapshots.
-    if last and same_interval and last.sent_at <= record.sent_at + interval + FUTURE_SLACK_S:
-        return None
+    """Copies a source's state. None means that this has parked the source."""
     parts = isolated.guarded(lambda: isolated.engine.dump_all(pack))
     if parts is None:
         return None
