@@ -112,14 +112,12 @@ def write_log(path: Path, jobs: list[Job], transfers: bool = True) -> None:
     _write(path, [each for job in jobs for each in text_events(job, transfers)])
 
 
-def write_dag(folder: Path, jobs: list[Job], submit_lines: str = "") -> None:
+def write_dag(folder: Path, jobs: list[Job], transfers: bool = False) -> None:
     for kind in TYPICAL_SECONDS:
-        text = (
-            f"executable = {kind}\nerror = $(JOB).err\noutput = $(JOB).out\n{submit_lines}queue\n"
-        )
+        text = f"executable = {kind}\nerror = $(JOB).err\noutput = $(JOB).out\nqueue\n"
         (folder / f"{kind}.sub").write_text(text)
     (folder / "big.dag").write_text("".join(f"JOB {job.node} {job.type}.sub\n" for job in jobs))
-    write_log(folder / "big.dag.nodes.log", jobs, transfers=False)
+    write_log(folder / "big.dag.nodes.log", jobs, transfers)
 
 
 def clusters(folder: Path, size: int) -> None:
@@ -130,6 +128,11 @@ def clusters(folder: Path, size: int) -> None:
 def one_dag(folder: Path, size: int) -> None:
     """`size` events in one node log, three a job."""
     write_dag(folder, simulate(size // 3, dag=True))
+
+
+def dag_with_transfers(folder: Path, size: int) -> None:
+    """`size` events in one node log, eight a job."""
+    write_dag(folder, simulate(size // 8, dag=True), transfers=True)
 
 
 def small_logs(folder: Path, size: int, ended: bool = True) -> None:

@@ -63,6 +63,7 @@ def scan() -> None:
     table(f"{EVENTS:,} events: events a CPU second", "Log", *columns)
     for name, write, file in (
         ("Clusters, 8 events a job", inputs.clusters, "jobs.log"),
+        ("One DAG, 8 events a job", inputs.dag_with_transfers, "big.dag.nodes.log"),
         ("One DAG, 3 events a job", inputs.one_dag, "big.dag.nodes.log"),
     ):
         folder = prepared(write, EVENTS)

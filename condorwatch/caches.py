@@ -31,7 +31,8 @@ class LruCache(Generic[T]):
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         value = self._values.pop(key, None)
         value = self._values[key] = make() if value is None else value
-        drop_oldest(self._values, self._capacity)
+        if len(self._values) > self._capacity:
+            self._values.popitem(last=False)
         return value
 
 

@@ -28,6 +28,8 @@ def escaped_source(data: bytes | bytearray) -> str:
 
 def as_path(text: str) -> str:
     """Undoes `as_text`, and decoding with `errors="backslashreplace"`."""
+    if "\\" not in text:
+        return text
     return _ESCAPED.sub(lambda byte: bytes.fromhex(byte[1]).decode(errors="surrogateescape"), text)
 
 

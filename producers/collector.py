@@ -55,6 +55,7 @@ class Collector:
         catalog, offsets = Catalog(), dict(offsets or {})
         workflows = KnownWorkflows(catalog, one_schedd=not paths)
         shared = AttributionState(catalog, Diagnoser(settings.diagnosis), workflows)
+        self._catalog = catalog
         self._paths = paths
         self._at = at
         self._progress, self._progress_due = (0, 0), 0.0
@@ -101,6 +102,8 @@ class Collector:
         scanner.stop_at(until)
         scanner.search(final=True)
         self._require_logs()
+        if self._paths:
+            self._catalog.expect_no_changes()
         if schedd and self._discovery:
             schedd.query_once()
         yield from self._poll(scanner)

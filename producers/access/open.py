@@ -125,6 +125,11 @@ def trust_directory(folder: str | Path) -> None:
     _trusted.add(tuple(_names(os.fspath(folder))))
 
 
+def directory_of(path: str) -> str:
+    """`os.path.dirname` for a normal absolute path, in a fifth of the time."""
+    return path.rpartition("/")[0] or "/"
+
+
 def upwards(folder: str) -> Iterator[str]:
     """The directory, then each one above it."""
     while True:

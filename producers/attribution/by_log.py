@@ -7,7 +7,7 @@ from math import inf
 from sys import intern
 from typing import Final
 
-from condorwatch.producers.access.open import upwards
+from condorwatch.producers.access.open import directory_of, upwards
 from condorwatch.producers.access.users import user_name
 from condorwatch.producers.attribution.attributor import (
     OF_WORKFLOW,
@@ -126,7 +126,7 @@ class JobLogAttributor(Attributor):
     def __init__(self, shared: AttributionState, log: str, uid: int) -> None:
         super().__init__(shared)
         self._log = log
-        self._directory = intern(os.path.dirname(log))
+        self._directory = intern(directory_of(log))
         self._uid = uid
         self._dag: DagWorkflow | None = None  # of the last node
 

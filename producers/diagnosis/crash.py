@@ -5,7 +5,12 @@ from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from condorwatch.producers.diagnosis.error_line import UNKNOWN, OutputRules, without_animation
+from condorwatch.producers.diagnosis.error_line import (
+    ANIMATION,
+    UNKNOWN,
+    OutputRules,
+    without_animation,
+)
 from condorwatch.producers.diagnosis.rules.crashes import DEATHS, FATAL_ERRORS
 from condorwatch.producers.diagnosis.rules.table import Rule, RuleMatch, Weight
 
@@ -42,9 +47,10 @@ _ORDINARY_WORDS = re.compile(
 
 def find_crash(rules: OutputRules, text: str, *, in_output: bool = False) -> RuleMatch | None:
     """The error of the last program that died. Text with no such report costs one search."""
-    text = without_animation(text)
-    if not _compiled(DEATHS + FATAL_ERRORS).search(data := text.encode(errors="replace")):
+    if not _compiled(DEATHS + FATAL_ERRORS + ANIMATION).search(text.encode(errors="replace")):
         return None
+    text = without_animation(text)
+    data = text.encode(errors="replace")
     lines = text.split("\n")
     reports = list(_compiled(DEATHS + FATAL_ERRORS).finditer(data))[-MAX_REPORTS:]
     for report in reversed(reports):

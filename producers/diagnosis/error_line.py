@@ -24,6 +24,7 @@ _ERROR = UNKNOWN._replace(weight=Weight.VAGUE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
 # A progress bar has no line end, so the next message follows it on the same line.
 _PROGRESS = re.compile(r"^.*[\d?] ?(?:[kKMG]?i?B/s|it/s|s/it)[^\]\n]{0,200}\] *", re.MULTILINE)
+ANIMATION = (r"\x1b|B/s|it/s|s/it",)  # `without_animation` leaves other text as it is
 _WARNING = re.compile(
     r"\b(?:WARN(?:ING)?|DEBUG)\b|[wW]arning(?::| in <| messages?:)|\[(?:[wW]arn|W[: ])"
     r"|level=(?:warn|debug)|^W\d{4} |\d: W "

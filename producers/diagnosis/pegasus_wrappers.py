@@ -23,7 +23,7 @@ class FailedTask(NamedTuple):
 
 def cluster_succeeded(output: str) -> bool | None:
     """The verdict of pegasus-cluster, which may count other exit codes than 0 as a success."""
-    verdicts = _SUMMARY.findall(output)
+    verdicts = _SUMMARY.findall(output) if "-summary " in output else []
     return verdicts[-1] == "ok" if verdicts else None
 
 

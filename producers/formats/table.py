@@ -101,13 +101,15 @@ DAEMON_LOG: Final = LogFormat(
 FORMATS: Final = (
     GLOBAL_LOG, DAGMAN_OUT, JOBSTATE_LOG, QUEUE_LISTING, DAEMON_LOG, NODES_LOG, DAGMAN_LOG, JOB_LOG,
 )  # fmt: skip
+_EVENT_LOGS: Final = tuple(kind for kind in FORMATS if kind.is_event_log)
 
 
 def recognise(head: bytes, path: str) -> LogFormat | None:
     """A file that starts with an event is an event log, whatever other log its text may quote."""
-    events_only = _starts_with_event(head)
-    candidates = (each for each in FORMATS if each.is_event_log or not events_only)
-    return next((each for each in candidates if each.recognises(head, path)), None)
+    for kind in _EVENT_LOGS if _starts_with_event(head) else FORMATS:
+        if kind.recognises(head, path):
+            return kind
+    return None
 
 
 def fingerprint_of(kind: LogFormat, head: bytes) -> bytes | None:

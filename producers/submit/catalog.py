@@ -5,16 +5,17 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from condorwatch.caches import LruCache
-from condorwatch.producers.access.open import list_as, owner_of, upwards
+from condorwatch.producers.access.open import directory_of, list_as, owner_of, upwards
 from condorwatch.producers.submit import job_types, log_names, submission
 from condorwatch.producers.submit.cluster import AD_ATTRIBUTES, Cluster, describe_ad
-from condorwatch.producers.submit.dag import Dag
+from condorwatch.producers.submit.dag import Dag, nodes_in
+from condorwatch.producers.submit.dagman_options import files_with_options
 from condorwatch.producers.submit.description import Description, job_variables
 from condorwatch.producers.submit.front_ends import ToolJob, tool_job
 from condorwatch.producers.submit.run_folder import RunFolder
@@ -22,7 +23,6 @@ from condorwatch.producers.submit.shared_facts import dag_workflow_id
 from condorwatch.producers.submit.shared_log import LoggedClusters, choose, clusters_naming
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_folder import (
-    ANY_SUFFIX,
     PlainSubmitFile,
     SubmitFolder,
     version_of,
@@ -52,6 +52,11 @@ class Catalog:
         self._clusters: LruCache[Cluster] = LruCache(MAX_LOGS)
         self._shared_logs: LruCache[LoggedClusters] = LruCache(MAX_SHARED_LOGS)
         self._last_cluster: tuple[object, Cluster] | None = None
+        self._expects_changes = True
+
+    def expect_no_changes(self) -> None:
+        """For logs that are read as they stand, whose submit files were written before them."""
+        self._expects_changes = False
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
         """The DAG as its file now is. It also works when the file is missing."""
@@ -63,9 +68,12 @@ class Catalog:
         def index() -> dict[str, str]:
             found: dict[str, str] = {}
             with suppress(OSError):
-                for name in sorted(list_as(folder, uid), reverse=True):
+                names = set(list_as(folder, uid))
+                for name in sorted(names, reverse=True):
                     if name.endswith(".dag") and owner_of(file := f"{folder}/{name}") == uid:
-                        found |= dict.fromkeys(self.dag(Path(file), uid), file)
+                        has_options = not names.isdisjoint(files_with_options(name))
+                        nodes = self.dag(Path(file), uid) if has_options else nodes_in(file, uid)
+                        found |= dict.fromkeys(nodes, file)
             return found
 
         # A large directory takes long to index, so its index is kept for longer.
@@ -100,7 +108,7 @@ class Catalog:
         if not cluster.template.lost:
             return cluster
         # The jobs of one cluster have one type, whatever their logs are called.
-        directory, own = os.path.dirname(log), cluster.submission
+        directory, own = directory_of(log), cluster.submission
         job_type = self._lost_types.get((directory, uid, number), lambda: own.type)
         if job_type == own.type:
             return cluster
@@ -125,15 +133,15 @@ class Catalog:
         home, name = os.path.split(path)
         return any(
             file.template.log(job_variables(job)) == path
-            for folder in islice(upwards(home), LEVELS_UP)
-            for file in self._folder(folder, uid).candidates(os.path.splitext(name)[0])
+            for folder in self._with_submit_files(self._folder(home, uid))
+            for file in folder.candidates(os.path.splitext(name)[0])
             for job in jobs
         )
 
-    def has_log_suffix(self, folder: str, uid: int | None, suffix: str) -> bool:
-        """Whether a submit file near this directory may name a log with this extension."""
-        folders = self._folders_from(self._folder(folder, uid))
-        return any(not each.log_suffixes.isdisjoint((suffix, ANY_SUFFIX)) for each in folders)
+    def log_suffixes(self, folder: str, uid: int | None) -> set[str]:
+        """The extensions that the submit files near this directory give their logs."""
+        folders = self._with_submit_files(self._folder(folder, uid))
+        return {suffix for each in folders for suffix in each.log_suffixes}
 
     def from_ad(
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None
@@ -153,11 +161,11 @@ class Catalog:
 
     def _naming(self, log: str, uid: int | None, job: str) -> list[Cluster]:
         """The submit file that names this log. If several do, an empty one follows them."""
-        home = self._folder(os.path.dirname(log), uid)
-        name, variables = log_names.without_extension(log), job_variables(job)
+        home = self._folder(directory_of(log), uid)
         searched = []
-        for folder in self._folders_from(home):
+        for folder in self._with_submit_files(home):
             searched.append(folder)
+            name, variables = log_names.without_extension(log), job_variables(job)
             files = [
                 each for each in folder.candidates(name) if each.template.log(variables) == log
             ]
@@ -171,17 +179,26 @@ class Catalog:
                 return [_like(log, home, files)]
         return [Cluster.lost(log, home, submission.of_log(log, home))]
 
-    def _folders_from(self, home: SubmitFolder) -> Iterator[SubmitFolder]:
-        yield home
-        for path in islice(upwards(home.path), 1, LEVELS_UP):
-            yield self._folder(path, home.uid)
+    def _with_submit_files(self, home: SubmitFolder) -> Iterator[SubmitFolder]:
+        """Of this directory and those just above it."""
+        if home.has_submit_files:
+            yield home
+        for path in _directories_above(home.path):
+            if (folder := self._folder(path, home.uid)).has_submit_files:
+                yield folder
 
     def _folder(self, path: str, uid: int | None) -> SubmitFolder:
         key = path, uid, time.monotonic() // FOLDER_KEPT_S
         folder = self._folders.get(key, lambda: SubmitFolder(path, uid))
-        if len(folder.names) < SMALL_FOLDER and (version := version_of(path)) != folder.version:
+        is_watched = self._expects_changes and len(folder.names) < SMALL_FOLDER
+        if is_watched and (version := version_of(path)) != folder.version:
             return self._folders.get((key, version), lambda: SubmitFolder(path, uid))
         return folder
+
+
+@lru_cache(MAX_FOLDERS)
+def _directories_above(path: str) -> tuple[str, ...]:
+    return tuple(islice(upwards(path), 1, LEVELS_UP))
 
 
 def _job_and_batch(ad: Mapping[str, Any]) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from condorwatch.producers.access.open import directory_of
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types, log_names
 from condorwatch.producers.submit.description import Description, Template, Variables, job_variables
@@ -47,6 +48,7 @@ AD_ATTRIBUTES = (
     *(name[1:] for name in COMMANDS_READ if name.startswith("+")),
 )
 _GRID_UNIVERSE = 9
+_JOB_NUMBERS = {"cluster", "process"}
 _TIMESTAMP_GRAIN_S = 2  # an event is dated in whole seconds, and a file is not
 _NO_TEMPLATE = Template(SubmitFile([], RunFolder("/", None), "", ()), "", lost=True)
 
@@ -77,9 +79,9 @@ class Cluster:
         self._work = work
         self._edited = file.edited if file else 0
         self._twin = file.twin if file else None
-        self._digests: dict[int, WorkDigests] = {}  # by the first job of each queue statement
         self._itemised = template.submit.itemised
-        self.varying = None if self._itemised or variables else {"cluster", "process"}
+        self.varying = None if self._itemised or variables else _JOB_NUMBERS
+        self._digests = template.work_digests if self.varying else {}
 
     @classmethod
     def of_file(
@@ -100,15 +102,12 @@ class Cluster:
 
     def describe(self, job: str, submitted: float = inf) -> Description:
         template, variables = self.template, self.variables(job)
-        batch = template.submit.item(variables)[0] if self._itemised or not self._digests else None
-        first = batch.first if batch else 0
-        if batch and first not in self._digests:
-            self._digests[first] = WorkDigests(batch.table, variables)
+        first = template.submit.item(variables)[0].first if self._itemised else 0
         options = NodeOptions(variant=(variables[job_types.STEM], first))
         found = (self._twin or template).describe(self, job, options)
         tool = self._tool(job) if self._tool else None
         named, submission = (tool.work, tool.submission) if tool else (self._work, self.submission)
-        work = stable_id(named) if named else self._digests[first].of(variables)
+        work = stable_id(named) if named else self._work_digests(first, variables).of(variables)
         arguments = work if self._twin and found.facts.arguments else found.facts.arguments
         if work and not named and submitted + _TIMESTAMP_GRAIN_S < self._edited:
             work = "-" + work  # the edit may have changed the arguments
@@ -117,6 +116,12 @@ class Cluster:
             found.facts, type=job_type or found.facts.type, arguments=arguments, work=work
         )
         return Description(facts, job, self, template, found.shared)
+
+    def _work_digests(self, first: int, variables: Variables) -> WorkDigests:
+        if (digests := self._digests.get(first)) is None:
+            table = self.template.submit.item(variables)[0].table
+            digests = self._digests[first] = WorkDigests(table, variables)
+        return digests
 
     def variables(self, name: str) -> Variables:
         variables = self._variables | job_variables(name)
@@ -156,8 +161,8 @@ class Cluster:
 @lru_cache(16)
 def _parts_of_log(log: str) -> tuple[str, str, str]:
     """The directory above the log's, the log's own, and its name without the extension."""
-    folder, base = os.path.split(os.path.splitext(log)[0])
-    return os.path.dirname(folder), folder, base
+    folder = directory_of(log)
+    return directory_of(folder), folder, log_names.without_extension(log)
 
 
 def describe_ad(

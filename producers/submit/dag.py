@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -146,8 +147,8 @@ class Dag:
 
     def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
         node = self._file.nodes.get(name, _UNLISTED)
-        folders = dict.fromkeys((os.path.join(node.folder, os.path.dirname(node.file)), "", "logs"))
-        return tuple(self._run_folder.find(folder, f"{name}.{extension}") for folder in folders)
+        find, file = self._run_folder.find, f"{name}.{extension}"
+        return tuple([find(folder + file) for folder in _output_folders(node.folder, node.file)])
 
     def children(self, name: str) -> Iterator[Description]:
         for children in self._children.get(name, ()):
@@ -225,6 +226,18 @@ class Dag:
             return Counter()
         submits = (self._submit(node)[0] for node in examples.values())
         return Counter(job_types.program(submit.macros({})) for submit in submits)
+
+
+@lru_cache(256)
+def _output_folders(folder: str, submit_file: str) -> tuple[str, ...]:
+    """The usual places of a node's output files, each ready to have a name added."""
+    beside = os.path.join(folder, os.path.dirname(submit_file), "")
+    return tuple(dict.fromkeys((beside, "", "logs/")))
+
+
+def nodes_in(dag_file: str, uid: int | None) -> Iterator[str]:
+    """The nodes of a DAG file that was submitted on its own."""
+    return map(as_text, DagFile([dag_file], RunFolder(os.path.dirname(dag_file), uid), None).nodes)
 
 
 def _add_variables(text: str, variables: Variables) -> None:

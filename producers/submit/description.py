@@ -21,6 +21,7 @@ from condorwatch.producers.submit.job_files import (
 from condorwatch.producers.submit.macros import Macros
 from condorwatch.producers.submit.own_logs import OwnLogs
 from condorwatch.producers.submit.path_pattern import PathPattern
+from condorwatch.producers.submit.same_work import WorkDigests
 from condorwatch.producers.submit.shared_facts import (
     NodeOptions,
     SharedFacts,
@@ -125,6 +126,8 @@ class Template:
         self._alike: dict[NodeOptions, SharedFacts] = {}  # those that depend on no variable
         self._types: _Memo[str] = _Memo()  # apart, since a type may depend on every argument
         self._logs = PathPattern(submit, log_paths)
+        # By the first job of each queue statement, for clusters with no variables of their own.
+        self.work_digests: dict[int, WorkDigests] = {}
 
     @lazy
     def errors(self) -> PathPattern:

@@ -45,7 +45,7 @@ _UNEQUAL = re.compile(r"(\d+)==(\d+)")
 def number(text: str, lookup: Lookup | None = None) -> float | None:
     """The value of arithmetic on constants, and on attributes that `lookup` knows."""
     text = text.strip().strip('"').strip()
-    if len(text) > MAX_ARITHMETIC or not _ARITHMETIC.fullmatch(text):
+    if not text or len(text) > MAX_ARITHMETIC or not _ARITHMETIC.fullmatch(text):
         return None
     try:
         value = float(text if text.isdigit() else _value(ast.parse(text, mode="eval").body, lookup))
@@ -125,7 +125,7 @@ def clauses(expression: str, depth: int = MAX_NESTING) -> list[str]:
 
 
 def is_never_true(expression: str) -> bool:
-    return all(any(map(_is_false, terms)) for terms in alternatives(expression))
+    return bool(expression) and all(any(map(_is_false, way)) for way in alternatives(expression))
 
 
 def _is_false(term: str) -> bool:

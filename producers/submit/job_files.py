@@ -37,8 +37,9 @@ class JobFiles(NamedTuple):
 
 def find_paths(submit: SubmitFile, macros: Macros, *names: str) -> tuple[str, ...]:
     start = macros.get("initialdir", "initial_dir", "iwd")
-    paths = (os.path.join(submit.folder, start, n.strip('"')) for n in names if n)
-    return tuple(submit.run_folder.find(path) for path in paths if UNKNOWN not in path)
+    folder = os.path.join(submit.folder, start) if start else submit.folder
+    paths = [os.path.join(folder, n.strip('"')) if folder else n.strip('"') for n in names if n]
+    return tuple([submit.run_folder.find(path) for path in paths if UNKNOWN not in path])
 
 
 def job_files(

@@ -81,6 +81,7 @@ def data_set_program(macros: Macros) -> str:
     return name if is_numbered and name == _program(macros) else ""
 
 
+@lru_cache(256)
 def of_log_word(word: str) -> str:
     """The type of a job of which only the first word of its log's name is known."""
     is_telling = len(word) > 1 and says_something(word) and word.lower() not in _FILE_WORDS

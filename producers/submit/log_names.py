@@ -44,6 +44,12 @@ def first_word(name: str) -> str:
     return found[0] if found else ""
 
 
+@lru_cache(16)  # many questions about one log come together
+def first_word_of_log(log: str) -> str:
+    return first_word(without_extension(log))
+
+
+@lru_cache(256)
 def is_log_directory(directory: str) -> bool:
     return bool(_LOG_DIRECTORY.fullmatch(os.path.basename(directory)))
 

@@ -66,10 +66,12 @@ class Macros:
         self.consulted |= names
 
     def get(self, *names: str) -> str:
-        """The expanded value of the first of `names` that has one, or ""."""
+        """The expanded value of the first of these commands that has one, or ""."""
         for name in names:
-            if text := self.raw(name):
-                return self.expand(text).strip()
+            if name not in self.table and name not in self.variables:
+                self.consulted.add(name)
+            elif text := self.raw(name):
+                return (self.expand(text) if "$" in text else text).strip()
         return ""
 
     def expand(self, text: str) -> str:

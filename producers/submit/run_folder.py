@@ -52,12 +52,15 @@ class RunFolder:
     def __init__(self, folder: str, uid: int | None) -> None:
         self.folder = os.path.abspath(folder)
         self.uid = uid
+        self._prefix = self.folder.removesuffix("/") + "/"
         self._relocated: dict[str, str] = {}
 
     def find(self, *parts: str) -> str:
         """Where a file is now, given the parts of the path that it had when the run was made."""
+        if len(parts) == 1 and "/" not in parts[0] and parts[0].strip("."):
+            return self._prefix + parts[0]
         path = os.path.normpath(os.path.join(self.folder, *parts))
-        if path.startswith(self.folder + "/") or path == os.devnull:
+        if path.startswith(self._prefix) or path == os.devnull:
             return path
         folder, name = os.path.split(path)
         if folder not in self._relocated:

@@ -45,7 +45,7 @@ def of_submit_file(log: str, home: SubmitFolder, file: PlainSubmitFile) -> Submi
     elif has_siblings and (is_per_job or not shared):
         job_type = job_types.of_log_word(word or shared)
     job_type = "" if file.label else file.numbered_program or job_type or file.data_set_program
-    original = file.template.submit.original_name
+    original = file.original_name
     title = original if job_types.says_something(file.stem) and not has_siblings else ""
     top = file.folder.path
     if log_names.is_numbered(os.path.basename(top)):

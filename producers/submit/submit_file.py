@@ -4,8 +4,10 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from typing import Final, NamedTuple
 
+from condorwatch.caches import lazy
 from condorwatch.producers.submit.expressions import number
 from condorwatch.producers.submit.macros import OUTER, UNKNOWN, Macros, canonical
 from condorwatch.producers.submit.matching import matching_paths
@@ -31,6 +33,7 @@ _MATCHED_KIND = re.compile(r"(files|dirs|any)(?=[\s(\[])\s*+", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s,]+")
 REFERENCE = re.compile(r"\$\(([\w.+]++)\)")
 _NAME = re.compile(r"[A-Za-z_][\w.]*")
+_FIRST_PROC = attrgetter("first")
 
 
 class Statement(NamedTuple):
@@ -80,11 +83,16 @@ class SubmitFile:
         return self._queues > 0
 
     @property
-    def original_name(self) -> str:
-        """Its own name, or that of the file whose failed jobs it runs again."""
-        return self._plan({})[0].table.get(RERUN_OF.lower(), "").strip('"') or self.name
+    def first_table(self) -> dict[str, str]:
+        """The commands of its first job."""
+        return self._plan({})[0].table
 
     @property
+    def original_name(self) -> str:
+        """Its own name, or that of the file whose failed jobs it runs again."""
+        return self.first_table.get(RERUN_OF.lower(), "").strip('"') or self.name
+
+    @lazy
     def itemised(self) -> bool:
         """Whether its jobs differ by more than their number."""
         first, *others = self._plan({})
@@ -108,7 +116,7 @@ class SubmitFile:
         """The queue statement of the job `variables["process"]`, and the variables that it sets."""
         batches = self._plan(variables)
         proc = int(variables.get(_QUEUED_AS) or variables.get("process", "0"))
-        batch = batches[bisect_right(batches, proc, key=lambda batch: batch.first) - 1]
+        batch = batches[bisect_right(batches, proc, key=_FIRST_PROC) - 1]
         row, step = divmod(proc - batch.first, batch.copies)
         item = dict.fromkeys(batch.names, UNKNOWN)
         if batch.names and batch.items and row < len(batch.items):
@@ -156,7 +164,7 @@ class SubmitFile:
         yield from self._parse(iter(lines))
 
     def _plan(self, variables: Mapping[str, str]) -> list[QueuedItems]:
-        key = tuple([pair for pair in variables.items() if pair[0] in self._control])
+        key = self._plan_key(variables) if self._control else ()
         if (batches := self._plans.get(key)) is None:
             table = dict(self._built_in)
             macros = Macros(table, variables)
@@ -164,15 +172,18 @@ class SubmitFile:
             if len(self._plans) >= MAX_PLANS or not macros.consulted <= self._control:
                 self._plans.clear()
                 self._control |= macros.consulted
-                key = tuple([pair for pair in variables.items() if pair[0] in self._control])
+                key = self._plan_key(variables)
             self._plans[key] = batches
         return batches
+
+    def _plan_key(self, variables: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+        return tuple([pair for pair in variables.items() if pair[0] in self._control])
 
     def _run(self, table: dict[str, str], macros: Macros) -> Iterator[QueuedItems]:
         first = entries = item_bytes = lists = 0
         for keyword, name, text in _taken(self._statements, macros):
             if keyword == "=":
-                table[name] = _with_earlier_value(name, text, table)
+                table[name] = _with_earlier_value(name, text, table) if "$(" in text else text
                 continue
             batch = self._queue(text, QueuedItems(first, dict(table), statement=int(name)), macros)
             entries += len(table) + 1
@@ -186,7 +197,7 @@ class SubmitFile:
 
     def _queue(self, text: str, batch: QueuedItems, macros: Macros) -> QueuedItems:
         if text in ("", "1"):  # as in most of the files that a script writes for each job
-            return batch._replace(items=[""])
+            return QueuedItems(batch.first, batch.table, items=[""], statement=batch.statement)
         head, *foreach = _FOREACH.split(text, maxsplit=1)
         words = _SEPARATOR.split(macros.expand(head).strip())
         names = [word.lower() for word in words if foreach and _NAME.fullmatch(word)]
@@ -261,8 +272,6 @@ def _until(lines: Iterator[str], end: str) -> Iterator[str]:
 
 def _with_earlier_value(name: str, text: str, table: Mapping[str, str]) -> str:
     """A macro that names itself means its value so far."""
-    if "$(" not in text:
-        return text
     earlier = table.get(name, f"$({OUTER}{name})")
     if name in table and len(earlier) * text.count("$(") > MAX_ACCUMULATED:
         earlier = UNKNOWN

@@ -48,9 +48,10 @@ class PlainSubmitFile:
     def __init__(self, folder: "SubmitFolder", name: str, submit: SubmitFile) -> None:
         self.folder = folder
         self.name = name
-        self.stem = os.path.splitext(submit.original_name)[0]
+        self.original_name = submit.original_name
+        self.stem = log_names.without_extension(self.original_name)
         self.template = Template(submit, job_types.stem(self.stem))
-        self._table = submit.item({})[0].table
+        self._table = submit.first_table
 
     @lazy
     def edited(self) -> float:
@@ -75,7 +76,7 @@ class PlainSubmitFile:
         table = self._table
         if not self.folder.is_large or self.template.submit.itemised:
             return None
-        if any("$" in text for name, text in table.items() if name not in _OWN_FILES):
+        if "$" in "".join([text for name, text in table.items() if name not in _OWN_FILES]):
             return None
         rest = [(name, "" if name in _OF_ONE_JOB else text) for name, text in table.items()]
         return self.folder.first_with((self.template.name, self.program, *rest), self.template)
@@ -142,10 +143,8 @@ class SubmitFolder:
             for name in self.names
             if name.lower().endswith(_SUBMIT_SUFFIXES) and not name.endswith(".condor.sub")
         }
-
-    @property
-    def is_large(self) -> bool:
-        return len(self._by_stem) > MAX_CANDIDATES
+        self.has_submit_files = bool(self._by_stem)
+        self.is_large = len(self._by_stem) > MAX_CANDIDATES
 
     def first_with(self, key: Hashable, template: Template) -> Template:
         return self._twins.get(key, lambda: template)
@@ -172,16 +171,16 @@ class SubmitFolder:
 
     def family_of(self, log: str) -> str:
         """The word that a log in this directory shares with the other logs of its work."""
-        return "" if self._is_by_sample else log_names.first_word(log_names.without_extension(log))
+        return "" if self._is_by_sample else log_names.first_word_of_log(log)
 
     def has_log_for_each_job(self, log: str) -> bool:
-        word = log_names.first_word(log_names.without_extension(log))
+        word = log_names.first_word_of_log(log)
         return self._is_by_sample or self._log_words[word] >= _MANY_ALIKE
 
     def has_many_like(self, name: str, *, scripts: bool = False) -> bool:
         """Whether many submit files, or `scripts`, begin with the same word as this one."""
         counts = self._script_words if scripts else self._submit_words
-        return counts[log_names.first_word(os.path.splitext(name)[0])] >= _MANY_ALIKE
+        return counts[log_names.first_word_of_log(name)] >= _MANY_ALIKE
 
     @lazy
     def log_suffixes(self) -> set[str]:

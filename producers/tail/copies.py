@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import Final
 
 from condorwatch.producers.submit import log_names
@@ -47,8 +48,15 @@ class Copies:
             del self._open[file.fingerprint]
 
 
+@lru_cache(256)
+def _signs_of_copy(path: str) -> int:
+    """Counted for its directory apart, which many logs share."""
+    directory, _, name = path.rpartition("/")
+    return len(_COPY.findall(name)) + (_signs_of_copy(directory) if directory else 0)
+
+
 def _likeliest_original(file: LogFile) -> tuple[int, bool, int, int, str]:
-    return len(_COPY.findall(file.path)), file.compressed, -file.size, len(file.path), file.path
+    return _signs_of_copy(file.path), file.compressed, -file.size, len(file.path), file.path
 
 
 def _is_copy(file: LogFile, original: LogFile) -> bool:
@@ -56,7 +64,7 @@ def _is_copy(file: LogFile, original: LogFile) -> bool:
         return False
     if os.path.basename(original.path).partition(".")[0] not in os.path.basename(file.path):
         return False
-    if len(_COPY.findall(file.path)) > len(_COPY.findall(original.path)):
+    if _signs_of_copy(file.path) > _signs_of_copy(original.path):
         return file.kind.is_event_log == original.kind.is_event_log
     if file.dag or file.kind is not original.kind or file.size > original.size:
         return False

@@ -5,7 +5,7 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from math import inf
 from pathlib import Path
 from typing import Final
@@ -20,7 +20,14 @@ from condorwatch.producers.formats.file_names import (
 )
 from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.tail.hang_timeout import Runner, likely_mount
-from condorwatch.producers.tail.log_file import LogFile, describe, rotations_of, signature
+from condorwatch.producers.tail.log_file import (
+    Lister,
+    LogFile,
+    describe,
+    rotations_of,
+    signature,
+    sorted_names,
+)
 from condorwatch.producers.tail.poll_schedule import PollSchedule
 from condorwatch.producers.tail.unlikely_files import FileGroup, UnlikelyFiles
 
@@ -29,6 +36,7 @@ NOT_A_LOG: Final = "It is named as an event log, but holds no events"
 _MISSING_S: Final = 60  # by then its directory has been listed again
 _COARSE_MTIME_S: Final = 2  # some file systems keep modification times no finer
 _FIRST_EVENT_S: Final = 5  # by then, even a slow file system shows all of a first event
+_KEPT_LISTINGS: Final = 256  # in one search, for the many logs of one directory
 _LISTING_SHARE: Final = 0.05  # of one core, for one directory
 _UNDECIDED_SIZE: Final = 512  # a smaller file may be the start of a log
 _NO_LOG_SIZE: Final = 2**17  # a file this long without an event is no log, whatever its name
@@ -135,9 +143,10 @@ class WatchedPath:
         files, self._unlikely = self._unlikely, None
         return files
 
-    def examine(self, catalog: Catalog, final: bool, resuming: bool) -> None:
-        if resuming and self.pinned and not self._examined:  # it may have been rotated meanwhile
-            for path in rotations_of(self.path, self.uid):
+    def examine(self, catalog: Catalog, final: bool, lister: Lister | None) -> None:
+        """With a `lister`, as after a restart, it also looks for what was rotated meanwhile."""
+        if lister and self.pinned and not self._examined:
+            for path in rotations_of(self.path, self.uid, lister):
                 if path != self.path:
                     self._children.append(WatchedPath(path, self.uid, rotated=True))
         self._examined = True
@@ -341,11 +350,10 @@ class Finder:
         )
         done, due = list(freed), list(dict.fromkeys(self._fresh + self._incomplete + turns))
         self._incomplete = []
+        lister = lru_cache(_KEPT_LISTINGS)(sorted_names) if self._resuming else None
         while done or due:
             self._fresh = []
-            for watched in done + run(
-                due, lambda each: each.examine(self._catalog, final, self._resuming)
-            ):
+            for watched in done + run(due, lambda each: each.examine(self._catalog, final, lister)):
                 if self._take_findings(watched, final):
                     found.append(watched)
             if not (self._fresh or self._running):  # last, when the logs found rule many out

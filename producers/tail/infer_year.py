@@ -1,11 +1,11 @@
 """Gives logs without years the year of the run that they belong to."""
 
-import os
 from contextlib import suppress
 from datetime import tzinfo
+from functools import cache
 from typing import Final
 
-from condorwatch.producers.access.open import upwards
+from condorwatch.producers.access.open import directory_of, upwards
 from condorwatch.producers.formats.timestamps import DAY_S, TimestampParser, has_year
 from condorwatch.producers.tail.log_file import LogFile
 
@@ -26,19 +26,24 @@ def date_logs(
     for index, file in enumerate(files):
         with suppress(ValueError):
             ends[index] = end = parsers[index].end_of_file(file.last_timestamp)
-            directory = os.path.dirname(file.path)
+            directory = directory_of(file.path)
             if not has_year(file.last_timestamp):
                 guessed[directory] = min(end, guessed.get(directory, end))
             elif end < now + DAY_S:
                 for key in {file.dag or directory, directory}:
                     dated[key] = max(end, dated.get(key, 0))
+
+    @cache
+    def end_of_run(directory: str) -> float | None:
+        above = (dated[each] for each in upwards(directory) if each in dated)
+        return next(above, guessed.get(directory))
+
     for index, file in enumerate(files):
         with suppress(ValueError):
-            near = dated.get(file.dag)
-            if near is None and abs(ends[index] - references[index]) > _TRUSTED_MTIME_S:
-                directory = os.path.dirname(file.path)
-                above = (dated[each] for each in upwards(directory) if each in dated)
-                near = next(above, guessed.get(directory))
-            ends[index] = parsers[index].end_of_file(file.last_timestamp, near)
+            if not has_year(file.last_timestamp):
+                near = dated.get(file.dag)
+                if near is None and abs(ends[index] - references[index]) > _TRUSTED_MTIME_S:
+                    near = end_of_run(directory_of(file.path))
+                ends[index] = parsers[index].end_of_file(file.last_timestamp, near)
             parsers[index].start_of_file(file.first_timestamp, ends[index])
     return [(each, end if end <= now else 0) for each, end in zip(parsers, ends, strict=True)]

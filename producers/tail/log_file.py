@@ -1,6 +1,8 @@
 """The bytes of one log, wherever rotation takes them. No descriptor is held between reads."""
 
 import os
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 from typing import BinaryIO, Final, Self
@@ -21,6 +23,8 @@ _LONG_HEAD_SIZE: Final = 2**17  # for a likely log, whose start may be damaged
 _SEARCHED_SIZE: Final = 2**28  # of an archive, for its last timestamp
 _LAST_BYTES_SIZE: Final = 64  # compared before each read, to notice that the file was rewritten
 
+Lister = Callable[[str, int | None], list[str]]
+
 
 def signature(status: os.stat_result) -> int:
     return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
@@ -30,19 +34,28 @@ def describe(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def rotation_candidates(base_path: str, uid: int | None) -> list[str]:
-    """The files that rotation may have made of a log."""
-    directory, name = os.path.split(base_path)
+def sorted_names(directory: str, uid: int | None) -> list[str]:
     try:
-        names = list_as(directory, uid)
+        return sorted(list_as(directory, uid))
     except OSError:
         return []
-    return [os.path.join(directory, each) for each in sorted(names) if each.startswith(name)]
 
 
-def rotations_of(base_path: str, uid: int | None) -> list[str]:
+def rotation_candidates(
+    base_path: str, uid: int | None, lister: Lister = sorted_names
+) -> list[str]:
+    """The files that rotation may have made of a log."""
+    directory, name = os.path.split(base_path)
+    names = lister(directory, uid)
+    start = bisect_left(names, name)
+    end = bisect_right(names, name, start, key=lambda each: each[: len(name)])
+    return [os.path.join(directory, each) for each in names[start:end]]
+
+
+def rotations_of(base_path: str, uid: int | None, lister: Lister = sorted_names) -> list[str]:
     """The files that are named as this log or as one of its rotations."""
-    return [path for path in rotation_candidates(base_path, uid) if base_path_of(path) == base_path]
+    candidates = rotation_candidates(base_path, uid, lister)
+    return [path for path in candidates if base_path_of(path) == base_path]
 
 
 class GoneError(Exception):

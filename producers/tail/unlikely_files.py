@@ -1,16 +1,18 @@
 """Makes it cheap to look for logs among the thousands of scripts and outputs of a run's jobs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import lru_cache
 from typing import Final
 
-from condorwatch.producers.access.open import beginnings, owner_of
+from condorwatch.producers.access.open import beginnings, directory_of, owner_of
 from condorwatch.producers.formats.file_names import has_other_use, looks_like_job_output
 from condorwatch.producers.formats.table import recognise
 from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.submit.log_names import extension, is_log_directory, without_extension
+from condorwatch.producers.submit.submit_folder import ANY_SUFFIX
 from condorwatch.producers.tail.archives import is_archive
 from condorwatch.producers.tail.hang_timeout import Runner
 
@@ -30,18 +32,27 @@ class FileGroup:
     def paths(self) -> Iterator[str]:
         return map(os.path.join(self.path, "").__add__, self.names)
 
-    def keep_possible_logs(self, catalog: Catalog) -> None:
-        """Keeps those that begin as a log, or that a submit file may name as one."""
+    def keep_possible_logs(self, catalog: Catalog, jobs: Container[str]) -> None:
+        """Keeps those that begin as a log, or that a submit file may name as one.
+
+        `jobs` has the names of the logs beside them, without their extensions.
+        """
         with suppress(OSError):
             uid = owner_of(self.path)
-            is_log_suffix = cache(partial(catalog.has_log_suffix, self.path, uid))
-            found = beginnings(self.path, uid, self.names, _BEGINNING_SIZE)
+            suffixes = catalog.log_suffixes(self.path, uid)
+            named = {n for n in self.names if extension(n) in suffixes or ANY_SUFFIX in suffixes}
+            names = [
+                name
+                for name in self.names
+                if name in named or not (without_extension(name) in jobs and has_other_use(name))
+            ]
+            found = beginnings(self.path, uid, names, _BEGINNING_SIZE) if names else []
             self.names = [
                 name
-                for name, start in zip(self.names, found, strict=True)
+                for name, start in zip(names, found, strict=True)
                 if start is None
                 or (start and (is_archive(start) or recognise(start, name)))
-                or (start and not has_other_use(name) and is_log_suffix(extension(name)))
+                or (start and name in named and not has_other_use(name))
             ]
 
 
@@ -49,7 +60,7 @@ class UnlikelyFiles:
     """Files that are not named as logs, though any of them may be one.
 
     Among many, only the beginning of each is read, and a script or an output is passed over if it
-    is named like a log apart from its extension.
+    is named like a log apart from an extension that no submit file gives its log.
     """
 
     def __init__(self, catalog: Catalog) -> None:
@@ -66,12 +77,18 @@ class UnlikelyFiles:
         if sum(len(files.names) for files in new) <= _FEW:
             return new
         self._sifted += new
+        jobs: defaultdict[str, set[str]] = defaultdict(set)
+        for log in logs:
+            jobs[_run_directory(directory_of(log))].add(without_extension(log))
         groups = [
-            FileGroup(files.path, files.device, names[start : start + _GROUP_SIZE])
-            for files, names in _not_beside(logs, new)
-            for start in range(0, len(names), _GROUP_SIZE)
+            FileGroup(files.path, files.device, files.names[start : start + _GROUP_SIZE])
+            for files in new
+            for start in range(0, len(files.names), _GROUP_SIZE)
         ]
-        return run(groups, lambda group: group.keep_possible_logs(self._catalog))
+        return run(
+            groups,
+            lambda each: each.keep_possible_logs(self._catalog, jobs[_run_directory(each.path)]),
+        )
 
     def take_rest(self) -> list[FileGroup]:
         """All that were among many, for those who follow logs."""
@@ -79,21 +96,7 @@ class UnlikelyFiles:
         return rest
 
 
-def _not_beside(
-    logs: Iterable[str], groups: list[FileGroup]
-) -> Iterator[tuple[FileGroup, list[str]]]:
-    """For each group, the files that are not the script or the output of a log's job."""
-    run_directory = cache(_run_directory)
-    jobs: dict[str, set[str]] = {}
-    for log in logs:
-        jobs.setdefault(run_directory(log.rpartition("/")[0]), set()).add(without_extension(log))
-    for files in groups:
-        names = files.names
-        if stems := jobs.get(run_directory(files.path)):
-            names = [n for n in names if not (without_extension(n) in stems and has_other_use(n))]
-        yield files, names
-
-
+@lru_cache(256)
 def _run_directory(directory: str) -> str:
     """The same for `log/`, `out/` and `err/` side by side."""
     is_for_files = is_log_directory(directory) or looks_like_job_output(directory)

@@ -9,7 +9,7 @@ import pytest
 
 from condorwatch.errors import InputError
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.tail import merge
+from condorwatch.producers.tail import log_file, merge
 from condorwatch.producers.tail.log_file import LogFile
 from condorwatch.schema.transitions import decode_batch, encode_batch
 from tests.support.log_writing import (
@@ -194,6 +194,21 @@ def test_an_overwritten_log_is_reported_among_many_other_files(tmp_path, named):
     write(tmp_path, {"other.log": life("1.0", 0)})
     [fault] = [each for each in scan(tmp_path) if each.event == "fault"]
     assert "part_123.txt" in str(fault)
+
+
+def test_a_log_with_the_name_of_an_output_is_read_if_a_submit_file_names_it(tmp_path):
+    write(tmp_path, {f"part_{n}.txt": "1,2\n" for n in range(400)})
+    write(tmp_path, {"a.log": life("1.0", 0), "a.out": life("2.0", 9)})
+    write(tmp_path, {"a.sub": "log = a.out\nqueue\n"})
+    assert ("succeeded", "2.0") in told(scan(tmp_path))
+
+
+def test_a_restart_lists_a_directory_once_for_the_rotations_of_all_its_logs(tmp_path, monkeypatch):
+    write(tmp_path, {f"{n}.log": life(f"{n}.0", n) for n in range(1, 30)})
+    listed, list_as = [], log_file.list_as
+    monkeypatch.setattr(log_file, "list_as", lambda *given: listed.append(given) or list_as(*given))
+    Collector(sorted(tmp_path.iterdir()), SETTINGS, offsets={"earlier": 1})
+    assert listed == [(str(tmp_path), None)]
 
 
 def test_a_small_log_that_grew_after_it_was_found_is_read_whole(tmp_path):
