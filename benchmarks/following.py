@@ -21,6 +21,7 @@ from tests.support.processes import Spawner
 LOGS = 10_000
 HISTORY_ADS = 20_000
 REST_S = 30
+FULL_QUERIES_S = 180  # long enough for two queries of the whole queue
 NEVER_STARTS = "executable = /bin/true\nlog = $(Process).log\nrequirements = Memory < 0\n"
 COLUMNS = ("Program", "CPU seconds to catch up", "Share of a core at rest", "MB at rest", "Peak MB")
 
@@ -33,14 +34,22 @@ def _few_descriptors() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
 
 
-def _report(name: str, pid: int) -> None:
-    caught_up = until_at_rest(pid)
+def _children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for each in lists for child in each.read_text().split()]
+
+
+def _report(name: str, pid: int, rest_s: float = REST_S) -> None:
+    """A row for the process, and one for each child that it has from start to end."""
+    until_at_rest(pid)
+    caught_up = {each: process_seconds(each) for each in [pid, *_children(pid)]}
     time.sleep(REST_S)
-    began = process_seconds(pid)
-    time.sleep(REST_S)
-    share = (process_seconds(pid) - began) / REST_S
-    sizes = (f"{megabytes(pid, peak):.0f}" for peak in (False, True))
-    row(name, f"{caught_up:.1f}", f"{share:.1%}", *sizes)
+    began = {each: process_seconds(each) for each in [pid, *_children(pid)] if each in caught_up}
+    time.sleep(rest_s)
+    for each in filter(began.__contains__, [pid, *_children(pid)]):
+        share = (process_seconds(each) - began[each]) / rest_s
+        sizes = (f"{megabytes(each, peak):.0f}" for peak in (False, True))
+        row(name if each == pid else "Its child", f"{caught_up[each]:.1f}", f"{share:.1%}", *sizes)
 
 
 def watch() -> None:
@@ -71,10 +80,7 @@ def discovery(brokers: str) -> None:
             pool.run("condor_submit", "job.sub", cwd=folder)
             env = pool.env | {"CONDORWATCH_DISCOVERY_LOOK_BACK": "0"}
             pid = spawn("ship", *deployment.options, env=env, preexec_fn=_few_descriptors).pid
-            _report("`ship`", pid)
-            for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                for child in children.read_text().split():
-                    _report("Its child, with the bindings", int(child))
+            _report("`ship`", pid, rest_s=FULL_QUERIES_S)
         finally:
             pool.clear(folder)
 
