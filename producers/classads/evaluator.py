@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Final
@@ -15,17 +16,19 @@ from condorwatch.caches import drop_older_half
 from condorwatch.producers.classads.messages import Decide, Question, Value
 
 _ANSWER_S: Final = 8  # the child limits its own CPU time; this is for one that is stuck otherwise
+_IDLE_S: Final = 30  # an idle child takes 30 MB, and starting it again only a tenth of a second
 _PENALTY: Final = 100  # an owner whose expressions fail may take 1/100 of the shipper's time
 _MOST_ANSWERS: Final = 256  # kept, since many jobs are held alike
 _MOST_OWNERS: Final = 10_000  # bounds the memory
 
 
 class Evaluator:
-    """Starts its process at the first question, and again after a hang or a crash."""
+    """Starts its process at the first question, and again after a pause, a hang or a crash."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._timer: threading.Timer | None = None
         self._answers: dict[bytes, list[Value] | None] = {}
         self._refused_until: dict[str | None, float] = {}  # by owner
 
@@ -61,19 +64,32 @@ class Evaluator:
         except OSError:
             return b""
         assert process.stdin and process.stdout
-        watchdog, reply = threading.Timer(_ANSWER_S, process.kill), b""
-        watchdog.daemon = True
-        watchdog.start()
+        self._set_timer(_ANSWER_S, process.kill)
+        reply = b""
         with suppress(OSError):
             process.stdin.write(line)
             process.stdin.flush()
             reply = process.stdout.readline()
-        watchdog.cancel()
+        self._set_timer(_IDLE_S, self._stop_if_idle)
         if reply.endswith(b"\n"):
             return reply
         self._stop()
         self._process = None
         return b""
+
+    def _set_timer(self, seconds: float, action: Callable[[], None]) -> None:
+        """Replaces the last one."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(seconds, action)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _stop_if_idle(self) -> None:
+        with self._lock:
+            if self._timer is threading.current_thread():
+                self._stop()
+                self._process = self._timer = None
 
     def _start(self) -> subprocess.Popen[bytes]:
         # In a session of its own it is spared Ctrl-C. It ends when its input closes.

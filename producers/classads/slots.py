@@ -60,9 +60,13 @@ class Pool:
             slot.get(name) for slot in self._slots for name in _ON_DEMAND
         )
         self._known: dict[bytes, Mismatch | None] = {}
+        self._last: tuple[Ad, list[str], Mismatch | None] = {}, [], None  # with the names it read
 
     def mismatch(self, ad: Ad, owner: str | None) -> Mismatch | None:
         """None if some slot would do once it is free, or if that is unknown."""
+        last, read, mismatch = self._last  # the jobs of a cluster come in a row
+        if ad.keys() == last.keys() and all(ad[name] == last[name] for name in read):
+            return mismatch
         whole = _lowered(ad)
         names = _names_read(whole)
         job = {name: whole[name] for name in names if name in whole}
@@ -70,6 +74,7 @@ class Pool:
             drop_older_half(self._known, _MOST_KNOWN)
             line = self._explain(job, names, owner) if self._slots else None
             self._known[key] = Mismatch(excerpt(line), self._grows) if line else None
+        self._last = ad, [name for name in ad if name.lower() in job], self._known[key]
         return self._known[key]
 
     def _explain(self, job: Ad, names: list[str], owner: str | None) -> str | None:

@@ -23,11 +23,12 @@ from condorwatch.producers.classads.slots import slot_attributes
 from condorwatch.producers.formats.job_ad_state import refusal_of
 from condorwatch.producers.formats.job_ads import Ad, QueueListing, SlotListing, is_job, text
 from condorwatch.producers.schedd.history import HistoryReader, plain
-from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs
+from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs, SomeAds
 
 _DAEMONS: Final = ("MASTER", "SCHEDD", "JOB_ROUTER", "SHARED_PORT", "NEGOTIATOR")
 _NOT_CURRENT: Final = re.compile(r"\.(?:old|lock|\d{8}T\d{6})$")
-_FULL_QUERY_SHARE: Final = 0.01  # the share of one core that queries for all jobs may use
+_FULL_QUERY_SHARE: Final = 0.005  # the share of one core that queries for all jobs may use
+_ADS_AT_ONCE: Final = 500  # in one message, which the parent then takes a few milliseconds to read
 _MANY_ADS: Final = 1000  # after so many, it is worth returning their memory to the system
 _SLOTS_EVERY_S: Final = 600  # a large pool's collector is busy, and machines seldom change
 _SLOTS_RETRY_S: Final = 30  # after no answer, or none of the slots, as from a restarted collector
@@ -116,6 +117,15 @@ def _send(message: object) -> None:
     sys.stdout.buffer.flush()
 
 
+def _send_result(result: QueueResult) -> None:
+    """It takes the ads out of the result."""
+    queued, departures = result.snapshot.ads if result.snapshot else [], result.departures
+    while queued or departures:
+        _send(SomeAds(queued[:_ADS_AT_ONCE], departures[:_ADS_AT_ONCE]))
+        del queued[:_ADS_AT_ONCE], departures[:_ADS_AT_ONCE]
+    _send(result)
+
+
 def _site_logs(patterns: list[str]) -> SiteLogs:
     paths = sorted({path for pattern in patterns for path in glob.glob(pattern)})
     event_log = htcondor2.param.get("EVENT_LOG") or None
@@ -165,9 +175,8 @@ def serve(request: Request) -> None:
             signal.alarm(request.timeout)
             result.slots = slots.query(result.snapshot)
             signal.alarm(0)
-        _send(result)
         large = len(result.ads) > _MANY_ADS
-        del result
+        _send_result(result)
         if large:
             ctypes.CDLL(None).malloc_trim(0)  # or the C library would keep what the ads took
         if select.select([sys.stdin], [], [], request.interval)[0]:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import Final
 
@@ -14,8 +15,8 @@ from msgspec.structs import replace
 
 from condorwatch import clock
 from condorwatch.errors import InputError
-from condorwatch.producers.formats.job_ads import QueueListing
-from condorwatch.producers.schedd.messages import QueueResult, Request, ScheddMessage
+from condorwatch.producers.formats.job_ads import Ad, QueueListing
+from condorwatch.producers.schedd.messages import QueueResult, Request, ScheddMessage, SomeAds
 
 _CONFIGS: Final = (
     "/etc/condor/condor_config",
@@ -25,7 +26,7 @@ _CONFIGS: Final = (
 HISTORY_OVERLAP_S: Final = 300  # a job reaches the history some time after it ends
 _MAX_WAITING: Final = 1  # then the child pauses, as one message may hold the whole queue
 
-_decoder = msgspec.json.Decoder(ScheddMessage)
+_decoder = msgspec.json.Decoder(ScheddMessage | SomeAds)
 
 
 def htcondor_is_here() -> bool:
@@ -92,14 +93,11 @@ class ScheddClient:
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )
         with process:
-            for line in process.stdout or ():
-                if not line.endswith(b"\n") or self._closed.is_set():
-                    break
-                message: ScheddMessage = _decoder.decode(line)
+            while (message := _receive(process.stdout or ())) and not self._closed.is_set():
                 if isinstance(message, QueueResult):
-                    message = _with_corrected_times(message)
                     self._advance_history(message)
                 self._messages.put(message)
+                del message  # it may hold the whole queue
         if process.returncode == -signal.SIGALRM:
             return f"it has not answered in {self._request.timeout} s"
         return f"its client ended with status {process.returncode}"
@@ -112,11 +110,38 @@ class ScheddClient:
             self._request = replace(self._request, history_since=since)
 
 
-def _with_corrected_times(result: QueueResult) -> QueueResult:
+def _receive(lines: Iterable[bytes]) -> ScheddMessage | None:
+    """The next message, with the ads that were sent ahead of it. None if the child has ended."""
+    queued: list[Ad] = []
+    departures: list[Ad] = []
+    for line in lines:
+        if not line.endswith(b"\n"):
+            break
+        message: ScheddMessage | SomeAds = _decoder.decode(line)
+        if isinstance(message, SomeAds):
+            queued += _sharing_values(message.queued)
+            departures += _sharing_values(message.departures)
+        elif isinstance(message, QueueResult):
+            return _completed(message, queued, departures)
+        else:
+            return message
+    return None
+
+
+def _sharing_values(ads: list[Ad]) -> Iterator[Ad]:
+    """The jobs of a cluster agree in most attributes, and one copy of each halves their size."""
+    before: Ad = {}
+    for ad in ads:
+        for name, value in ad.items():
+            if (other := before.get(name)) == value and type(other) is type(value):
+                ad[name] = other
+        yield (before := ad)
+
+
+def _completed(result: QueueResult, queued: list[Ad], departures: list[Ad]) -> QueueResult:
     """The child reads the machine's clock, as the schedd does, and that clock may have stepped."""
     now, snapshot = clock.now(), result.snapshot
     if snapshot:
-        snapshot = QueueListing(
-            min(clock.correct(snapshot.time), now), snapshot.ads, snapshot.complete
-        )
-    return replace(result, time=min(clock.correct(result.time), now), snapshot=snapshot)
+        snapshot = QueueListing(min(clock.correct(snapshot.time), now), queued, snapshot.complete)
+    time = min(clock.correct(result.time), now)
+    return replace(result, time=time, snapshot=snapshot, departures=departures)

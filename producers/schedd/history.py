@@ -9,7 +9,6 @@ import classad2
 import orjson
 
 from condorwatch.producers.formats.job_ads import Ad, is_job, seconds_in
-from condorwatch.schema.ids import stable_id
 from condorwatch.text import escaped_source
 
 _BANNER: Final = b"***"  # the first word of the line that closes an ad
@@ -34,7 +33,7 @@ class HistoryReader:
         self._path = path
         self._wanted = {name.lower().encode() for name in attributes}
         self._since = since
-        self._positions: dict[str, int] = {}
+        self._positions: dict[int, int] = {}
 
     def read(self) -> Iterator[Ad]:
         """The ads that are new since the last call, oldest first. Raises `OSError`."""
@@ -55,7 +54,7 @@ class HistoryReader:
         first = next(self._records(file), None)
         if first is None:
             return
-        log = stable_id("history", *first)  # renaming does not change it
+        log = hash(tuple(first))  # renaming does not change it
         # What is added to a file that we follow is new, even if the clock has been set back.
         since = 0 if log in self._positions else self._since
         file.seek(self._positions.get(log, 0))

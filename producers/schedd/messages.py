@@ -25,6 +25,13 @@ class SiteLogs(Struct, tag=True):
     daemon_logs: list[str]
 
 
+class SomeAds(Struct, tag=True):
+    """Ads of the next `QueueResult`, sent ahead so that no message takes much memory or time."""
+
+    queued: list[Ad] = []
+    departures: list[Ad] = []
+
+
 class QueueResult(Struct, tag=True):
     """The result of one query of the queue and the history."""
 

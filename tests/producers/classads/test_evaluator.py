@@ -7,6 +7,7 @@ import pytest
 from condorwatch.producers.classads import evaluator
 from condorwatch.producers.classads.evaluator import Evaluator
 from condorwatch.producers.classads.messages import Decide
+from tests.support.processes import wait_until
 
 pytest.importorskip("classad2")
 
@@ -33,6 +34,14 @@ def test_a_process_that_dies_or_stops_is_replaced(how, monkeypatch):
         patch.setattr(evaluator, "_ANSWER_S", 0.2)
         assert asked.ask(is_positive(2), "alice") is None
     assert asked.ask(is_positive(-1), "bob") == [False]
+
+
+def test_an_idle_process_ends_and_is_started_again(monkeypatch):
+    monkeypatch.setattr(evaluator, "_IDLE_S", 0.05)
+    asked = Evaluator()
+    assert asked.ask(is_positive(1), "alice") == [True]
+    wait_until(lambda: asked._process is None)
+    assert asked.ask(is_positive(-1), "alice") == [False]
 
 
 def test_text_that_is_not_utf_8_is_unknown():

@@ -68,3 +68,11 @@ def test_a_full_pool_or_a_missing_attribute_is_no_mismatch(job):
 @pytest.mark.parametrize("pool", [{"flocks": True}, {"slots": [slot(2048, GLIDEIN_Site="a")]}])
 def test_a_pool_that_grows_is_said_to(pool):
     assert mismatch(RequestMemory=65536, **pool).pool_grows
+
+
+def test_jobs_in_a_row_each_get_their_own_answer():
+    pool = Pool(EVALUATOR, SlotListing(SLOTS))
+    large = {"Requirements": f"/Expr({USUAL})/", "RequestMemory": 65536, "RequestCpus": 1}
+    small = large | {"RequestMemory": 1024}
+    ads = [large, large, small, small | {"RequestGPUs": 4}, small]
+    assert [bool(pool.mismatch(ad, "alice")) for ad in ads] == [True, True, False, True, False]

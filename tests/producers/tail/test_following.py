@@ -205,6 +205,20 @@ def test_a_backlog_that_is_found_late_is_behind(tmp_path, monkeypatch):
     watch.until(lambda found: any(each.event == "tick" and not each.behind for each in found))
 
 
+def test_a_poll_passes_on_only_one_turn_of_a_backlog(tmp_path, monkeypatch):
+    monkeypatch.setattr(follower, "_BACKLOG_SIZE", 1000)
+    monkeypatch.setattr(follower, "_BACKLOG_TURN", 30)
+    monkeypatch.setattr(follower, "_BACKLOG_TURN_S", 60)
+    monkeypatch.setattr(merge, "_MOST_READ", 1000)
+    write(tmp_path, {"a.log": life("1.0", 0)})
+    watch = Watch(tmp_path)
+    watch.until_end_of("1.0")
+    append(tmp_path / "a.log", "".join(life(f"1.{n}", n * 3) for n in range(1, 101)))
+    polls = [told(watch.until(bool)) for _ in range(20)]
+    assert 25 <= max(map(len, polls)) <= 60
+    assert [each for poll in polls for each in poll] == told(scan(tmp_path))[3:]
+
+
 def test_more_logs_than_descriptors(tmp_path):
     write(tmp_path, {f"{n}.log": event("submit", f"{n}.0", 0) for n in range(1, 601)})
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
