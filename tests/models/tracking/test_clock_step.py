@@ -27,12 +27,17 @@ def with_step(events, at, by, reports=1):
     return [*before, Transition(at, Event.TICK), *[step(at, by)] * reports, *after]
 
 
-def busy_workflow():
-    """At 100 s it has jobs that run, wait and are held. Some of them go wrong much later."""
+def dag_with_history():
     script = Script()
     script.dag()
     for number in range(12):
         script.job(f"early{number}", number, 60)
+    return script
+
+
+def busy_workflow():
+    """At 100 s it has jobs that run, wait and are held. Some of them go wrong much later."""
+    script = dag_with_history()
     script.job("healthy", 80, 60)
     script.job("waits", 90, 60, wait=20)
     script.job("starts_later", 110, 60)
@@ -106,10 +111,7 @@ def test_a_step_that_does_not_fit_the_clock_is_ignored(by):
 
 
 def test_a_job_that_starts_after_an_unreported_step_back_is_not_slow():
-    script = Script()
-    script.dag()
-    for number in range(12):
-        script.job(f"early{number}", number, 60)
+    script = dag_with_history()
     script.job("later", 90, 60)
     *events, _, _ = script.transitions()
     events += [Transition(EPOCH + second, Event.TICK) for second in range(75, 160)]
