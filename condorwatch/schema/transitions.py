@@ -214,6 +214,7 @@ class PolicyVerdict(Struct, frozen=True, omit_defaults=True, gc=False):
     plan: str
     after: Seconds = 0  # how long the hold lasts before its release
     futile_for: Seconds = 0  # how long it has been held and released again with nothing gained
+    by_site: bool = False  # it is SYSTEM_PERIODIC_RELEASE that will release it
 
 
 class Mismatch(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from condorwatch.producers.attribution.known_jobs import KnownJob, QueuedJob, RecentJobs
 from condorwatch.producers.attribution.workflows import DagWorkflow, KnownWorkflows
-from condorwatch.producers.classads.policy import JUDGED, PolicyJudge
+from condorwatch.producers.classads.policy import PolicyJudge
 from condorwatch.producers.diagnosis.diagnoser import Diagnoser
 from condorwatch.producers.masking import excerpt, name_excerpt
 from condorwatch.producers.submit.catalog import Catalog, Description
@@ -113,7 +113,7 @@ class Attributor:
         """Fills them in, and puts a declaration before each workflow's first use."""
         result: list[Transition] = []
         jobs, submitted = self.jobs, Event.SUBMITTED
-        declared, until = None, 0.0
+        declared, until, judged = None, 0.0, self._shared.policies.judged
         for transition in transitions:
             known = None if transition.event == submitted else jobs.get(transition.job)
             if known is None and (known := self._first_seen(transition)) is None:
@@ -127,7 +127,7 @@ class Attributor:
             transition.workflow = facts.id
             transition.node = known.node
             policy = known.description.shared.policy if known.description else None
-            if policy or transition.event in JUDGED:
+            if policy or transition.event in judged:
                 self._shared.policies.judge(transition, policy, facts.owner, evaluate=diagnose)
             if transition.event not in _PLAIN:
                 self._add_details(transition, known, state, diagnose)

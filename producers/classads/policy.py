@@ -1,8 +1,11 @@
 """Says of each hold and eviction what the job's own policy will make of it."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Final
+
+from msgspec.structs import replace
 
 from condorwatch.caches import drop_older_half
 from condorwatch.producers.classads.evaluator import Evaluator
@@ -13,7 +16,9 @@ from condorwatch.producers.submit.expressions import MAX_EXPRESSION, names_in
 from condorwatch.producers.submit.job_policy import JobPolicy
 from condorwatch.schema.transitions import Event, Plan, PolicyVerdict, Transition
 
-JUDGED: Final = frozenset({Event.HELD, Event.RELEASED, Event.EVICTED})  # even with no known policy
+_JUDGED: Final = frozenset({Event.HELD, Event.RELEASED, Event.EVICTED})  # even with no known policy
+# Under a site's policy, every job's attempts are counted.
+_COUNTED: Final = {Event.SUBMITTED, Event.STARTED, Event.SUCCEEDED, Event.FAILED, Event.REMOVED}
 
 _MOST_JOBS: Final = 100_000  # bounds the memory; the counts of a forgotten job are unknown
 _MOST_CLUSTERS: Final = 10_000
@@ -69,18 +74,26 @@ class PolicyJudge:
 
     def __init__(self) -> None:
         self.evaluator = Evaluator()
+        self.judged = _JUDGED  # the events that it needs of a job without a policy
+        self._site_release = ""
+        self._site_jobs: Container[str | None] | None = None
         self._histories: dict[tuple[str, str | None], _History] = {}  # by log and job
         self._released: dict[tuple[str, str], None] = {}  # clusters that a policy has released
+
+    def use_site_release(self, expression: str, jobs: Container[str | None] | None) -> None:
+        """The schedd's SYSTEM_PERIODIC_RELEASE. It applies to these jobs, or with None to all."""
+        self._site_release, self._site_jobs = expression, jobs
+        self.judged = _JUDGED | _COUNTED if expression else _JUDGED
 
     def judge(
         self, t: Transition, policy: JobPolicy | None, owner: str | None, evaluate: bool = True
     ) -> None:
-        """Takes each event of a job with a policy, and the `JUDGED` events of any job."""
+        """Takes each event of a job with a policy, and the `judged` events of any job."""
         match t.event:
-            case Event.SUBMITTED if policy and policy.periodic_release:
+            case Event.SUBMITTED if self._site_release or (policy and policy.periodic_release):
                 drop_older_half(self._histories, _MOST_JOBS)
                 self._histories[t.log, t.job] = _History(t.time)
-            case Event.STARTED if policy and policy.periodic_release:
+            case Event.STARTED if self._site_release or (policy and policy.periodic_release):
                 history = self._history(t)
                 history.started, history.starts, history.held = t.time, history.starts + 1, False
             case Event.RELEASED:
@@ -112,16 +125,25 @@ class PolicyJudge:
         repeats = history.like_count >= _FUTILE_HOLDS
         futile_for = max(hold.time - history.like_since, 0) if repeats else 0
         unknown = PolicyVerdict(Plan.UNKNOWN, futile_for=futile_for)
-        if not policy.periodic_release:  # the site may have one, or the description may be lost
-            return unknown if _cluster(hold) in self._released else None
-        now = _held_ad(hold, history, 0)
-        later = _held_ad(hold, history, _FEW_MORE) | _clock(_WAITS[-1])
-        ads = [*(now | _clock(wait) for wait in _WAITS), later]
-        *releases, goes_on = self._decide(policy.periodic_release, policy, ads, owner)
-        for wait, release in zip(_WAITS, releases, strict=True):
-            if release:
-                return PolicyVerdict(Plan.RELEASE, wait, futile_for if goes_on else 0)
-        return unknown if None in releases else PolicyVerdict(Plan.NO_RELEASE)
+
+        def verdict_of(expression: str) -> PolicyVerdict:
+            now = _held_ad(hold, history, 0)
+            later = _held_ad(hold, history, _FEW_MORE) | _clock(_WAITS[-1])
+            ads = [*(now | _clock(wait) for wait in _WAITS), later]
+            *releases, goes_on = self._decide(expression, policy, ads, owner)
+            for wait, release in zip(_WAITS, releases, strict=True):
+                if release:
+                    return PolicyVerdict(Plan.RELEASE, wait, futile_for if goes_on else 0)
+            return unknown if None in releases else PolicyVerdict(Plan.NO_RELEASE)
+
+        own = verdict_of(policy.periodic_release) if policy.periodic_release else None
+        is_here = self._site_jobs is None or hold.job in self._site_jobs
+        if self._site_release and is_here and not (own and own.plan == Plan.RELEASE):
+            site = verdict_of(self._site_release)
+            if site.plan != Plan.NO_RELEASE:
+                return replace(site, by_site=site.plan == Plan.RELEASE)
+        # The site's policy may not be known, or the description may be lost.
+        return own or (unknown if _cluster(hold) in self._released else None)
 
     def _of_eviction(self, t: Transition, policy: JobPolicy, owner: str | None) -> str | None:
         if t.exit_code is None and t.signal is None:

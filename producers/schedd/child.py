@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -26,6 +27,7 @@ from condorwatch.producers.schedd.history import HistoryReader, plain
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs, SomeAds
 
 _DAEMONS: Final = ("MASTER", "SCHEDD", "JOB_ROUTER", "SHARED_PORT", "NEGOTIATOR")
+_RELEASE: Final = "SYSTEM_PERIODIC_RELEASE"
 _NOT_CURRENT: Final = re.compile(r"\.(?:old|lock|\d{8}T\d{6})$")
 _FULL_QUERY_SHARE: Final = 0.005  # the share of one core that queries for all jobs may use
 _ADS_AT_ONCE: Final = 500  # in one message, which the parent then takes a few milliseconds to read
@@ -100,6 +102,18 @@ def daemon_log_patterns() -> list[str]:
     return patterns
 
 
+def site_release() -> str:
+    """SYSTEM_PERIODIC_RELEASE and its named variants, of which any one releases a job."""
+    tags = htcondor2.param.get(f"{_RELEASE}_NAMES", "").replace(",", " ").split()
+    expressions = []
+    for name in (_RELEASE, *(f"{_RELEASE}_{tag}" for tag in tags if tag.upper() != "NAMES")):
+        written = str(htcondor2.param.get(f"SCHEDD.{name}") or htcondor2.param.get(name) or "")
+        with suppress(classad2.ClassAdException):  # the schedd ignores an invalid one too
+            if written and written.lower() != "false":
+                expressions.append(f"({classad2.ExprTree(written)})")
+    return " || ".join(expressions)
+
+
 def _ce_log_patterns(request: Request) -> list[str]:
     """A process has one configuration, so a second process reads the CE's."""
     if not os.path.isfile(request.ce_config):
@@ -150,7 +164,7 @@ def _query(
                 departures.append(ad)
     except OSError as error:
         faults = faults | {"history": f"{error.filename}: {error.strerror}"}
-    return QueueResult(began, snapshot, departures, faults)
+    return QueueResult(began, snapshot, departures, faults, site_release=site_release())
 
 
 def serve(request: Request) -> None:

@@ -40,6 +40,7 @@ class QueueResult(Struct, tag=True):
     departures: list[Ad] = []  # the last ads of the jobs that have left since the last query
     faults: dict[str, str] = {}  # by what failed: "schedd", "history" or "ce_config"
     slots: SlotListing | None = None  # now and then, while the negotiator refuses some job
+    site_release: str = ""  # the expression under which the schedd releases any job
 
     @property
     def ads(self) -> list[Ad]:

@@ -49,6 +49,7 @@ class ScheddPoller:
         on_new_job = discovery.on_new_job if discovery else None
         self._reconciler = QueueReconciler(shared, logs, resolver, on_new_job)
         self._refusals = Refusals(shared.policies.evaluator)
+        self._policies = shared.policies
         self._settings = settings
         self._discovery = discovery
         self._client: ScheddClient | None = None
@@ -73,8 +74,8 @@ class ScheddPoller:
             result = self._receive(2 * self._settings.timeout + LATE_S)  # the queue and the history
             result = result or QueueResult(clock.now(), faults={"schedd": "it does not answer"})
         elif result := self._receive(_SCAN_WAIT_S):
-            snapshot, slots = result.snapshot, result.slots
-            result = QueueResult(snapshot.time, snapshot, slots=slots) if snapshot else None
+            snapshot = result.snapshot
+            result = replace(result, time=snapshot.time, faults={}) if snapshot else None
         self.close()
         self._result = result
         return result is not None
@@ -99,6 +100,9 @@ class ScheddPoller:
         self._learning = None
         if result.slots:
             self._refusals.use_slots(result.slots)
+        if result.snapshot:  # a path that was named may have the logs of another pool
+            jobs = None if self._discovery else self._reconciler.tracked
+            self._policies.use_site_release(result.site_release, jobs)
         if self._discovery:
             self._discovery.on_learned(result)
         return result

@@ -11,6 +11,7 @@ from condorwatch.producers.collector import Collector
 from condorwatch.producers.schedd import earlier_jobs, poller
 from condorwatch.producers.schedd.client import HISTORY_OVERLAP_S
 from condorwatch.producers.schedd.workflow_of_ad import moved_dagman_out
+from condorwatch.schema.transitions import PolicyVerdict
 from condorwatch.settings import Settings
 from condorwatch.settings.discovery import DiscoverySettings
 from condorwatch.settings.logs import LogSettings
@@ -119,6 +120,20 @@ def test_a_long_history_comes_after_the_queue_and_is_still_read_from_its_logs(su
     (failure,), (waiting,) = stream.of(ended, "failed"), stream.of(queued, "submitted")
     assert (failure.role, failure.exit_code) == ("job", 4)
     assert stream.all.index(waiting) < stream.all.index(stream.of(ended, "submitted")[0])
+
+
+def test_the_sites_release_policy_is_read_from_the_configuration(submit, monkeypatch):
+    knob = "_CONDOR_SYSTEM_PERIODIC_RELEASE"
+    monkeypatch.setenv(knob, "not ( an expression")
+    monkeypatch.setenv(f"{knob}_NAMES", "Unset, Again")
+    later = "time() - EnteredCurrentStatus > 590"
+    monkeypatch.setenv(f"{knob}_Again", f"HoldReasonSubCode == 7 && NumJobStarts < 3 && {later}")
+    hold = "periodic_hold = true\nrequirements = Memory < 0\nperiodic_hold_subcode = {}"
+    folders = [submit(plain("true", hold.format(subcode))) for subcode in (7, 8)]
+    with closing(Stream()) as stream:
+        stream.wait(lambda: all(stream.of(folder, "held") for folder in folders))
+    verdicts = [stream.of(folder, "held")[0].policy for folder in folders]
+    assert verdicts == [PolicyVerdict("release", after=600, by_site=True), None]
 
 
 def test_an_ordinary_user_sees_only_their_own_jobs(submit, monkeypatch):
