@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -11,7 +13,7 @@ import orjson
 from condorwatch.producers.formats.job_ads import Ad, is_job, seconds_in
 from condorwatch.text import escaped_source
 
-_BANNER: Final = b"***"  # the first word of the line that closes an ad
+_BANNER: Final = b"*** "  # the line that closes an ad
 _NEWLINE: Final = ord("\n")
 _ROTATED: Final = re.compile(r"\.\d{8}T\d{6}")
 _LINE_LIMIT: Final = 65536  # bytes; an attribute on a longer line is skipped
@@ -72,9 +74,9 @@ class HistoryReader:
         while line := file.readline(_LINE_LIMIT):
             if line[-1] != _NEWLINE or not at_start:
                 at_start = line[-1] == _NEWLINE
-            elif (name := line.partition(b" ")[0].lower()) in wanted:
+            elif line.partition(b" = ")[0].lower() in wanted:
                 lines.append(line)
-            elif name == _BANNER:
+            elif line.startswith(_BANNER):
                 yield lines
                 lines = []
 
@@ -83,7 +85,7 @@ def _parse(lines: list[bytes]) -> Ad:
     try:
         text = b"".join(lines).decode(errors="backslashreplace")
         # `parseOne` would copy each attribute in Python, which takes longer than the parsing.
-        ad = classad2.parseNext(text, classad2.ParserType.Old)
-        return {} if ad is None else plain(ad)
+        parts = classad2.parseAds(text, classad2.ParserType.Old)  # a damaged line ends a part
+        return reduce(or_, map(plain, parts), {})
     except (ValueError, classad2.ClassAdException):
         return {}  # torn by a full disk
