@@ -33,6 +33,11 @@ _DAGMAN_SAYS: Final = re.compile(
     rb"(?i:\(condor_dagman\))|DAGMAN_\w{1,60} setting|Condor Node |DAG status: |Aborting DAG"
     rb"|Of \d{1,9} nodes total|DAGMan Runtime Statistics|Dag contains \d|attribute DAGNodeName"
 )
+# Half of all lines start like this. Ruling them out first saves trying every row on them.
+_NOT_ROUTINE: Final = (
+    r"(?!Number of idle|Currently monitoring|DAGMan Runtime|Done {3}|=== {3}|Reassigning the"
+    r"|assigned HTCondor|\d++ job proc|Just submitted)"
+)
 _LOCATION: Final = re.compile(r"\(line \d|\S:\d")  # as the older and the newer parser name a line
 # These come with every failed submission, and do not say why.
 _VAGUE: Final = re.compile(
@@ -290,7 +295,7 @@ class DagmanOutReader(LineReader):
 
     _OWN_JOB = r"(?:condor_scheduniv_exec\.(\d{1,10}\.\d{1,10})|\S{1,200}+)"
     table = LineTable(
-        DEBUG_HEADER,
+        DEBUG_HEADER + _NOT_ROUTINE,
         [
             (rf"Event: ULOG_SUBMIT_FAILURE [^}}\n]{{0,2000}}+}} ({TEXT})", _submit_refused),
             (rf"Event: ULOG_(\w{{1,40}}) for (?:HT)?Condor (?:Node|Job) ({WORD}) {_JOB}", _event),

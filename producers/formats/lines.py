@@ -111,9 +111,9 @@ class LineReader:
                 self._match = match
                 self._line = offset + match.start()
                 handler, groups = handlers[match.lastindex]
-                texts = [
-                    (match[each] or b"").decode("utf-8", "backslashreplace") for each in groups
-                ]
+                texts = []
+                for group in groups:
+                    texts.append((match[group] or b"").decode("utf-8", "backslashreplace"))
                 handler(self, *texts)
 
     def _message(self) -> str:

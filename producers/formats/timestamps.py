@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 
 from condorwatch import clock
 
@@ -133,22 +134,36 @@ class TimestampParser:
         raise ValueError(f"{found[0]!r} is not a date")
 
     def _in_year(self, found: re.Match[bytes], year: int) -> float:
-        month, day, hour, minute = map(int, found.group("month", "day", "hour", "minute"))
-        zone = _stated_zone(found["zone"]) if found["zone"] else self._zone
         if not 1971 <= year <= 9000:
             raise ValueError(f"{found[0]!r} is not a date")
-        seconds = float(found["second"])
-        when = datetime(year, month, day, hour, minute, tzinfo=zone).timestamp() + seconds
+        _, month, day, _, hour, minute, second, stated = found.groups()
+        zone = _stated_zone(stated) if stated else self._zone
+        when = _start_of_minute(year, month, day, hour, minute, zone) + float(second)
         if when < (self._previous or 0) - SKEW_S or SKEW_S < self._not_before - when < 7200:
             # A step back is the second pass through the repeated hour, if there is one.
-            again = datetime(year, month, day, hour, minute, tzinfo=zone, fold=1)
-            return max(when, again.timestamp() + seconds)
+            again = _start_of_minute(year, month, day, hour, minute, zone, fold=1)
+            return max(when, again + float(second))
         return when
 
 
 def has_year(text: bytes) -> bool:
     found = _TIMESTAMP.fullmatch(text)
     return found is None or bool(found["iso"] or found["year"])
+
+
+@lru_cache(maxsize=2**12)
+def _start_of_minute(
+    year: int,
+    month: bytes,
+    day: bytes,
+    hour: bytes,
+    minute: bytes,
+    zone: tzinfo | None,
+    fold: int = 0,
+) -> float:
+    """It is cached, because the logs of one run have the same minutes."""
+    fields = int(month), int(day), int(hour), int(minute)
+    return datetime(year, *fields, tzinfo=zone, fold=fold).timestamp()
 
 
 def _stated_zone(suffix: bytes) -> tzinfo:

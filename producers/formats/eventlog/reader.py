@@ -72,7 +72,7 @@ class EventLogReader:
     def read(self, data: bytes, offset: int, final: bool) -> tuple[list[Transition], int]:
         used = len(data) if final else _whole_events(data)
         pieces = HEADER.split(data[:used])
-        pieces[-1] += b"\n000 "
+        pieces[-1] = pieces[-1].removesuffix(b"\n") + b"\n000 "  # as if another event came
         if before := pieces[0][:-_NUMBER_SIZE]:
             self._read_between(before, offset)
         self._read_text(pieces, offset + len(pieces[0]), suspect=_is_mixed(data))
