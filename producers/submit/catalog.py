@@ -14,8 +14,7 @@ from condorwatch.caches import LruCache
 from condorwatch.producers.access.open import directory_of, list_as, owner_of, upwards
 from condorwatch.producers.submit import job_types, log_names, submission
 from condorwatch.producers.submit.cluster import AD_ATTRIBUTES, Cluster, describe_ad
-from condorwatch.producers.submit.dag import Dag, nodes_in
-from condorwatch.producers.submit.dagman_options import files_with_options
+from condorwatch.producers.submit.dag import Dag
 from condorwatch.producers.submit.description import Description, job_variables
 from condorwatch.producers.submit.front_ends import ToolJob, tool_job
 from condorwatch.producers.submit.run_folder import RunFolder
@@ -23,6 +22,7 @@ from condorwatch.producers.submit.shared_facts import dag_workflow_id
 from condorwatch.producers.submit.shared_log import LoggedClusters, choose, clusters_naming
 from condorwatch.producers.submit.submission import Submission
 from condorwatch.producers.submit.submit_folder import (
+    NamedFiles,
     PlainSubmitFile,
     SubmitFolder,
     version_of,
@@ -32,6 +32,8 @@ from condorwatch.text import as_path
 __all__ = ["AD_ATTRIBUTES", "Catalog", "Dag", "Description", "dag_workflow_id"]
 
 MAX_DAGS = 16  # few are needed, because a workflow keeps its own DAG
+MAX_SMALL_DAGS = 5000  # of some 10 kB each; a scan needs each one for several of its logs
+SMALL_DAG = 10  # nodes
 MAX_FOLDERS = 256  # cached listings; others are read again
 MAX_LOGS = 512  # cached answers to which submit file names a log
 MAX_SHARED_LOGS = 16  # that several submit files name, kept as read
@@ -45,6 +47,7 @@ class Catalog:
 
     def __init__(self) -> None:
         self._dags: LruCache[Dag] = LruCache(MAX_DAGS)
+        self._small_dags: dict[object, Dag] = {}
         self._folders: LruCache[SubmitFolder] = LruCache(MAX_FOLDERS)
         self._nodes: LruCache[dict[str, str]] = LruCache(MAX_DAGS)
         self._logs: LruCache[list[Cluster]] = LruCache(MAX_LOGS)
@@ -60,7 +63,12 @@ class Catalog:
 
     def dag(self, dag_file: Path, uid: int | None) -> Dag:
         """The DAG as its file now is. It also works when the file is missing."""
-        return self._dags.get((dag_file, uid, version_of(dag_file)), lambda: Dag(dag_file, uid))
+        key = str(dag_file), uid, version_of(dag_file)
+        dag = self._small_dags.get(key) or self._dags.get(key, lambda: Dag(dag_file, uid))
+        has_room = not self._expects_changes and len(self._small_dags) < MAX_SMALL_DAGS
+        if has_room and dag.nodes and dag.nodes <= SMALL_DAG:
+            self._small_dags[key] = dag
+        return dag
 
     def dags_by_node(self, folder: str, uid: int, may_be_old: bool = False) -> dict[str, str]:
         """For each node in the user's DAG files in this directory, the first file that has it."""
@@ -68,12 +76,9 @@ class Catalog:
         def index() -> dict[str, str]:
             found: dict[str, str] = {}
             with suppress(OSError):
-                names = set(list_as(folder, uid))
-                for name in sorted(names, reverse=True):
+                for name in sorted(list_as(folder, uid), reverse=True):
                     if name.endswith(".dag") and owner_of(file := f"{folder}/{name}") == uid:
-                        has_options = not names.isdisjoint(files_with_options(name))
-                        nodes = self.dag(Path(file), uid) if has_options else nodes_in(file, uid)
-                        found |= dict.fromkeys(nodes, file)
+                        found |= dict.fromkeys(self.dag(Path(file), uid), file)
             return found
 
         # A large directory takes long to index, so its index is kept for longer.
@@ -138,10 +143,13 @@ class Catalog:
             for job in jobs
         )
 
-    def log_suffixes(self, folder: str, uid: int | None) -> set[str]:
-        """The extensions that the submit files near this directory give their logs."""
-        folders = self._with_submit_files(self._folder(folder, uid))
-        return {suffix for each in folders for suffix in each.log_suffixes}
+    def named_files(self, folder: str, uid: int | None) -> NamedFiles:
+        """What the submit files in and just above this directory name."""
+        found = NamedFiles(set(), set())
+        for each in self._with_submit_files(self._folder(folder, uid)):
+            found.log_suffixes.update(each.named_files.log_suffixes)
+            found.output_series.update(each.named_files.output_series)
+        return found
 
     def from_ad(
         self, ad: Mapping[str, Any], uid: int | None, near: Path | None = None

@@ -235,11 +235,6 @@ def _output_folders(folder: str, submit_file: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys((beside, "", "logs/")))
 
 
-def nodes_in(dag_file: str, uid: int | None) -> Iterator[str]:
-    """The nodes of a DAG file that was submitted on its own."""
-    return map(as_text, DagFile([dag_file], RunFolder(os.path.dirname(dag_file), uid), None).nodes)
-
-
 def _add_variables(text: str, variables: Variables) -> None:
     appended = False
     for name, equals, double, single, bare in _VARIABLE.findall(text):

@@ -61,8 +61,7 @@ def read_submission(
     dag_file: str, run_folder: RunFolder, start: str | None = None
 ) -> DagSubmission:
     """`start` is where DAGMan seems to have run, for when its arguments do not show that."""
-    submit_file, output = files_with_options(dag_file)
-    job = _from_submit_file(submit_file, run_folder) or _from_output(output, run_folder)
+    job = _from_submit_file(dag_file, run_folder) or _from_output(dag_file, run_folder)
     folder, name = os.path.split(dag_file)
     options = [*_kept_options(job.arguments), *job.options]
     named = [value for option, value in _pairs(job.arguments) if option.lower() == "-dag"]
@@ -85,14 +84,9 @@ def read_submission(
     return DagSubmission(files, start, tuple(map(as_text, words)), as_text(directory))
 
 
-def files_with_options(dag_file: str) -> tuple[str, str]:
-    """The files that may show DAGMan's arguments."""
-    return f"{dag_file}.condor.sub", f"{dag_file}.dagman.out"
-
-
-def _from_submit_file(path: str, run_folder: RunFolder) -> _DagmanJob | None:
+def _from_submit_file(dag_file: str, run_folder: RunFolder) -> _DagmanJob | None:
     try:
-        lines, readers = read_lines(path, (run_folder.uid,), MAX_SUBMIT_FILE)
+        lines, readers = read_lines(f"{dag_file}.condor.sub", (run_folder.uid,), MAX_SUBMIT_FILE)
     except OSError:
         return None
     macros = SubmitFile(lines, run_folder, "", readers).macros({})
@@ -113,9 +107,9 @@ def _from_submit_file(path: str, run_folder: RunFolder) -> _DagmanJob | None:
     )
 
 
-def _from_output(path: str, run_folder: RunFolder) -> _DagmanJob:
+def _from_output(dag_file: str, run_folder: RunFolder) -> _DagmanJob:
     head = b""
-    with suppress(OSError), OpenFile(path, run_folder.uid) as file:
+    with suppress(OSError), OpenFile(f"{dag_file}.dagman.out", run_folder.uid) as file:
         head = file.read(MAX_HEAD)
     arguments: list[str] = []
     for index, argument in _ARGV.findall(head.decode(errors="backslashreplace")):

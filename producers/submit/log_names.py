@@ -19,6 +19,7 @@ _NUMBERED: Final = re.compile(
 )
 _LEAST_DEPTH: Final = 3  # /tmp and /home/alice hold unrelated work
 _LETTERS: Final = re.compile(r"[^\W\d_]+")
+_WITHOUT_DIGITS: Final = str.maketrans("", "", "0123456789")
 _HASH: Final = re.compile(r"(?=[a-f-]*\d)[0-9a-f-]{8,}(?![^\W_])")
 _WORD: Final = re.compile(r"[^\W_]+")
 
@@ -31,6 +32,12 @@ def without_extension(path: str) -> str:
 def extension(path: str) -> str:
     _, dot, suffix = path.rpartition("/")[2].rpartition(".")
     return suffix if dot else ""
+
+
+def series_of(path: str) -> str:
+    """The same text for the files of one directory whose names differ only in their numbers."""
+    directory, _, name = path.rpartition("/")
+    return f"{directory}/{name.translate(_WITHOUT_DIGITS)}"
 
 
 def words(name: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from condorwatch.caches import LruCache, drop_older_half, lazy
 from condorwatch.producers.access.open import list_as
@@ -22,7 +22,7 @@ MAX_CANDIDATES: Final = 50  # submit files tried for one log, in each directory
 _KEPT_FILES: Final = 512  # parsed; among thousands, each is needed for one job only
 _MANY_ALIKE: Final = 4  # so many files with one first word were made by a script, not by hand
 _MANY_LOGS: Final = 8  # so many differently named logs in a log directory are named by sample
-ANY_SUFFIX: Final = "$"
+_ANY_SUFFIX: Final = "$"
 
 _SUBMIT_SUFFIXES = (
     ".sub",
@@ -40,6 +40,16 @@ _BATCH_NAME: Final = ("batch_name", "jobbatchname", "+jobbatchname")
 _OWN_FILES: Final = ("log", "error", "output")
 _OF_ONE_JOB: Final = (*_OWN_FILES, "arguments", "submit_file")
 _NUMBER: Final = re.compile(r"\d+")
+
+
+class NamedFiles(NamedTuple):
+    """What submit files say of the names of their jobs' files."""
+
+    log_suffixes: set[str]
+    output_series: set[str]  # as `series_of` gives them
+
+    def may_be_log(self, name: str) -> bool:
+        return log_names.extension(name) in self.log_suffixes or _ANY_SUFFIX in self.log_suffixes
 
 
 class PlainSubmitFile:
@@ -60,10 +70,18 @@ class PlainSubmitFile:
 
     @property
     def log_suffix(self) -> str:
-        """The extension of its logs, or `ANY_SUFFIX` if that depends on a macro."""
+        """The extension of its logs, or `_ANY_SUFFIX` if that depends on a macro."""
         suffix = log_names.extension(self._table.get("log", ".log").strip('"'))
         has_macro = "$" in (suffix or self._table.get("log", "")) or ")" in suffix
-        return ANY_SUFFIX if has_macro else suffix
+        return _ANY_SUFFIX if has_macro else suffix
+
+    @property
+    def first_outputs(self) -> tuple[str, ...]:
+        """Standard error and output of a cluster's first job, if their names have macros."""
+        if "$" not in self._table.get("error", "") + self._table.get("output", ""):
+            return ()
+        variables = job_variables("1.0")
+        return self.template.errors.of(variables) + self.template.outputs.of(variables)
 
     @lazy
     def pattern(self) -> LogPattern | None:
@@ -183,8 +201,11 @@ class SubmitFolder:
         return counts[log_names.first_word_of_log(name)] >= _MANY_ALIKE
 
     @lazy
-    def log_suffixes(self) -> set[str]:
-        return {each.log_suffix for each in self.samples()}
+    def named_files(self) -> NamedFiles:
+        """Among very many submit files, a few speak for all."""
+        files = list(islice(self.samples(), _MANY_ALIKE if self.is_large else None))
+        outputs = {log_names.series_of(path) for each in files for path in each.first_outputs}
+        return NamedFiles({each.log_suffix for each in files}, outputs)
 
     @lazy
     def by_last_number(self) -> dict[str, str]:

@@ -4,20 +4,24 @@ import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Final
 
 from condorwatch.producers.access.open import beginnings, directory_of, owner_of
 from condorwatch.producers.formats.file_names import has_other_use, looks_like_job_output
 from condorwatch.producers.formats.table import recognise
 from condorwatch.producers.submit.catalog import Catalog
-from condorwatch.producers.submit.log_names import extension, is_log_directory, without_extension
-from condorwatch.producers.submit.submit_folder import ANY_SUFFIX
+from condorwatch.producers.submit.log_names import (
+    is_log_directory,
+    series_of,
+    without_extension,
+)
 from condorwatch.producers.tail.archives import is_archive
 from condorwatch.producers.tail.hang_timeout import Runner
 
 _FEW: Final = 200  # so many files take no noticeable time to examine in full
 _GROUP_SIZE: Final = 50  # a slow file server opens so many long before it is taken to have hung
+_FEW_IN_GROUP: Final = 10  # so many are read sooner than the submit files that name them
 _BEGINNING_SIZE: Final = 2048  # bytes, which hold any log's first event or lines
 
 
@@ -39,28 +43,32 @@ class FileGroup:
         """
         with suppress(OSError):
             uid = owner_of(self.path)
-            suffixes = catalog.log_suffixes(self.path, uid)
-            named = {n for n in self.names if extension(n) in suffixes or ANY_SUFFIX in suffixes}
-            names = [
-                name
-                for name in self.names
-                if name in named or not (without_extension(name) in jobs and has_other_use(name))
-            ]
+            named = cache(partial(catalog.named_files, self.path, uid))
+
+            def is_a_jobs_own(name: str) -> bool:
+                if without_extension(name) in jobs and has_other_use(name):
+                    return True
+                return series_of(f"{self.path}/{name}") in named().output_series
+
+            names = self.names
+            if len(names) > _FEW_IN_GROUP:
+                names = [n for n in names if not is_a_jobs_own(n) or named().may_be_log(n)]
             found = beginnings(self.path, uid, names, _BEGINNING_SIZE) if names else []
             self.names = [
                 name
                 for name, start in zip(names, found, strict=True)
                 if start is None
                 or (start and (is_archive(start) or recognise(start, name)))
-                or (start and name in named and not has_other_use(name))
+                or (start and not has_other_use(name) and named().may_be_log(name))
             ]
 
 
 class UnlikelyFiles:
     """Files that are not named as logs, though any of them may be one.
 
-    Among many, only the beginning of each is read, and a script or an output is passed over if it
-    is named like a log apart from an extension that no submit file gives its log.
+    Among many, only the beginning of each is read. Those that a submit file names as its jobs'
+    outputs are passed over, as are the scripts and outputs that are named like a log beside them,
+    unless a submit file gives its logs that extension.
     """
 
     def __init__(self, catalog: Catalog) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from condorwatch.errors import InputError
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.tail import log_file, merge
+from condorwatch.producers.tail import log_file, merge, unlikely_files
 from condorwatch.producers.tail.log_file import LogFile
 from condorwatch.schema.transitions import decode_batch, encode_batch
 from tests.support.log_writing import (
@@ -201,6 +201,18 @@ def test_a_log_with_the_name_of_an_output_is_read_if_a_submit_file_names_it(tmp_
     write(tmp_path, {"a.log": life("1.0", 0), "a.out": life("2.0", 9)})
     write(tmp_path, {"a.sub": "log = a.out\nqueue\n"})
     assert ("succeeded", "2.0") in told(scan(tmp_path))
+
+
+def test_the_outputs_that_a_submit_file_names_are_not_searched_for_logs(tmp_path, monkeypatch):
+    write(tmp_path, {f"out/fit_7_{n}.txt": "done\n" for n in range(320)})
+    write(tmp_path, {"a.sub": "output = out/fit_$(Cluster)_$(Process).txt\nlog = a.log\nqueue\n"})
+    write(tmp_path, {"a.log": life("7.0", 0), "out/other_7_1.txt": life("8.0", 0)})
+    read, beginnings = [], unlikely_files.beginnings
+    monkeypatch.setattr(
+        unlikely_files, "beginnings", lambda *given: read.extend(given[2]) or beginnings(*given)
+    )
+    assert ("succeeded", "8.0") in told(scan(tmp_path))
+    assert sorted(read) == ["a.sub", "other_7_1.txt"]
 
 
 def test_a_restart_lists_a_directory_once_for_the_rotations_of_all_its_logs(tmp_path, monkeypatch):
