@@ -35,6 +35,9 @@ class LruCache(Generic[T]):
             self._values.popitem(last=False)
         return value
 
+    def clear(self) -> None:
+        self._values = OrderedDict()
+
 
 class lazy(Generic[T]):
     """`cached_property` without the lock that Python 3.11 shares between all instances.

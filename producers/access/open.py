@@ -92,8 +92,9 @@ def beginnings(folder: str, uid: int, names: Iterable[str], size: int) -> list[b
     """
     descriptor = _open_folder(folder, (uid,))
     try:
-        with acting_as(uid) if uid else nullcontext():
-            return [_beginning(name, descriptor, size) for name in names]
+        with nullcontext(True) if uid in (0, os.geteuid()) else acting_as(uid) as kernel_checks:
+            may_read = kernel_checks or os.geteuid() != 0
+            return [_beginning(name, descriptor, size) if may_read else None for name in names]
     finally:
         os.close(descriptor)
 

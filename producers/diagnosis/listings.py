@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from math import inf
 from typing import Final
 
 from condorwatch import clock
@@ -10,7 +10,7 @@ from condorwatch.caches import drop_older_half
 from condorwatch.producers.access.open import list_as
 from condorwatch.producers.submit.run_folder import Readers
 
-_KEPT_LISTINGS: Final = 16  # the jobs that end together are in few directories
+_KEPT_LISTINGS: Final = 64  # the jobs that end together are in few directories
 _KEPT_S: Final = 5  # a listing is asked about jobs that had ended long before it was taken
 _SETTLED_S: Final = 60  # a directory that changed since then is in use, and is not listed
 
@@ -19,24 +19,29 @@ class Listings:
     """The names in the directories of jobs that ended some time ago."""
 
     def __init__(self) -> None:
-        self._names: dict[tuple[str, Readers, float], frozenset[str] | None] = {}
+        self._names: dict[tuple[str, Readers], frozenset[str] | None] = {}
+        self._expires = -inf
 
-    def without_absent(self, paths: tuple[str, ...], readers: Readers) -> Iterator[str]:
+    def without_absent(self, paths: tuple[str, ...], readers: Readers) -> list[str]:
         """The paths, less those that are known not to exist."""
-        last, names = None, None
+        if (now := time.monotonic()) > self._expires:
+            self._names, self._expires = {}, now + _KEPT_S
+        kept, last, names = [], None, None
         for path in paths:
             folder, _, name = path.rpartition("/")
             if folder != last:
                 last, names = folder, self._names_in(folder or "/", readers)
             if names is None or name in names:
-                yield path
+                kept.append(path)
+        return kept
 
     def _names_in(self, folder: str, readers: Readers) -> frozenset[str] | None:
-        key = folder, readers, time.monotonic() // _KEPT_S
-        if key not in self._names:
+        try:
+            return self._names[folder, readers]
+        except KeyError:
             drop_older_half(self._names, _KEPT_LISTINGS)
-            self._names[key] = _settled_names(folder, readers)
-        return self._names.get(key)
+        names = self._names[folder, readers] = _settled_names(folder, readers)
+        return names
 
 
 def _settled_names(folder: str, readers: Readers) -> frozenset[str] | None:

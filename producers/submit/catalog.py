@@ -56,6 +56,7 @@ class Catalog:
         self._shared_logs: LruCache[LoggedClusters] = LruCache(MAX_SHARED_LOGS)
         self._last_cluster: tuple[object, Cluster] | None = None
         self._expects_changes = True
+        self._period = 0.0
 
     def expect_no_changes(self) -> None:
         """For logs that are read as they stand, whose submit files were written before them."""
@@ -93,7 +94,7 @@ class Catalog:
         return self.cluster_of(os.path.abspath(log), uid, job).describe(job)
 
     def cluster_of(self, log: str, uid: int | None, job: str) -> Cluster:
-        key = log, uid, job.partition(".")[0], time.monotonic() // FOLDER_KEPT_S
+        key = log, uid, job.partition(".")[0], self._current_period()
         last = self._last_cluster  # the jobs of a cluster come one after another
         if last is None or last[0] != key:
             last = self._last_cluster = key, self._find_cluster(log, uid, job)
@@ -103,7 +104,7 @@ class Catalog:
         if tool := self._tool_job(log, uid, job):
             lost = self._folder(os.path.dirname(log), uid).lost
             return Cluster(log, lost, tool.submission, tool=partial(self._tool_job, log, uid))
-        key = log, uid, time.monotonic() // FOLDER_KEPT_S
+        key = log, uid, self._period
         found = self._logs.get(key, lambda: self._naming(log, uid, job))
         number = job.partition(".")[0]
         if len(found) > 1:
@@ -195,8 +196,16 @@ class Catalog:
             if (folder := self._folder(path, home.uid)).has_submit_files:
                 yield folder
 
+    def _current_period(self) -> float:
+        """It also drops what was learned from the listings of an earlier period."""
+        if (period := time.monotonic() // FOLDER_KEPT_S) != self._period:
+            self._period = period
+            for cache in (self._folders, self._logs, self._clusters):
+                cache.clear()
+        return period
+
     def _folder(self, path: str, uid: int | None) -> SubmitFolder:
-        key = path, uid, time.monotonic() // FOLDER_KEPT_S
+        key = path, uid, self._current_period()
         folder = self._folders.get(key, lambda: SubmitFolder(path, uid))
         is_watched = self._expects_changes and len(folder.names) < SMALL_FOLDER
         if is_watched and (version := version_of(path)) != folder.version:

@@ -259,6 +259,8 @@ class Description:
 
     def evaluated(self, job: str | None) -> "Description":
         """This description with its paths worked out for one job, which takes less memory."""
+        if self._template.lost and self._template.own_logs is None:
+            return self  # a directory's logs share one empty template, and guessed paths are many
         files = self.files(job, 0)
         if files != self.files(job, 1):  # they depend on $(RETRY), which is not known yet
             return self

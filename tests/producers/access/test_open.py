@@ -12,7 +12,13 @@ from pathlib import Path
 import pytest
 
 from condorwatch.producers.access import users
-from condorwatch.producers.access.open import list_as, open_as, owner_of, trust_directory
+from condorwatch.producers.access.open import (
+    beginnings,
+    list_as,
+    open_as,
+    owner_of,
+    trust_directory,
+)
 from tests.support.needs import need
 
 ANN, BOB = 61001, 61002
@@ -84,6 +90,16 @@ def test_a_hard_link_gives_nothing(site, secret):
     os.link(site / secret, path := site / "ann/job.log")
     assert read(path, ANN) is None
     assert read(path, owner_of(path)) is None
+
+
+def test_the_beginnings_of_files_are_read_with_the_rights_of_their_folders_owner(site):
+    make(site / "ann/own.txt", ANN, 0o600, "mine, and more")
+    os.link(site / "root.key", site / "ann/hard")
+    link(site / "ann/soft", site / "root.key", ANN)
+    os.mkfifo(site / "ann/pipe")
+    names = ["own.txt", "hard", "soft", "pipe", "gone"]
+    expected = [b"mine", None, b"", b"", None] if users._SETGROUPS_HERE else [None] * 5
+    assert beginnings(str(site / "ann"), ANN, names, 4) == expected
 
 
 def test_a_private_folder_is_not_listed(site):
