@@ -79,6 +79,8 @@ class Engine:
         )
         self._forecaster = Forecaster(store.workflows, store.owners)
         detectors = [make(context) for make in DETECTORS if not (brief and make.only_reports)]
+        for make in DETECTORS:  # a stored state has the deadlines of those left out too
+            self._timers.register(make.name, lambda workflow, key: None)
         self._hooks = Hooks(detectors, self._after_run)
         kept_after_end = {detector.name for detector in detectors if detector.outlives_workflow}
         self._tracker = WorkflowTracker(
@@ -153,6 +155,10 @@ class Engine:
                 if any(rates["1h"] for rates in statuses[-1].rates.values()):
                     self._fading_rates[workflow_id] = clock + STATUS_REFRESH_S
         return statuses
+
+    def report_again(self) -> None:
+        """Makes the next `take_statuses` return every workflow."""
+        self._unreported.update(self._store.workflows)
 
     def must_take_statuses(self) -> bool:
         """Whether finished workflows' last statuses will be lost unless they are taken soon."""
