@@ -6,6 +6,7 @@ because skipping it would lose events: the source waits for a restart or an upgr
 
 import logging
 from collections.abc import Callable, Container, Mapping
+from functools import partial
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -50,15 +51,17 @@ class IsolatedEngine:
         settings: DetectionSettings,
         observer: Observer | None = None,
         skip: Container[str] = (),
+        *,
+        brief: bool = False,
     ) -> None:
         """`skip` lists records to ignore, by the names that a parked source's alert gives."""
         self.source = source
-        self.engine = Engine(source, settings, observer)
+        self._new_engine = partial(Engine, source, settings, observer, brief=brief)
+        self.engine = self._new_engine()
         self.counts = RecordCounts()
         self.parked: Alert | None = None
         self.tag = engine_tag(settings)
         self._settings = settings
-        self._observer = observer
         self._skip = skip
 
     def feed(self, value: bytes | None, sent_at: float) -> list[Alert]:
@@ -99,10 +102,10 @@ class IsolatedEngine:
         return True
 
     def _note_oldest(self, transitions: list[Transition]) -> None:
-        times = [each.time for each in transitions]
-        if self.counts.oldest_event is not None:
-            times.append(self.counts.oldest_event)
-        self.counts.oldest_event = min(times, default=None)
+        oldest = self.counts.oldest_event
+        for each in transitions:
+            if oldest is None or each.time < oldest:
+                oldest = self.counts.oldest_event = each.time
 
     def take_oldest_event(self) -> float | None:
         """The earliest timestamp of the transitions since the last call."""
@@ -135,9 +138,7 @@ class IsolatedEngine:
         self.counts = counts
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
-        restored = self.guarded(
-            lambda: Engine(self.source, self._settings, self._observer, Store.load(parts))
-        )
+        restored = self.guarded(lambda: self._new_engine(Store.load(parts)))
         self.engine = restored or self.engine
 
     def guarded(self, step: Callable[[], T], record: bytes | None = None) -> T | None:

@@ -195,3 +195,20 @@ def test_records_that_expired_while_a_source_was_parked_are_reported():
     _, missed, resolved = harness.alerts("a", fault=True)
     assert "deleted 2 records" in missed.summary
     assert resolved.status == "resolved"
+
+
+def test_a_brief_engine_goes_on_from_a_full_state_with_the_same_alerts():
+    script = Script()
+    declared, submitted, started = script.start(1)
+    evicted = msgspec.structs.replace(started, event=Event.EVICTED, offset=started.offset + 1)
+    script.submit(1)  # takes that offset
+    full = IsolatedEngine("a", DetectionSettings())
+    full.feed(encode_batch("a", [declared, submitted, started, evicted]), SENT)
+    [workflow] = [each for each in full.engine.workflows() if each.id]
+    assert "run_totals" in [name for _, name, _ in workflow.deadlines]
+
+    brief = IsolatedEngine("a", DetectionSettings(), brief=True)
+    brief.restore(full.engine.dump_all())
+    rest = [encode_batch("a", each) for each in script.busy(3)]
+    alerts = [full.feed(each, SENT) for each in rest]
+    assert any(alerts) and [brief.feed(each, SENT) for each in rest] == alerts

@@ -168,7 +168,7 @@ class Replay:
     ) -> IsolatedEngine:
         settings = self._settings
         isolated = IsolatedEngine(
-            source, settings.detection, observer, settings.worker.skip_records
+            source, settings.detection, observer, settings.worker.skip_records, brief=True
         )
         if snapshot and snapshot.seen is not None:
             isolated.restore_counts(RecordCounts(seen=snapshot.seen))
