@@ -170,6 +170,11 @@ class SourceEngines(PartitionProcessor):
                 self._send(self._topics.sources, source, msgspec.json.encode(status))
         self._unreported.clear()
 
+    def repeat_statuses(self) -> None:
+        for source, isolated in self._engines.items():
+            isolated.engine.report_again()
+            self._unreported.add(source)
+
     def statuses(self) -> list[SourceStatus]:
         return list(self._statuses.values())
 

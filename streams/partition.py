@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, Final
 
 from faust.types import TP
@@ -40,6 +41,9 @@ PAUSE_SHARE: Final = 0.03  # of the time that those records took
 UNDELIVERED_S: Final = 3.0  # many fetches long; then we read the waiting records ourselves
 UNDELIVERED_RECORDS: Final = 1000  # read at a time, so that checkpoints go on in between
 UNDELIVERED_TIMES: Final = 10  # this many such reads in a row mean that Faust has stopped
+# An earlier owner that the network had cut off may yet overwrite our statuses with its last ones.
+# After this long it has given up, and so has its kernel, so we send them all again.
+LATE_WRITES_S: Final = 600
 
 
 @dataclass
@@ -99,6 +103,7 @@ class Partition:
         self._saving = asyncio.Lock()
         self._reading_gap = asyncio.Lock()
         self._undelivered = 0
+        self._repeat_statuses_at = time.monotonic() + LATE_WRITES_S
         self._version: AlertsTopicVersion | None = None
         self._catch_up_to: tuple[int, float] | None = None  # an end offset and its time
 
@@ -149,6 +154,7 @@ class Partition:
         """Another worker may have had the partition in between, so a new ownership begins."""
         self._earlier_keys = list(entries_of(self.where.partition, self._input.table))
         self._moved_at = time.monotonic()
+        self._repeat_statuses_at = self._moved_at + LATE_WRITES_S
         self.active = True
 
     async def checkpoint(self) -> None:
@@ -228,6 +234,9 @@ class Partition:
         if self._catch_up_to and self.position >= self._catch_up_to[0]:
             self.processor.caught_up(self._catch_up_to[1])
             self._catch_up_to = None
+        if time.monotonic() >= self._repeat_statuses_at:
+            self._repeat_statuses_at = inf
+            self.processor.repeat_statuses()
         if self._statuses.due():
             began = time.process_time()
             self.processor.send_statuses()

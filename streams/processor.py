@@ -67,6 +67,9 @@ class PartitionProcessor:
     def send_statuses(self) -> None:
         """Called about once a second, and before each checkpoint."""
 
+    def repeat_statuses(self) -> None:
+        """Makes the next `send_statuses` send the unchanged ones too."""
+
     def caught_up(self, at: float) -> None:
         """All that the broker had at this wall-clock time has been fed."""
 
