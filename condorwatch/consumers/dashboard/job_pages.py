@@ -1,7 +1,7 @@
 """Which jobs the Jobs page lists, and what the Job page says of one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple, Self
@@ -14,6 +14,7 @@ from condorwatch.consumers.live_state.workflow_jobs import WORST_FIRST, Workflow
 from condorwatch.schema.alerts import Alert, JobRef
 from condorwatch.schema.status import WorkflowStatus
 from condorwatch.schema.transitions import Event, Transition
+from condorwatch.text import plural
 
 PAGE_ROWS = 100
 FACETS = ("state", "type", "host")
@@ -64,6 +65,17 @@ class JobListing:
         self.page = min(max(1, search.page), self.last_page)
         self.skipped = (self.page - 1) * PAGE_ROWS
         self.rows = self.fitting[self.skipped : self.skipped + PAGE_ROWS]
+
+    def differences(self, workflow: WorkflowStatus) -> Iterator[str]:
+        """The reasons, besides earlier attempts, why the rows differ from the workflow's counts."""
+        rows = self._jobs.rows
+        if unsubmitted := sum(row.job is None for row in rows):
+            yield f"The list includes {plural(unsubmitted, 'node')} that failed without a job."
+        if any(row.node for row in rows):
+            if any(row.node is None and row.type == "dagman" for row in rows):
+                yield "The list includes DAGMan's own job, which was removed."
+            if workflow.earlier_runs:
+                yield "Nodes that a rescue file marks as done count as succeeded, but have no row."
 
     def choices(self, facet: str) -> list[str]:
         common = Counter(map(attrgetter(facet), self._jobs.rows)).most_common(_MOST_CHOICES)

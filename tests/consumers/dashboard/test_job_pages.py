@@ -5,13 +5,16 @@ import subprocess
 from datetime import timedelta
 from types import SimpleNamespace
 
+import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from condorwatch.consumers.dashboard.job_pages import JobSearch
+from condorwatch.consumers.dashboard.pages import Pages
 from condorwatch.consumers.live_state.kept_transitions import KeptTransitions
 from condorwatch.consumers.live_state.local_engine import LocalEngines
 from condorwatch.consumers.live_state.snapshot import SiteSnapshot
+from condorwatch.consumers.live_state.workflow_jobs import WorkflowJobs
 from condorwatch.schema.forecast import Difference, Finish, LastGoodRun
 from condorwatch.settings.detection import DetectionSettings
 from tests.support.pages import scanned, serve
@@ -33,6 +36,23 @@ def test_a_held_job_has_its_reason_its_attempt_and_its_usage(page, publish):
     expect(page.locator("blockquote:visible")).to_contain_text(re.compile("memory", re.I))
     expect(page.locator(".attempts .badge:visible")).to_have_text(["held"])
     expect(page.locator("dl:visible")).to_contain_text("of 64 MB")
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [
+        ("pre-script", "The list includes 1 node that failed without a job."),
+        ("rescue-rerun", "Nodes that a rescue file marks as done count as succeeded, but have no"),
+        ("healthy-fan-out", None),
+    ],
+)
+def test_the_jobs_page_says_why_its_counts_differ_from_the_workflows(run, reason):
+    engines = scanned(run)
+    view = engines.snapshot.view()
+    [workflow] = view.workflows.values()
+    jobs = WorkflowJobs(workflow, engines.transitions.feed)
+    html = Pages(view, None).jobs(workflow, jobs, JobSearch({}))
+    assert (reason or "with the worst first.</p>") in html
 
 
 def test_scan_saves_every_kind_of_page(tmp_path):
