@@ -5,6 +5,7 @@ It starts a broker of its own, unless TEST_KAFKA_BROKERS names one.
 
 import os
 import sys
+import time
 from contextlib import ExitStack
 
 from benchmarks import (
@@ -54,9 +55,11 @@ with ExitStack() as stack:
     for part in WITHOUT_KAFKA + WITH_KAFKA:
         if part.__name__ not in (sys.argv[1:] or names):
             continue
+        began = time.monotonic()
         if part in WITHOUT_KAFKA:
             part()
         else:
             brokers = brokers or stack.enter_context(Cluster()).brokers
             for arguments in worker.PARTS.get(part, [()]):
                 part(brokers, *arguments)
+        print(f"\nThe part {part.__name__} took {time.monotonic() - began:.0f} s.", flush=True)

@@ -80,6 +80,7 @@ def pipeline(brokers: str) -> None:
         await_statuses(deployment, lambda sources: any(each.closed for each in sources))
         deployment.settle()
         seconds["`worker`, start-up and checkpoints included"] = cpu_seconds(worker)
+        _investigate(deployment, spawn)  # without a worker, `explain` would wait for one
         worker.stop()
         replay = [*CONDORWATCH, "replay", "--json", *deployment.options]
         seconds["`replay`, start-up included"] = cost(replay).cpu
@@ -97,7 +98,6 @@ def pipeline(brokers: str) -> None:
         table(f"Those {len(events):,} transitions", "Program", "Transitions a CPU second")
         for name, taken in seconds.items():
             row(name, f"{len(events) / taken:,.0f}")
-        _investigate(deployment, spawn)
 
 
 def _stored_bytes(deployment) -> int:
@@ -107,7 +107,7 @@ def _stored_bytes(deployment) -> int:
 
 
 def _investigate(deployment, spawn) -> None:
-    table("Investigating that source: wall seconds", "Command or page", "Seconds")
+    table("Investigating it: wall seconds", "Command or page", "Seconds")
     alert = deployment.alerts("job_failed")[-1]
     row("`explain`", f"{cost([*CONDORWATCH, 'explain', alert.id, *deployment.options]).wall:.2f}")
     port = free_port()
@@ -126,3 +126,4 @@ def _investigate(deployment, spawn) -> None:
         began = time.perf_counter()
         opener.open(f"http://127.0.0.1:{port}/{path}").read()
         row(name, f"{time.perf_counter() - began:.2f}")
+    dashboard.stop()

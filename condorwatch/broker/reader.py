@@ -22,6 +22,7 @@ from condorwatch.settings.kafka import KafkaSettings
 
 POLL_MS = 200  # short, so that a command stops promptly
 METADATA_MS = 2000  # how soon a reader learns of added partitions, or of a topic created again
+_BACKOFF_MS = 20  # kafka-python also waits this long after connecting, which each reader does
 _NO_ANSWER_S = 30  # long enough for a cluster to replace a dead leader
 _FETCH_BYTES = 4 << 20  # large fetches and polls make reading a backlog cheaper
 _POLL_RECORDS = 10_000
@@ -101,6 +102,7 @@ class TopicReader(AbstractContextManager["TopicReader"]):
             kafka,
             fetch_max_wait_ms=POLL_MS,
             metadata_max_age_ms=METADATA_MS,
+            retry_backoff_ms=_BACKOFF_MS,
             max_partition_fetch_bytes=_FETCH_BYTES,
             max_poll_records=_POLL_RECORDS,
         )
