@@ -51,6 +51,7 @@ def small_records(brokers: str, jobs: int = 12_000) -> None:
         _store(deployment, values[:1])
         start_up = cost(replay, repeats=2).cpu
         worker = ready_worker(deployment)
+        deployment.settle()  # its first snapshot and checkpoint connect further clients
         worker_start_up = cpu_seconds(worker)
         worker.stop()
 

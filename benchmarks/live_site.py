@@ -15,7 +15,7 @@ WORKFLOWS = 20  # of each source
 HISTORY_MINUTES = 30  # so that each status has a series and a forecast
 TURN_S = 9
 IDLE_JOBS = 20  # of each workflow
-SECONDS = 30
+SECONDS = 20
 
 
 def _records(seed: int) -> tuple[list, list[list]]:

@@ -26,7 +26,7 @@ def snapshot_size(jobs=1_000_000):
     print(f"{jobs:,} running jobs: a snapshot of {size / 1e6:.1f} MB in {seconds:.1f} s")
 
 
-def replay_of_a_day(brokers, days=30, records=200, jobs=100):
+def replay_of_a_day(brokers, days=30, records=50, jobs=100):
     """Each day has this many records, and each record the whole lives of this many jobs."""
     start = (time.time() // DAY - days - 1) * DAY
     with deployed(brokers) as (deployment, _, _):

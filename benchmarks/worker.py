@@ -27,7 +27,7 @@ DEFAULTS = {
     "checkpoint_interval": WorkerSettings().checkpoint_interval,
     "session_timeout": WorkerSettings().session_timeout,
 }
-TRANSITIONS = 810_000  # three full records for each of 300 sources
+TRANSITIONS = 540_000  # two full records for each of 300 sources
 
 
 @contextmanager
