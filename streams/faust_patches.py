@@ -37,11 +37,11 @@ def _groups(fetched: list[Any]) -> Iterator[list[InputRecord]]:
     group: list[InputRecord] = []
     size = 0
     for each in fetched:
-        group.append(_as_record(each))
         size += each.serialized_value_size
-        if size >= MESSAGE_BYTES:
+        if group and size > MESSAGE_BYTES:  # so a small record's alerts wait for no large record
             yield group
-            group, size = [], 0
+            group, size = [], each.serialized_value_size
+        group.append(_as_record(each))
     if group:
         yield group
 

@@ -136,7 +136,7 @@ class Partition:
                 if (busy := self._moved_at - began) > LONGEST_BUSY_S:
                     await asyncio.sleep(busy * PAUSE_SHARE)
                     began = time.monotonic()
-        await self._publisher.wait_for_room()
+        await self._publisher.keep_up()
 
     def note_end(self, end: int, at: float) -> None:
         """Takes the end offset that the broker reported at this wall-clock time."""
@@ -265,7 +265,7 @@ class Partition:
                     self._moved_at = time.monotonic()
                 elif item.offset >= self.position:
                     self._apply(item)
-                    await self._publisher.wait_for_room()
+                    await self._publisher.keep_up()
             self.position = max(self.position, end)
 
     async def _read(

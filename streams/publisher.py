@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Final
 
 from condorwatch import clock
@@ -11,6 +12,8 @@ from condorwatch.streams.faust_setup import RECORD_BYTES
 log = logging.getLogger(__name__)
 
 BACKLOG: Final = 10_000  # with more undelivered records than this, input waits
+# A send needs many turns of the event loop, and a backlog would put a message between each two.
+SEND_S: Final = 0.01
 
 
 class Publisher:
@@ -38,9 +41,14 @@ class Publisher:
         async with self._sent:
             await self._sent.wait_for(lambda: self._delivered >= queued)
 
-    async def wait_for_room(self) -> None:
+    async def keep_up(self) -> None:
+        """Gives new records a moment to be sent, and waits for as long as too many are left."""
         if self._queued - self._delivered > BACKLOG:
             await self.delivered()
+        elif self._queue:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SEND_S):
+                    await self.delivered()
 
     async def run(self) -> None:
         while await self._wanted.wait():
