@@ -57,12 +57,12 @@ def small_records(brokers: str, jobs: int = 12_000) -> None:
 
         _store(deployment, values[1:])
         seconds = {"Bare engine": engine_seconds({"ap1": values})}
-        seconds["`replay`"] = cost(replay, repeats=2).cpu - start_up
+        seconds["`replay`"] = cost(replay).cpu - start_up
         worker = deployment.worker(**DEFAULTS)
         await_statuses(deployment, lambda sources: any(each.closed for each in sources))
         seconds["`worker`"] = cpu_seconds(worker) - worker_start_up
-        # Once before the others and once after, as the machine's speed drifts.
-        seconds["Bare engine"] = min(seconds["Bare engine"], engine_seconds({"ap1": values}))
+        # The mean of a run before the others and one after, as the machine's speed drifts.
+        seconds["Bare engine"] = (seconds["Bare engine"] + engine_seconds({"ap1": values})) / 2
     title = f"A backlog of {len(values):,} small records, less start-up"
     table(title, "Program", "Records a CPU second", "Share")
     for name, taken in seconds.items():
