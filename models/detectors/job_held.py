@@ -72,7 +72,7 @@ class JobHeld(Detector):
             if _is_left_to_policy(waiting):
                 diagnosis = job.hold or Diagnosis("other")
                 attempt = waiting.attempts.get(job.key) or _remembered_evidence(workflow, job)
-                note = {"policy": "Its periodic_release has not released it."}
+                note = {"policy": "Its release policy has not released it."}
                 attempt = replace(attempt, extra=(attempt.extra or {}) | note)
                 codes = {name: waiting.evidence.get(name) for name in HOLD_CODES}
                 key = self._key(workflow, job, diagnosis)

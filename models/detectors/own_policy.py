@@ -1,4 +1,4 @@
-"""How long a hold is left to the job's own `periodic_release`, and what its alert says of that."""
+"""How long a hold is left to a release policy, and what its alert says of that."""
 
 from typing import Final
 
@@ -32,7 +32,8 @@ def release_note(verdict: PolicyVerdict | None) -> str | None:
         )
     if verdict.plan == Plan.RELEASE:
         when = f" within about {duration(verdict.after)} of the hold" if verdict.after else ""
-        return f"Its periodic_release should release it{when}."
+        policy = "The site's SYSTEM_PERIODIC_RELEASE" if verdict.by_site else "Its periodic_release"
+        return f"{policy} should release it{when}."
     if verdict.plan == Plan.NO_RELEASE:
         return "Its periodic_release has run out, or does not cover this hold."
     return "It has a release policy, which may release it."

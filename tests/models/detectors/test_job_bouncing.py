@@ -116,3 +116,11 @@ def test_the_evidence_is_of_a_job_that_is_still_in_the_alert(run):
 )
 def test_how_long_a_hold_is_left_to_its_policy(verdict, seconds):
     assert patience(verdict, 900) == seconds
+
+
+def test_a_hold_that_the_site_will_release_names_the_sites_policy(run):
+    verdict = PolicyVerdict("release", by_site=True)
+    run.add(5, "held", job=run.job("a", 0), node="a", diagnosis="transfer", policy=verdict)
+    (alert,) = run.alerts("job_held", until=60)
+    assert alert.severity == "info"
+    assert "The site's SYSTEM_PERIODIC_RELEASE should release it." in alert.advice
