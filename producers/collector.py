@@ -64,7 +64,7 @@ class Collector:
             shared, finder, settings.logs.zone, offsets, trusted=bool(paths)
         )
         self._scanner = Scanner(logs, finder, shared, at)
-        self._follower = Follower(logs, finder, shared)
+        self._follower = Follower(logs, finder, shared, settings.ship.poll_interval)
         self._steps = StepReporter()
         self._listings = SavedListings(shared, logs)
         self._discovery: LogDiscovery | None = None

@@ -26,7 +26,6 @@ from condorwatch.producers.tail.scanner import Scanner
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings.discovery import DiscoverySettings
 
-_STEP_S: Final = 0.08  # what a step may take of a live poll, so that the logs are not delayed
 _SCAN_WAIT_S: Final = 10  # a scan of named paths can do without the queue, so it waits no longer
 _KEPT_GRACES: Final = 3  # a job that has left is kept this many grace periods, for its last events
 
@@ -83,7 +82,8 @@ class ScheddPoller:
     def learn(self, reader: Scanner | Follower) -> QueueResult | None:
         """Finds the workflow of each ad. It returns the result in the poll that finishes this."""
         live = isinstance(reader, Follower)
-        run, deadline = reader.timeout.run, time.monotonic() + _STEP_S if live else inf
+        turn_s = reader.turn_s if isinstance(reader, Follower) else inf
+        run, deadline = reader.timeout.run, time.monotonic() + turn_s
         if live and self._discovery:
             self._discovery.on_poll(busy=self._result is not None)
         if live and self._result is None:
@@ -112,7 +112,8 @@ class ScheddPoller:
         if self._result is None or self._learning:
             return
         if isinstance(reader, Follower):
-            deadline, steps = time.monotonic() + _STEP_S, self._live(self._result, reader, state)
+            deadline = time.monotonic() + reader.turn_s
+            steps = self._live(self._result, reader, state)
         else:
             deadline, steps = inf, self._once(self._result, reader, state)
         self._reconciling = self._reconciling or steps

@@ -25,9 +25,9 @@ _FRESH_S: Final = 15  # the output files of a job that ended this lately may sti
 _MANY_LOGS: Final = 2000  # above this, memory matters more than the cost of shrinking descriptions
 _HUNG_S: Final = 5  # a shorter stall of a file system is not worth a fault
 _BACKLOG_SIZE: Final = 2**21  # a log with more unread bytes is read a little in each poll
-_BACKLOG_TURN_S: Final = 0.08  # of each poll, so that a backlog does not delay the live logs
-# A turn also ends after this many transitions, so that the worker is done before the next poll.
-_BACKLOG_TURN: Final = 3000
+_TURN_SHARE: Final = 0.5  # of the poll interval, for long work, so that it delays no live log
+# Transitions a second. A worker takes about three times as many, so no queue forms in Kafka.
+_BACKLOG_RATE: Final = 12_000
 _BACKLOG_PASS_S: Final = 2  # logs join and leave a backlog this often, as that visits all of them
 _LOGS_AT_ONCE: Final = 100  # opened between two chances to pause
 
@@ -35,8 +35,12 @@ _LOGS_AT_ONCE: Final = 100  # opened between two chances to pause
 class Follower:
     """Reads what is new in the logs, without letting a large or hung one delay the others."""
 
-    def __init__(self, logs: OpenLogs, finder: Finder, shared: AttributionState) -> None:
+    def __init__(
+        self, logs: OpenLogs, finder: Finder, shared: AttributionState, interval: float
+    ) -> None:
         self.timeout = HangTimeout()
+        self.turn_s = interval * _TURN_SHARE
+        self._turn_size = interval * _BACKLOG_RATE
         self._logs = logs
         self._finder = finder
         self._shared = shared
@@ -172,7 +176,7 @@ class Follower:
         for transitions in self._pass:
             yield transitions
             count += len(transitions)
-            if count >= _BACKLOG_TURN or time.monotonic() > began + _BACKLOG_TURN_S:
+            if count >= self._turn_size or time.monotonic() > began + self.turn_s:
                 return
         self._pass = None
 

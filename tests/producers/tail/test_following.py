@@ -191,7 +191,7 @@ def test_a_log_that_cannot_be_read_delays_no_other(tmp_path, monkeypatch, proble
 
 def test_a_backlog_that_is_found_late_is_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "_BACKLOG_SIZE", 1000)
-    monkeypatch.setattr(follower, "_BACKLOG_TURN_S", 0)
+    monkeypatch.setattr(follower, "_TURN_SHARE", 0)
     monkeypatch.setattr(merge, "_MOST_READ", 1000)
     write(tmp_path, {"a.log": life("1.0", 0)})
     watch = Watch(tmp_path)
@@ -207,8 +207,8 @@ def test_a_backlog_that_is_found_late_is_behind(tmp_path, monkeypatch):
 
 def test_a_poll_passes_on_only_one_turn_of_a_backlog(tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "_BACKLOG_SIZE", 1000)
-    monkeypatch.setattr(follower, "_BACKLOG_TURN", 30)
-    monkeypatch.setattr(follower, "_BACKLOG_TURN_S", 60)
+    monkeypatch.setattr(follower, "_BACKLOG_RATE", 30 / SETTINGS.ship.poll_interval)
+    monkeypatch.setattr(follower, "_TURN_SHARE", 1000)
     monkeypatch.setattr(merge, "_MOST_READ", 1000)
     write(tmp_path, {"a.log": life("1.0", 0)})
     watch = Watch(tmp_path)
@@ -258,7 +258,7 @@ def test_many_logs_still_gets_its_diagnoses(tmp_path, monkeypatch, log, node):
 
 
 def test_a_terabyte_of_nothing_delays_no_other_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(follower, "_BACKLOG_TURN_S", 0)
+    monkeypatch.setattr(follower, "_TURN_SHARE", 0)
     monkeypatch.setattr(log_stream, "MAX_BYTES_WITHOUT_EVENT", 2**23)
     write(tmp_path, {"bad.log": event("submit", "1.0", 0), "good.log": life("2.0", 0)})
     watch = Watch(tmp_path)
