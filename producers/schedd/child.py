@@ -3,7 +3,6 @@
 It is a process because the bindings hold the interpreter's lock while they wait for a schedd.
 """
 
-import ctypes
 import glob
 import os
 import re
@@ -23,6 +22,7 @@ import msgspec
 from condorwatch.producers.classads.slots import slot_attributes
 from condorwatch.producers.formats.job_ad_state import refusal_of
 from condorwatch.producers.formats.job_ads import Ad, QueueListing, SlotListing, is_job, text
+from condorwatch.producers.heap import trim_heap
 from condorwatch.producers.schedd.history import HistoryReader, plain
 from condorwatch.producers.schedd.messages import QueueResult, Request, SiteLogs, SomeAds
 
@@ -192,7 +192,7 @@ def serve(request: Request) -> None:
         large = len(result.ads) > _MANY_ADS
         _send_result(result)
         if large:
-            ctypes.CDLL(None).malloc_trim(0)  # or the C library would keep what the ads took
+            trim_heap()
         if select.select([sys.stdin], [], [], request.interval)[0]:
             return  # the parent process has gone
 

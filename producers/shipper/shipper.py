@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from condorwatch.producers.collector import Collector
+from condorwatch.producers.heap import trim_heap
 from condorwatch.producers.shipper.connection import KafkaConnection, Stopped, TopicReplacedError
 from condorwatch.producers.shipper.offsets import SavedOffsets
 from condorwatch.producers.shipper.send_buffer import SendBuffer
@@ -20,6 +21,7 @@ from condorwatch.text import duration
 SAVE_EVERY_S = 2  # a crash sends at most this much again
 DRAIN_S = 5  # how long a stop waits for Kafka; what is left is read again at the next start
 LEAST_PAUSE = 0.25  # of the interval, even after a poll that took all of it
+TRIM_EVERY_S = 30  # it takes a millisecond or two
 STUCK_S = 60  # the health check fails when one poll takes longer
 
 log = logging.getLogger(__name__)
@@ -107,9 +109,13 @@ class Shipper:
                     shlex.quote(name),
                 )
         interval = self._settings.ship.poll_interval
+        trimmed_at = time.monotonic()
         while True:
             due = time.monotonic() + interval
             yield from shipment.collector.poll()
+            if due > trimmed_at + TRIM_EVERY_S:
+                trimmed_at = due
+                trim_heap()
             self._stop.wait(max(due - time.monotonic(), interval * LEAST_PAUSE))
             yield []
 
