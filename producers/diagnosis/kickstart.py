@@ -93,6 +93,8 @@ class KickstartRecord(NamedTuple):
 
 def records(text: str) -> Iterator[KickstartRecord]:
     """A clustered job leaves many. One that ends before its status is skipped."""
+    if "invocation" not in text:
+        return
     text = text.replace("\r\n", "\n")
     starts = [found.start() for found in _START.finditer("\n" + text)][-MAX_RECORDS:]
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):

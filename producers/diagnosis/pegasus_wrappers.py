@@ -29,7 +29,7 @@ def cluster_succeeded(output: str) -> bool | None:
 
 def failed_task(output: str) -> FailedTask | None:
     """The first one. A task that was killed together with its Kickstart leaves only this line."""
-    if (task := _FAILED_TASK.search(output)) is None:
+    if "-task id=" not in output or (task := _FAILED_TASK.search(output)) is None:
         return None
     number, status = int(task[1]), int(task[2])
     if os.WIFSIGNALED(status):
@@ -38,7 +38,7 @@ def failed_task(output: str) -> FailedTask | None:
 
 
 def real_status(error: str) -> int | None:
-    found = _REAL_STATUS.search(error)
+    found = _REAL_STATUS.search(error) if "PegasusLite: " in error else None
     return int(found[1]) if found else None
 
 

@@ -11,7 +11,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from condorwatch.caches import drop_oldest
-from condorwatch.producers.access.open import open_as
+from condorwatch.producers.access.open import OpenFile
 from condorwatch.producers.formats.eventlog.reader import MAX_EVENT, EventLogReader
 from condorwatch.producers.formats.timestamps import DAY_S, TimestampParser
 from condorwatch.producers.submit import submission
@@ -33,14 +33,14 @@ def read_job_events(
 ) -> tuple[list[Transition], int]:
     """The events from `position` on. Their times are only compared, so any zone will do."""
     events: list[Transition] = []
-    with open_as(log, *readers) as file:
-        status = os.fstat(file.fileno())
+    with OpenFile(log, *readers) as file:
+        status = file.status
         position = max(position, status.st_size - most_bytes)
         # A zone ahead of UTC must not put the last events in the future.
         parser = TimestampParser(UTC, status.st_mtime + DAY_S)
         reader = EventLogReader(log, Role.JOB, parser)
         while position < status.st_size:
-            data = os.pread(file.fileno(), _READ_SIZE, position)
+            data = file.read(_READ_SIZE, position)
             found, used = reader.read(data, position, final=False)
             if not used:
                 break
