@@ -16,7 +16,7 @@ from benchmarks.worker import deployed
 from condorwatch.broker.reader import TopicReader
 from condorwatch.schema.transitions import Event, decode_batch
 from tests.support.pool import started_pool
-from tests.support.processes import Spawner
+from tests.support.processes import Spawner, wait_until
 
 LOGS = 10_000
 HISTORY_ADS = 20_000
@@ -69,6 +69,16 @@ def idle_shipper(brokers: str) -> None:
         _report("`ship`", spawn("ship", logs, *deployment.options, preexec_fn=_few_descriptors).pid)
 
 
+def _await_submissions(deployment, count: int) -> None:
+    with TopicReader(deployment.kafka, deployment.topics.transitions) as reader:
+        records = reader.backlog()
+        while count > 0:
+            for record in records:
+                transitions = decode_batch(record.value).transitions
+                count -= sum(each.event == Event.SUBMITTED for each in transitions)
+            records = reader.poll()
+
+
 def discovery(brokers: str) -> None:
     table(f"Discovery of {LOGS:,} queued jobs, each with its own log", *COLUMNS)
     if os.geteuid():
@@ -80,9 +90,13 @@ def discovery(brokers: str) -> None:
             pool.run("condor_submit", "job.sub", cwd=folder)
             env = pool.env | {"CONDORWATCH_DISCOVERY_LOOK_BACK": "0"}
             pid = spawn("ship", *deployment.options, env=env, preexec_fn=_few_descriptors).pid
+            _await_submissions(deployment, LOGS)  # it also rests while it waits for the schedd
             _report("`ship`", pid, rest_s=FULL_QUERIES_S)
         finally:
             pool.clear(folder)
+            queued = ("condor_q", "-constraint", f'Iwd == "{folder}"', "-limit", "1", "-af", "Iwd")
+            wait_until(lambda: not pool.run(*queued), 300, interval=2)  # or they slow the next part
+            shutil.rmtree(folder)
 
 
 def _history(folder: Path, size: int) -> None:
@@ -142,7 +156,9 @@ def first_discovery(brokers: str) -> None:
             try:
                 _history(ended, size)
                 pool.run("condor_submit", "job.sub", cwd=folder)
+                # The pool's own history and event log would add the jobs of whatever ran before.
                 env = pool.env | {"_CONDOR_HISTORY": str(ended / "history")}
+                env["_CONDOR_EVENT_LOG"] = str(ended / "EventLog")
                 began = time.monotonic()
                 spawn("ship", *deployment.options, env=env)
                 delays = _probe_delays(deployment, folder / "0.log", size)
