@@ -13,7 +13,14 @@ from condorwatch.models.alerts.wording import (
 )
 from condorwatch.models.detectors.base import RerunDetector
 from condorwatch.models.state.memory import Memory
-from condorwatch.models.state.structs import SUCCEEDED, AttemptEvidence, Job, Problem, Workflow
+from condorwatch.models.state.structs import (
+    SUCCEEDED,
+    AttemptEvidence,
+    Job,
+    NodeFailures,
+    Problem,
+    Workflow,
+)
 from condorwatch.schema.transitions import Diagnosis, JobFacts, Transition
 
 MOST_FILES: Final = 10_000  # bounds the file names remembered for a workflow
@@ -64,6 +71,9 @@ class OutputMissing(RerunDetector):
             producer = missed.producer
             parent = Job(producer.job, producer.node, JobFacts(producer.type), transition.time)
             unmade = Diagnosis("missing_output", missing_outputs=(basename(missed.subject),))
+            # Its node was counted as a success, so nothing would note that it has run again.
+            failures = NodeFailures(parent.cluster, [parent.key], hidden=True)
+            workflow.node_failures.setdefault(producer.node, failures)
             self.on_false_success(workflow, parent, unmade)
 
     on_interrupted = on_failed

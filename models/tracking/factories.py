@@ -64,6 +64,10 @@ class FactoryTracker:
         workflow.last_progress = workflow.now
 
     def _ended(self, workflow: Workflow, event: Transition) -> None:
+        paused = PAUSED.of(workflow).clusters
+        if cluster_of(event) in paused and (event.detail or {}).get("paused"):
+            # The schedd gave up after an error, so the remaining jobs count as failed work.
+            workflow.failed += workflow.factories.get(cluster_of(event)) or 1
         self._resumed(workflow, event)
         if cluster_of(event) in workflow.factories:
             workflow.factories[cluster_of(event)] = 0

@@ -74,7 +74,10 @@ class JobBouncing(Detector):
     def on_event(self, workflow: Workflow, transition: Transition) -> None:
         if transition.job in workflow.jobs:
             bounces = BOUNCES.of(workflow).jobs.setdefault(transition.job, Bounces())
-            bounces.error, bounces.error_at = transition.reason, workflow.now
+            # Another log may repeat it after the eviction, whose reason also names the slot.
+            if not (bounces.error and bounces.error.endswith(transition.reason or "")):
+                bounces.error = transition.reason
+            bounces.error_at = workflow.now
             bounces.slots = add_example({"slots": bounces.slots}, "slots", transition.slot)
             workflow.jobs[transition.job].bounced = True
 
