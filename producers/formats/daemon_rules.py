@@ -29,19 +29,25 @@ _ROUTE: Final = (
     rf"(?:src=(?P<ce_job>{_JOB}),?)?(?:dest=(?P<routed_job>{_JOB}),?)?"
     r"(?:route=(?P<route>[^)\n]{1,200}+))?"
 )
+_AUTHENTICATION_OF: Final = (
+    r"DC_AUTHENTICATE: authentication of <?(?P<peer>\[[^\]\n]{1,50}+\]|[^\s:>]{1,200}+)\S{0,500}+"
+)
 
 _SEE_LOG: Final = "The end of that daemon's own log says why; the master restarts it meanwhile."
 _MAP_USER: Final = (
     "Check that the map file gives this identity an account, and that ALLOW_WRITE and DENY_WRITE "
-    "admit it. On a CE, condor_ce_ping -verbose WRITE shows the mapping."
+    "admit it. For a CE, the refused user can see the mapping with "
+    "condor_ce_ping -verbose -name CE -pool CE:9619 WRITE."
 )
 _CHECK_CREDENTIAL: Final = (
     "If the client is one of yours, check that its token or proxy is valid, that its issuer is "
-    "trusted here, and that both sides share a method in SEC_DEFAULT_AUTHENTICATION_METHODS."
+    "trusted here, and that both sides share an authentication method. A SciToken also needs an "
+    "audience in SCITOKENS_SERVER_AUDIENCE and a line in the map file."
 )
 _TRY_BATCH: Final = (
     "Try the batch system's own commands as the job's owner, and check their paths in "
-    "/etc/blah.config. Setting blah_debug_save_submit_info=DIR there keeps each submit script."
+    "/etc/blah.config. Setting blah_debug_save_submit_info=DIR there keeps each submit script, if "
+    "DIR exists and that owner may write in it."
 )
 
 RULES: Final = (
@@ -60,9 +66,14 @@ RULES: Final = (
         "authentication", "refused a client that is not authorized", _MAP_USER, stray=True,
     ),
     DaemonRule(
-        r"DC_AUTHENTICATE: authentication of <?(?P<peer>\[[^\]\n]{1,50}+\]|[^\s:>]{1,200}+)"
-        r"\S{0,500}+ (?:did not result in a valid|was successful but)",
+        rf"{_AUTHENTICATION_OF} did not result in a valid",
         "authentication", "refused a client that is not authorized", _MAP_USER,
+    ),
+    DaemonRule(
+        rf"{_AUTHENTICATION_OF} was successful but",
+        "authentication", "refused a token whose scope is too narrow",
+        "The client needs a new token. To submit jobs, a SciToken needs the scopes condor:/READ "
+        "and condor:/WRITE, or compute.cancel, compute.create, compute.modify and compute.read.",
     ),
     DaemonRule(
         rf"DC_AUTHENTICATE: required authentication of (?P<peer>{_NAME})",
@@ -97,6 +108,13 @@ RULES: Final = (
         rank=3,
     ),
     DaemonRule("Reloading job factories", "queue_corrupt", recovery=True),
+    DaemonRule(
+        rf"\({_JOB}\) Failed to chown \S{{1,1000}}+ from \d++ to \d++\.\d++\.(?! +User may)"
+        r"|Error: Unable to chown ",
+        "permission", "cannot give a job's spooled files to their owner",
+        "Try to change the owner of that path as root. Check the permissions of the directories "
+        "above it, and the file system that holds SPOOL.",
+    ),
     # Daemons that die or do not start. Status 0 and 99, SIGQUIT and SIGTERM are orderly ends.
     DaemonRule(
         r"The (?P<daemon>[\w.-]{1,60}) \(pid \d{1,10}\) was killed because",
@@ -155,17 +173,35 @@ RULES: Final = (
     ),
     DaemonRule(
         rf"JobRouter failure \({_ROUTE}\): (?:Ad [^\n]{{0,60}}disappeared|candidate job could not"
-        "|[Ff]ailed to update|failed to reset|cannot evaluate JobStatus)"
-        rf"|JobRouter failure \({_JOB}\): Unable to retrieve current job status",
+        "|[Ff]ailed to (?:update|reset|finalize|set src job status)|cannot evaluate JobStatus"
+        "|error processing orphan)"
+        rf"|JobRouter failure \({_JOB}\): ",
         "routing", "loses track of jobs",
         "Once is a job that was removed meanwhile. If it goes on, check the load on both schedds.",
         "JOB_ROUTER", stray=True,
     ),
     DaemonRule(
+        r"JobRouter CONFIGURATION ERROR: |JobRouter: route \S{1,200}+ is not valid"
+        r"|JOB_ROUTER_TRANSFORM_\S{1,200}+ load error",
+        "routing", "cannot read a route or a transform",
+        "Correct it in the configuration. A CE holds the jobs that match no route for 30 minutes.",
+        "JOB_ROUTER",
+        rank=2,
+    ),
+    DaemonRule(
+        rf"JobRouter failure \({_ROUTE}\): failed to submit job",
+        "routing", "cannot submit the jobs that it routes",
+        "The lines before this one in JobRouterLog say why. An HTCondor batch system must be "
+        "running, and must have QUEUE_SUPER_USER_MAY_IMPERSONATE = .* in its configuration.",
+        "JOB_ROUTER",
+    ),
+    DaemonRule(
         rf"JobRouter failure (?:\({_ROUTE}\))?",
         "routing", "cannot route jobs",
-        "The lines before this one in JobRouterLog say why. Try the routes on one job with "
-        "condor_ce_job_router_info -match-jobs -ignore-prior-routing -jobads FILE.",
+        "The lines before this one in JobRouterLog say why. Try the routes on one job: "
+        # Without -diagnostic, HTCondor 23.9 prints no result.
+        "condor_ce_q -l JOB | condor_ce_job_router_info -diagnostic -match-jobs "
+        "-ignore-prior-routing -jobads -",
         "JOB_ROUTER",
     ),
     DaemonRule(
@@ -201,8 +237,10 @@ RULES: Final = (
         "SHARED_PORT", stray=True,
     ),
     DaemonRule(
-        r"Failed to (?:start|send) (?:non-blocking |TCP |UDP )?update (?:command )?to ",
+        r"Failed to (?:start|send) (?:non-blocking |TCP |UDP )?update (?:command )?to "
+        r"|ERROR: SECMAN:\d{4}:TCP connection to collector ",
         "other", "cannot reach the collector",
-        "Check that the central manager is up, and COLLECTOR_HOST and the firewall.", stray=True,
+        "Check that the central manager is up, and COLLECTOR_HOST and the firewall. On a host with "
+        "several networks, check NETWORK_INTERFACE and NETWORK_HOSTNAME.", stray=True,
     ),
 )  # fmt: skip

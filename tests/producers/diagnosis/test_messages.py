@@ -491,6 +491,21 @@ def test_a_megabyte_of_near_misses_hides_no_cause(piece):
     assert REASONS.find_cause(POLICY(text)).rule.cause == "other"
 
 
+@pytest.mark.parametrize(
+    ("reason", "cause", "permanent"),
+    [
+        ("HTCondor-CE held job due to no matching routes, route job limit, or", "other", None),
+        ("HTCondor-CE held job due to invalid job universe.", "other", True),
+        ("The job's wall clock time is less than the minimum specified (5) min", "other", None),
+        ("CE job removed by SYSTEM_PERIODIC_REMOVE due to disabled job retries", "other", False),
+        ("CE job removed due to job exceeded allowed walltime: 4320 minutes.", "time_limit", True),
+        ("CE job removed due to being in the hold state for 24 hours.", "other", None),
+    ],
+)
+def test_the_reasons_of_a_ce(reason, cause, permanent):
+    test_reason(cause, permanent, 26, reason)
+
+
 def test_a_site_rule_comes_first_and_may_begin_inside_a_word():
     site = [Rule("licence", False, "^lic|seats")]
     assert OutputRules(site).find_cause("noseats: Permission denied").rule.cause == "licence"

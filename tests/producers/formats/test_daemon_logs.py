@@ -88,6 +88,34 @@ def test_one_line_is_enough(log, line, cause):
     assert alert.evidence["line"] in line
 
 
+@pytest.mark.parametrize(
+    ("line", "cause", "advice"),
+    [
+        (
+            "(D_ALWAYS) DC_AUTHENTICATE: authentication of <192.0.2.3:4048> was successful but"
+            " resulted in a limited authorization which did not include this command",
+            "authentication",
+            "condor:/WRITE",
+        ),
+        ("(3.0) Failed to chown /spool/3/0 from 99 to 500.500.", "permission", "SPOOL"),
+        ("Error: Unable to chown '/spool/3/0/env' from 99 to 500", "permission", "SPOOL"),
+        ("JobRouter CONFIGURATION ERROR: Missing Requirements in job route.", "routing", "Correct"),
+        ("JOB_ROUTER_TRANSFORM_Cpus load error: bad line", "routing", "Correct"),
+        ("JobRouter failure (src=3.0,route=A): failed to submit job", "routing", "IMPERSONATE"),
+        ("JobRouter failure (route=A): could not evaluate.", "routing", "condor_ce_q -l"),
+    ],
+)
+def test_a_fault_of_a_ce_has_its_own_advice(line, cause, advice):
+    (alert,) = records(JobRouterLog=f"0 {line}")
+    assert (alert.cause, alert.severity) == (cause, "warning")
+    assert advice in alert.advice
+
+
+def test_a_sandbox_that_only_stays_with_its_owner_is_no_fault():
+    line = "(3.0) Failed to chown /spool/3/0 from 500 to 99.99.  User may run into permissions"
+    assert not records(SchedLog=f"0 {line}")
+
+
 def test_an_orderly_restart_raises_nothing():
     master = f"0 The SCHEDD (pid 7) exited with status 0\n10 {STARTED}"
     refusal = "SharedPortServer: failed to connect to schedd_7_ab as requested by TOOL"
@@ -107,6 +135,9 @@ def test_a_daemon_that_stays_out_of_reach_is_a_fault():
         "Failed to send non-blocking update to <192.0.2.1:9618>.",
         "Failed to send update to collector cm.example.org.",
         "JobRouter failure (src=3.0,dest=4.0,route=A): Failed to update routed job status.",
+        "JobRouter failure (src=3.0,dest=4.0,route=A): failed to finalize job",
+        "JobRouter failure (3.0): failed to remove job.",
+        "ERROR: SECMAN:2003:TCP connection to collector ce.example.org:9619 failed.",
         "JobRouter failure (3.0): Unable to retrieve current job status.",
     ],
 )
