@@ -1,0 +1,87 @@
+"""Advice sends nobody to a missing standard error, and a crash is found in either file."""
+
+import pytest
+
+from condorwatch.models.engine import Engine
+from condorwatch.settings.detection import DetectionSettings
+from tests.producers.diagnosis.test_crashes import traceback
+from tests.producers.diagnosis.test_own_output import log
+from tests.support.log_writing import event, scan, write
+
+SUBMIT = "executable = fit\nlog = fit.log\noutput = fit.out\n{}\nqueue\n"
+UNSENT = (
+    "Transfer output files failure at execution point slot1@wn1 while sending files to access"
+    " point ap1. Details: reading from file /scratch/dir_1/fit.h5: (errno 2) No such file or"
+    " directory\n\tCode 12 Subcode 2"
+)
+ENDINGS = {
+    "job_failed": log("7.0 submit start fail"),
+    "job_held": log("7.0 submit start")
+    + event("hold", "7.0", 30).replace(
+        "via condor_hold (by user alice)\n\tCode 1 Subcode 0", UNSENT
+    ),
+    "job_bouncing": log("7.0 submit" + " start requeue" * 15) + event("size", "7.0", 900),
+}
+
+
+def alerts_of(folder, files):
+    write(folder, files)
+    records = Engine("ap", DetectionSettings()).process(scan(folder))
+    return [
+        each for each in {each.id: each for each in records}.values() if each.status == "firing"
+    ]
+
+
+@pytest.mark.parametrize("kind", ENDINGS)
+@pytest.mark.parametrize(
+    ("error", "files", "advice"),
+    [
+        ("", {}, "has no error file"),
+        ("error = /dev/null", {}, "has no error file"),
+        ("error = fit.err", {"fit.err": "\n"}, "standard error is empty"),
+        ("error = fit.err", {}, "No error file of the job could be read"),
+        ("error = $(given).err", {}, "No error file of the job could be read"),
+    ],
+)
+def test_a_job_without_a_standard_error_is_not_told_to_read_it(
+    tmp_path, kind, error, files, advice
+):
+    files = files | {"fit.sub": SUBMIT.format(error), "fit.log": ENDINGS[kind]}
+    [alert] = (each for each in alerts_of(tmp_path, files) if each.kind == kind)
+    assert advice in alert.advice
+    assert "Read " not in alert.advice
+
+
+def test_an_error_in_the_output_of_a_job_without_an_error_file_is_named(tmp_path):
+    files = {"fit.sub": SUBMIT.format(""), "fit.log": ENDINGS["job_failed"], "fit.out": traceback()}
+    [alert] = alerts_of(tmp_path, files)
+    assert alert.advice.startswith(f"Read {tmp_path}/fit.out")
+
+
+@pytest.mark.parametrize("error", ["", "error = fit.err"])
+@pytest.mark.parametrize(
+    ("printed", "quoted"),
+    [
+        ("starting\n" + traceback() + "done\n", "KeyError"),
+        ("run.sh: line 4:  812 Killed                  ./fit\n" + "copied a file\n" * 9, "Killed"),
+        ("Aborted (core dumped)\n", "Aborted"),
+        ("panic: runtime error: index out of range\n", "index"),
+        (traceback() + "step\n" * 9, None),
+        ("     40 Done\n      3 Killed\n      1 Aborted\n", None),
+        ("fear: 0.3\npanic: 0.1\n", None),
+    ],
+)
+def test_a_crash_in_standard_output_is_found_and_results_are_not(tmp_path, error, printed, quoted):
+    files = {"fit.sub": SUBMIT.format(error), "fit.log": log("7.0 submit start ok")}
+    alerts = alerts_of(tmp_path, files | {"fit.out": printed, "fit.err": "loading modules\n"})
+    assert [(quoted in each.summary, each.evidence["file"]) for each in alerts] == (
+        [(True, f"{tmp_path}/fit.out")] if quoted else []
+    )
+
+
+def test_a_crash_in_a_shared_output_file_counts_only_against_its_last_writer(tmp_path):
+    lives = log("7.0 submit start ok", "8.0 submit start ok")
+    [alert] = alerts_of(
+        tmp_path, {"fit.sub": SUBMIT.format(""), "fit.log": lives, "fit.out": traceback()}
+    )
+    assert [job.job for job in alert.jobs] == ["8.0"]
