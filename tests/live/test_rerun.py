@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cli.test_rerun import rerun
+from tests.live.command_kinds import covers
 from tests.producers.schedd.test_discovery import submit  # noqa: F401
 from tests.support.processes import wait_until
 from tests.support.receivers import MailServer
@@ -18,6 +19,7 @@ queue sample, options from samples.txt
 """
 
 
+@covers("condor_submit")
 @pytest.mark.parametrize("factory", ["", "max_materialize = 4"])
 def test_exactly_the_failed_items_run_again(submit, pool, factory):  # noqa: F811
     samples = "good -a\nbad1, -b -c\nfine -d\nbad2 -e\n"
@@ -29,7 +31,7 @@ def test_exactly_the_failed_items_run_again(submit, pool, factory):  # noqa: F81
     (folder / "ran").unlink()
     (folder / "fixed").touch()
     command = rerun(folder, "--output", folder / "rerun.sub").splitlines()[-1]
-    pool.run("sh", "-c", command)
+    pool.shell(command)
     pool.run(*wait, cwd=folder)
     assert sorted((folder / "ran").read_text().splitlines()) == failed
     assert rerun(folder) == "Found no failed work to run again.\n"
@@ -57,5 +59,5 @@ def test_the_mail_at_the_end_comes_once_with_a_command_that_works(submit, pool, 
     command = rerun(folder).splitlines()[-1].strip()
     assert f"Rerun:   {command}" in text
     (folder / "fixed").touch()
-    pool.run("sh", "-c", command)
+    pool.shell(command)
     wait_until(lambda: len((folder / "ran").read_text().splitlines()) == 2)

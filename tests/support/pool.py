@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class Pool:
         self.directory = directory
         self.shared = directory / "shared"
         self.env = {"CONDOR_CONFIG": str(directory / "client.conf"), "TZ": "UTC"}
+        self.shell_history = []
 
     def script(self, action, *arguments, **options):
         command = [SCRIPT, action, self.directory, *map(str, arguments)]
@@ -31,6 +33,14 @@ class Pool:
         done = self.script("run", *command, cwd=cwd, env=os.environ | {"POOL_USER": user})
         assert not (check and done.returncode), f"{command}: {done.stdout}{done.stderr}"
         return done.stdout
+
+    def shell(self, command, outside=False, **options):
+        """Runs a command line as a person would paste it. condorwatch is installed `outside`."""
+        self.shell_history.append(command)
+        if not outside:
+            return self.run("sh", "-c", command, **options)
+        env = os.environ | self.env | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+        return subprocess.check_output(command, shell=True, text=True, env=env)
 
     def folder(self, files, name="run"):
         """A new folder that the users can write in, holding `files`: a text for each name."""
