@@ -94,7 +94,7 @@ class JobUnusual(Detector):
         seconds = max((job.staging_out or job.ended) - job.started, 0.0)
         sent = transition.usage.sent_bytes if transition.usage else None
         model = self._model(workflow, facts.type)
-        findings = model.judge(seconds, job.cpu, sent)
+        findings = model.judge(seconds, job.cpu, sent, learn_normal=not job.outside_sample)
         tally = state.types.get(facts.type)
         if tally is None:
             drop_older_half(state.types, MOST_TYPES)

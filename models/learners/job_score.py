@@ -71,9 +71,19 @@ class JobScore(Learner, base.AnomalyDetector):
         self.score_job(*_fields(x), learn=True)
 
     def score_job(
-        self, identity: str, job_type: str, host: str | None, times: Times, *, learn: bool
+        self,
+        identity: str,
+        job_type: str,
+        host: str | None,
+        times: Times,
+        *,
+        learn: bool,
+        host_only: bool = False,
     ) -> float:
-        """Scores the job and then, if `learn` is set, learns from it in the same pass."""
+        """Scores the job and then, if `learn` is set, learns from it in the same pass.
+
+        With `host_only`, it learns what the host lost, and leaves the usual times as they are.
+        """
         of_type = self.types.get(job_type)
         usual = self.identities.get(identity) or of_type
         run, stage_in, stage_out, cpu = times
@@ -110,7 +120,7 @@ class JobScore(Learner, base.AnomalyDetector):
                 if self.hosts.pop(host, None) is None:
                     drop_older_half(self.hosts, self.capacity)
                 self.hosts[host] = jobs, host_run, host_in, host_out, host_cpu
-        if learn:
+        if learn and not host_only:
             self._follow(self.types, job_type, times, of_type=True)
             if identity:
                 self._follow(self.identities, identity, times, of_type=False)

@@ -124,7 +124,9 @@ class UnusualJob(base.AnomalyDetector):
         figures = _figures(x)
         return self._findings(figures, self._scores(_logarithms(*figures)))
 
-    def judge(self, run: float, cpu: float | None, sent: float | None) -> list[Finding]:
+    def judge(
+        self, run: float, cpu: float | None, sent: float | None, *, learn_normal: bool = True
+    ) -> list[Finding]:
         """Gives the job's findings and then learns from it, in one pass."""
         if not self.n:
             self._first.append((run, cpu, sent))
@@ -135,7 +137,7 @@ class UnusualJob(base.AnomalyDetector):
         scores = self._scores(values)
         found = self._findings((run, cpu, sent), scores) if scores else []
         self._lately = (self._lately << 1 | bool(found)) % (1 << LATELY)
-        if not found or self._lately.bit_count() >= RECURRING:
+        if self._lately.bit_count() >= RECURRING if found else learn_normal:
             self._learn(values)
         return found
 

@@ -68,6 +68,7 @@ class Job(Struct, array_like=True, omit_defaults=True, gc=False):
     staged_out: float = 0.0  # when an output transfer last ended, which may be a checkpoint's
     matched: float = 0.0  # when its latest attempt got a slot, which later events do not correct
     site: str | None = None  # of the current attempt's glidein
+    outside_sample: bool = False  # it succeeded in a very large run, and is not learned from
 
     @property
     def cluster(self) -> str:

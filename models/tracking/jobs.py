@@ -23,6 +23,7 @@ from condorwatch.models.tracking.clusters import PlainJobIndex, note_cluster
 from condorwatch.models.tracking.factories import note_materialized
 from condorwatch.models.tracking.node_outcomes import NodeOutcomes
 from condorwatch.models.tracking.runs import RunTracker
+from condorwatch.models.tracking.sampling import is_outside_sample
 from condorwatch.schema.duplicates import SECOND_HAND
 from condorwatch.schema.transitions import Event, JobFacts, Role, Transition
 
@@ -337,6 +338,7 @@ class JobTracker:
         self._enter(workflow, job, event.event, job.ended, memory_mb or 0)
         if job.state == SUCCEEDED:
             workflow.windows.add(SUCCESSES, event.time)
+            job.outside_sample = is_outside_sample(workflow, job)
         elif job.state == FAILED:
             workflow.windows.add(FAILURES, event.time)
         last_of_node = True

@@ -100,7 +100,9 @@ class JobScoring(Detector):
         times = stopped - job.started, stage_in, job.ended - stopped, job.cpu
         whole = job.state == SUCCEEDED and job.starts == 1 and not job.paused
         work = identity(workflow, job)
-        job.score = score = scores.model.score_job(work, facts.type, job.host, times, learn=whole)
+        job.score = score = scores.model.score_job(
+            work, facts.type, job.host, times, learn=whole, host_only=job.outside_sample
+        )
         if not whole:
             return
         scores.usual.update(score)

@@ -130,7 +130,9 @@ class JobSlow(DelayDetector):
                 self._check_job(
                     workflow, peers, job, running, LatePeers(workflow, (), peers.limits)
                 )
-            if running or job.slow_limit:
+            if running and job.outside_sample and not job.slow_limit:
+                peers.seconds.update(seconds)  # this run's limit still follows every job
+            elif running or job.slow_limit:
                 self._learn(workflow, peers, job, seconds, running.before if running else 0.0)
         if job.slow_limit:
             if peers:
