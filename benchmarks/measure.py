@@ -17,9 +17,9 @@ Command = Sequence[str | Path]
 
 @dataclass(order=True)
 class Cost:
-    cpu: float  # seconds, of all threads
+    cpu: float  # seconds, of all threads and children
     wall: float
-    megabytes: float  # at the peak
+    megabytes: float  # at the peak, of its largest process
 
 
 def cost(command: Command, repeats: int = 1, **options: object) -> Cost:

@@ -59,7 +59,8 @@ def watch_q(log: Path) -> Cost | None:
 
 
 def scan() -> None:
-    columns = ("`scan`", "`JobEventLog`", "Ratio", "`condor_watch_q`", "Ratio")
+    ratios = ("Ratio", "In wall time")
+    columns = ("`scan`", "`JobEventLog`", *ratios, "`condor_watch_q`", *ratios)
     table(f"{EVENTS:,} events: events a CPU second", "Log", *columns)
     for name, write, file in (
         ("Clusters, 8 events a job", inputs.clusters, "jobs.log"),
@@ -67,12 +68,16 @@ def scan() -> None:
         ("One DAG, 3 events a job", inputs.one_dag, "big.dag.nodes.log"),
     ):
         folder = prepared(write, EVENTS)
-        ours = cost([*CONDORWATCH, "scan", "--json", folder], repeats=2).cpu
-        cells = [f"{EVENTS / ours:,.0f}"]
+        ours = cost([*CONDORWATCH, "scan", "--json", folder], repeats=2)
+        cells = [f"{EVENTS / ours.cpu:,.0f}"]
         for peer in cost([*BINDINGS, folder / file], repeats=2), watch_q(folder / file):
-            measured = peer and (f"{EVENTS / peer.cpu:,.0f}", f"{peer.cpu / ours:.1f}x")
-            cells += measured or ("not installed", "")
+            measured = peer and (f"{EVENTS / peer.cpu:,.0f}", *_ratios(peer, ours))
+            cells += measured or ("not installed", "", "")
         row(name, *cells)
+
+
+def _ratios(peer: Cost, ours: Cost) -> tuple[str, str]:
+    return f"{peer.cpu / ours.cpu:.2f}x", f"{peer.wall / ours.wall:.2f}x"
 
 
 def start_up() -> None:
@@ -85,15 +90,15 @@ def start_up() -> None:
 
 def folders() -> None:
     columns = ("`scan`, a tenth", "`scan`", "Growth", "Peak MB", "grep and `JobEventLog`", "Ratio")
-    table("Folders of small files: CPU seconds", "Folder", *columns)
+    table("Folders of small files: CPU seconds", "Folder", *columns, "In wall time")
     for name, write, size in FOLDERS:
         small, large = prepared(write, size // 10), prepared(write, size)
-        tenth, ours = (cost([*CONDORWATCH, "scan", folder]) for folder in (small, large))
-        peer = cost(["sh", "-c", GREP_AND_BINDINGS, large, *BINDINGS])
+        tenth, ours = (cost([*CONDORWATCH, "scan", folder], repeats=2) for folder in (small, large))
+        peer = cost(["sh", "-c", GREP_AND_BINDINGS, large, *BINDINGS], repeats=2)
         row(
             f"{size:,} {name}",
             *(f"{tenth.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.cpu / tenth.cpu:.1f}x"),
-            *(f"{ours.megabytes:.0f}", f"{peer.cpu:.2f}", f"{peer.cpu / ours.cpu:.2f}x"),
+            *(f"{ours.megabytes:.0f}", f"{peer.cpu:.2f}", *_ratios(peer, ours)),
         )
 
 
