@@ -159,8 +159,9 @@ def test_dag_commands(tmp_path):
 
 
 def test_submit_commands(tmp_path, monkeypatch):
-    read, raw = set(), Macros.raw
+    read, raw, get = set(), Macros.raw, Macros.get
     monkeypatch.setattr(Macros, "raw", lambda macros, name: read.add(name) or raw(macros, name))
+    monkeypatch.setattr(Macros, "get", lambda self, *names: read.update(names) or get(self, *names))
     (tmp_path / "s.sub").write_text(
         "log = s.log\nerror = s.err\ntransfer_output_files = r\nperiodic_release = true\n"
         "+pegasus_wf_xformation = fit\nbatch_name = fit\nqueue\n"
