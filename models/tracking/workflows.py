@@ -1,6 +1,7 @@
 """A workflow's life: declared, checked from time to time, and forgotten."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import Final
 
 from msgspec import Struct, json
@@ -196,9 +197,10 @@ class WorkflowTracker:
             if young
             else CHECK_GAP_S
         )
+        # Rounded up, because a gap too small to change a timestamp would never end.
+        to_limits = [ceil(limit - silence) for limit in self._silence_limits if limit > silence]
         if silence < 3 * step:
-            return step
-        to_limits = [limit - silence for limit in self._silence_limits if limit > silence]
+            return min([step, *to_limits])
         # Old logs make the clock leap by months, so skip the checks in between.
         leap = 0.0 if to_limits else self._timers.horizon - workflow.now
         if not workflow.is_all_held:

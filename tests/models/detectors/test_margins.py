@@ -149,6 +149,15 @@ def test_a_short_stall_limit_is_kept(managed, limit):
     assert (first.severity, first.evidence["finding"]) == ("warning", "long_limit")
 
 
+@pytest.mark.parametrize("limit", [40, 40.1])
+def test_a_small_dag_is_checked_at_its_stall_limit(limit):
+    run = Script()
+    run.dag(nodes=2)
+    run.job("a", 0)
+    first = run.records("workflow_stalled", until=300, stall_limit=limit)[0]
+    assert 1 + limit <= at(first) < 2 + limit
+
+
 def test_one_nodes_retries_and_a_broken_type_do_not_add_up_to_a_black_hole(run):
     for n in range(8):
         run.job("stubborn", 3 * n, 1, "failed", host="wn1")

@@ -74,3 +74,9 @@ def test_a_users_hold_becomes_a_warning_at_its_limit(run):
     run.add(10, "held", job=run.job("a", 0), node="a", diagnosis="user", code=1)
     last = run.records("job_held", until=DAY, user_hold_limit=20_000)[-1]
     assert (last.severity, at(last)) == ("warning", 20_010)
+
+
+def test_a_limit_with_a_fraction_of_a_second_is_reached(run):
+    run.add(10, "held", job=run.job("a", 0), node="a", diagnosis="user", code=1)
+    last = run.records("job_held", until=DAY, user_hold_limit=20_000.1)[-1]
+    assert (last.severity, at(last)) == ("warning", 20_011)
