@@ -36,5 +36,6 @@ class LogFormat:
     attribution_rank: int  # logs that know a job's workflow for certain have the lower ranks
     attributor: Literal["dag", "dagman_job", "job_log", "global_log", "none"]
     is_event_log: bool = False  # otherwise it has a message on each line
+    has_own_zone: bool = False  # its times are not known until its reader has found their zone
     dag_file: Callable[[bytes, str], str | None] = lambda head, path: None  # it need not exist
     superseded_by: tuple["LogFormat", ...] = ()  # it is skipped if its DAG has one of these

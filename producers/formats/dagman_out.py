@@ -3,6 +3,7 @@
 import re
 from typing import Final, NamedTuple
 
+from condorwatch.producers.formats.dagman_start import logged_start
 from condorwatch.producers.formats.jobstate import JOB_EVENTS
 from condorwatch.producers.formats.lines import (
     DEBUG_HEADER,
@@ -12,6 +13,7 @@ from condorwatch.producers.formats.lines import (
     LineTable,
     has_timestamps,
     ignore,
+    line_timestamps,
 )
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.producers.masking import excerpt, name_excerpt
@@ -33,6 +35,7 @@ _DAGMAN_SAYS: Final = re.compile(
     rb"(?i:\(condor_dagman\))|DAGMAN_\w{1,60} setting|Condor Node |DAG status: |Aborting DAG"
     rb"|Of \d{1,9} nodes total|DAGMan Runtime Statistics|Dag contains \d|attribute DAGNodeName"
 )
+_STARTING: Final = re.compile(rb"\*\* condor_scheduniv_exec\.(\d{1,10})\.0 \(CONDOR_DAGMAN\) STARTING")
 # Half of all lines start like this. Ruling them out first saves trying every row on them.
 _NOT_ROUTINE: Final = (
     r"(?!Number of idle|Currently monitoring|DAGMan Runtime|Done {3}|=== {3}|Reassigning the"
@@ -59,8 +62,10 @@ class DagmanOutReader(LineReader):
 
     role = Role.DAGMAN
 
-    def __init__(self, log: str, parser: TimestampParser) -> None:
+    def __init__(self, log: str, parser: TimestampParser, path: str = "") -> None:
         super().__init__(log, parser)
+        self._path = path
+        self._aligned_with = b""  # the cluster whose start gave the file's time zone
         self._dagman: str | None = None  # its job id, from its start until its end
         self._earlier: _EarlierDagman | None = None  # had not ended when this one started
         self._refused = False  # the next exit is that of a DAGMan which never ran the DAG
@@ -86,6 +91,21 @@ class DagmanOutReader(LineReader):
     @staticmethod
     def recognises(head: bytes) -> bool:
         return bool(has_timestamps(head) and _DAGMAN_SAYS.search(head))
+
+    def _scan(self, lines: bytes, offset: int) -> None:
+        """Each DAGMan may write in another time zone, which must be known before its first line."""
+        done = 0
+        for start in _STARTING.finditer(lines):
+            if start[1] == self._aligned_with:
+                continue  # the schedd has started the same job again
+            self._aligned_with = start[1]
+            line = lines.rfind(b"\n", 0, start.start())
+            own = line_timestamps(lines[line : start.start()])
+            if own and (usual := logged_start(self._path, int(start[1]))):
+                super()._scan(lines[done : line + 1], offset + done)
+                self._parser.align(own[0], usual)
+                done = line
+        super()._scan(lines[done:], offset + done)
 
     def _emit(self, event: str, job: str | None = None, node: str | None = None) -> Transition:
         self._finish()

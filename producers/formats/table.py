@@ -74,9 +74,9 @@ QUEUE_LISTING: Final = LogFormat(
 )  # fmt: skip
 DAGMAN_OUT: Final = LogFormat(
     recognises=lambda head, path: DagmanOutReader.recognises(head),
-    reader=lambda log, parser, path: DagmanOutReader(log, parser),
+    reader=DagmanOutReader,
     site_only=False, merge_rank=4, attribution_rank=1, attributor="dag",
-    dag_file=_dag_of_dagman_out,
+    dag_file=_dag_of_dagman_out, has_own_zone=True,
 )  # fmt: skip
 JOBSTATE_LOG: Final = LogFormat(
     recognises=lambda head, path: JobstateReader.recognises(head),

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
@@ -10,6 +11,9 @@ from condorwatch import clock
 DAY_S = 86400
 SKEW_S = 300  # writers' clocks and flushes differ by less than this
 BACKWARDS_S = 60 * DAY_S  # a year-less date further back than this is next year's
+ZONE_STEP_S = 900  # time zones differ by multiples of 15 minutes
+WIDEST_ZONE_GAP_S = 26 * 3600  # between any two zones
+_SAME_MOMENT_S = 20  # two programs log one happening within this time
 _HALF_YEAR_S = 183 * DAY_S  # the logs of one run end closer together than this
 
 _TIMESTAMP = re.compile(
@@ -33,11 +37,11 @@ class TimestampParser:
 
     __slots__ = (
         "_asked_for", "_ceiling", "_minute", "_minute_start", "_not_before", "_previous",
-        "_reference", "_seconds_at", "_suffix", "_zone", "future",
+        "_reference", "_seconds_at", "_suffix", "_usual_zone", "_zone", "future",
     )  # fmt: skip
 
     def __init__(self, zone: tzinfo | None, reference: float, now: float = 0) -> None:
-        self._zone = zone
+        self._zone = self._usual_zone = zone
         self._previous: float | None = None
         self._seconds_at = 0
         self._minute_start = 0.0
@@ -91,6 +95,16 @@ class TimestampParser:
         if _EPOCH.fullmatch(text):
             return float(text)
         raise ValueError(f"{text[:40]!r} is not a timestamp")
+
+    def align(self, own: bytes, usual: bytes) -> None:
+        """Learns the file's own zone from one moment, as it and a log in the usual zone have it."""
+        self._zone, self._minute = self._usual_zone, None
+        with suppress(ValueError):
+            gap = self.peek(own) - (when := self.peek(usual))
+            shift = round(gap / ZONE_STEP_S) * ZONE_STEP_S
+            if shift and abs(gap - shift) <= _SAME_MOMENT_S:
+                offset = datetime.fromtimestamp(when, UTC).astimezone(self._zone).utcoffset()
+                self._zone = timezone(timedelta(seconds=shift) + (offset or timedelta()))
 
     @property
     def latest(self) -> float:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from math import inf
 from typing import Final
@@ -12,7 +13,7 @@ from condorwatch import clock
 from condorwatch.producers.attribution.attributor import Attributor, PollState
 from condorwatch.producers.faults import fault, name_owner
 from condorwatch.producers.formats.table import GLOBAL_LOG
-from condorwatch.producers.formats.timestamps import TimestampParser
+from condorwatch.producers.formats.timestamps import WIDEST_ZONE_GAP_S, TimestampParser
 from condorwatch.producers.tail.log_file import (
     GoneError,
     LogFile,
@@ -74,6 +75,8 @@ class LogStream:
         self.attributor = attributor
         self.reader = file.kind.reader(log, parser, file.base_path)
         self.reached = parser.latest if file.first_timestamp else 0  # the last sort key read
+        if self.reached and file.kind.has_own_zone:
+            self.reached -= WIDEST_ZONE_GAP_S
         self.order = file.kind.merge_rank, file.base_path, self.reached
         self.unread = True  # the file may hold more than has been read
         self.gone = False
@@ -121,6 +124,15 @@ class LogStream:
     @property
     def known_until(self) -> float:
         return self.reached if self.unread else inf
+
+    @property
+    def last_time(self) -> float:
+        """The newest time in it, once it has been read. Its last lines may give no transition."""
+        with suppress(ValueError):
+            if self.file.kind.has_own_zone:
+                end = self._parser.peek(self.file.last_timestamp)
+                return max(self.reached, end if end <= self._parser.present else 0)
+        return self.reached
 
     def as_unfinished(self) -> UnfinishedLog:
         """It is kept, because a shipper asks this of every log, every few seconds."""

@@ -106,7 +106,8 @@ class OpenLogs:
                 self._dags.setdefault(file.dag, []).append(stream)
             if file.kind is GLOBAL_LOG:
                 self._rotations.check_sequence(stream, self.streams)
-            self.newest = max(self.newest, end)
+            if not file.kind.has_own_zone:
+                self.newest = max(self.newest, end)
             opened.append(stream)
         return opened
 

@@ -28,7 +28,7 @@ class Scanner:
 
     @property
     def newest(self) -> float:
-        return max([self._logs.newest, *[each.reached for each in self._logs.streams.values()]])
+        return max([self._logs.newest, *[each.last_time for each in self._logs.streams.values()]])
 
     def stop_at(self, at: float | None) -> None:
         self._at = at

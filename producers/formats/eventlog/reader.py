@@ -10,7 +10,7 @@ from condorwatch.producers.formats.eventlog.codes import FACTORY_EVENTS, first_j
 from condorwatch.producers.formats.eventlog.parallel import NODE_STARTED, ParallelStarts
 from condorwatch.producers.formats.eventlog.running import STOPS, RunningAttempts
 from condorwatch.producers.formats.eventlog.text import BY_NUMBER, BY_TITLE, SAMPLE, TITLE_SIZE
-from condorwatch.producers.formats.timestamps import TimestampParser
+from condorwatch.producers.formats.timestamps import ZONE_STEP_S, TimestampParser
 from condorwatch.schema.transitions import Event, Transition, Usage
 from condorwatch.text import plural
 
@@ -36,7 +36,6 @@ _SUBMIT_HOST: Final = re.compile(
 )
 _OF_FACTORY: Final = frozenset(b"%03d" % number for number in FACTORY_EVENTS)
 _OF_POST_SCRIPT: Final = (Event.POST_FAILED, Event.POST_SUCCEEDED)
-_ZONE_STEP_S: Final = 900  # time zones differ by multiples of 15 minutes
 
 
 class EventLogReader:
@@ -205,8 +204,8 @@ class EventLogReader:
         if (before := self._time) is None:
             return self._parser.parse(timestamp)
         gap = self._parser.peek(timestamp) - before
-        if abs(gap) >= 2 * _ZONE_STEP_S:
-            gap = (gap + 1) % _ZONE_STEP_S - 1  # its timestamp may lack the fraction
+        if abs(gap) >= 2 * ZONE_STEP_S:
+            gap = (gap + 1) % ZONE_STEP_S - 1  # its timestamp may lack the fraction
         return before + max(gap, 0)
 
     def _skip(self, offset: int) -> None:
