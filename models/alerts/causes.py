@@ -1,5 +1,6 @@
 """What each cause means, and what to do about it."""
 
+import re
 import signal
 from typing import Any, Final, NamedTuple
 
@@ -7,6 +8,8 @@ from condorwatch.models.state.structs import AttemptEvidence, Job, Problem
 from condorwatch.schema.transitions import Diagnosis, Transition
 
 LONGEST_ERROR: Final = 120  # in a summary, which is also the subject of a mail
+# Such a reason quotes the whole expression, which can fill several lines.
+_BY_EXPRESSION: Final = re.compile(r"The job attribute (\w+) expression '.{80}")
 
 
 class Cause(NamedTuple):
@@ -137,6 +140,9 @@ def explain(problem: Problem) -> tuple[str, str]:
             advice = instead
         elif problem.cause == "missing_output":
             advice = f"Make the job write {definite}, or correct transfer_output_files. {instead}"
+    if problem.cause == "other" and (policy := _BY_EXPRESSION.match(name)):
+        name = f"its {policy[1]} expression became true"
+        advice = "Compare the job's events with that expression, which is quoted in the evidence"
     advice = evidence.get("rule_advice") or advice
     meaning = cause.meaning.replace("{}", name)
     if evidence.get("shape") and (error := _shortened(evidence.get("line") or "")):

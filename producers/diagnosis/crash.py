@@ -59,7 +59,7 @@ def find_crash(rules: OutputRules, text: str, *, in_output: bool = False) -> Rul
             continue
         end = _end_of_report(lines, start)
         if end is not None and _was_fatal(rules, lines, start, end):
-            found = rules.find_cause("\n".join(lines[:end]))
+            found = rules.find_cause("\n".join(lines[:end] + rules.continuation(lines, end - 1)))
             if found and found.rule is not UNKNOWN:
                 return found
             return RuleMatch(_CRASH, lines[end - 1 if lines[start].endswith(":") else start])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 from condorwatch.producers.access.open import OpenFile
 from condorwatch.producers.diagnosis.rules.files import SUBJECTS
@@ -31,6 +32,7 @@ _WARNING = re.compile(
 )
 _FRAME = '  File "'  # Python prints a line of source after each
 _CHAINED = ("During handling of the above", "The above exception was the direct cause")
+_BREAKS_OFF = (":", "=>")
 _MESSAGE_FOLLOWS = "Exception Message:"  # in the report of a CMSSW exception
 _WRAPPED = "Caused by: "  # Java prints the exception that wraps this one before it
 # Python words a missing program as a missing file.
@@ -101,12 +103,24 @@ class OutputRules:
         if rule.cause == "missing_input" and _STARTING_PROGRAM.search(lines[number - 1]):
             rule = rule._replace(cause="missing_executable")
         line = lines[number] if rule is UNKNOWN else self._with_heading(lines, number)
+        line = " ".join([line, *self.continuation(lines, number)])
         return RuleMatch(rule, line, next(filter(None, subjects), None))
 
     def weight_of(self, line: str) -> Weight | None:
         """None for an ordinary line."""
         rule = self._table.first(line.rstrip())
         return Weight.NOISE if _WARNING.search(line, 0, _LEVEL_WIDTH) else rule and rule.weight
+
+    def continuation(self, lines: list[str], number: int) -> list[str]:
+        """The indented lines that complete a message which breaks off, as at a colon."""
+        if not lines[number].rstrip().endswith(_BREAKS_OFF):
+            return []
+
+        def goes_on(line: str) -> bool:
+            indented = line[:1].isspace() and not line.isspace() and not line.startswith(_FRAME)
+            return indented and self.weight_of(line) is not Weight.NOISE
+
+        return list(takewhile(goes_on, lines[number + 1 : number + MAX_HEADING]))
 
     def _with_heading(self, lines: list[str], number: int) -> str:
         """An indented line may end a message that began a line or two earlier."""

@@ -35,7 +35,7 @@ _DAGMAN_SAYS: Final = re.compile(
     rb"(?i:\(condor_dagman\))|DAGMAN_\w{1,60} setting|Condor Node |DAG status: |Aborting DAG"
     rb"|Of \d{1,9} nodes total|DAGMan Runtime Statistics|Dag contains \d|attribute DAGNodeName"
 )
-_STARTING: Final = re.compile(rb"\*\* condor_scheduniv_exec\.(\d{1,10})\.0 \(CONDOR_DAGMAN\) STARTING")
+_STARTING: Final = re.compile(rb"\*\* condor_scheduniv_exec\.(\d{1,10})\.0 \(\w++\) STARTING")
 # Half of all lines start like this. Ruling them out first saves trying every row on them.
 _NOT_ROUTINE: Final = (
     r"(?!Number of idle|Currently monitoring|DAGMan Runtime|Done {3}|=== {3}|Reassigning the"

@@ -143,6 +143,7 @@ class Cluster:
             f"{folder}/{base}.{extension}",
             f"{folder}/{base}.std{extension}",
             f"{above}/{extension}/{base}.{extension}",
+            *log_names.siblings(self.log, extension),
         )
 
     def children(self, name: str) -> Iterator[Description]:

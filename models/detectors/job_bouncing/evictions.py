@@ -80,6 +80,11 @@ class JobBouncing(Detector):
             bounces.error_at = workflow.now
             bounces.slots = add_example({"slots": bounces.slots}, "slots", transition.slot)
             workflow.jobs[transition.job].bounced = True
+            just_ended = workflow.now - bounces.last <= HOLD_FOLLOWS_S
+            if just_ended and bounces.uncounted is not None and bounces.last_weight == SHORT_WEIGHT:
+                # The node log has no such errors, so its next start was taken for a pre-emption.
+                bounces.weight += FAULT_WEIGHT - SHORT_WEIGHT
+                bounces.kind, bounces.last_weight, bounces.uncounted = FAULT, FAULT_WEIGHT, None
 
     def on_interrupted(self, workflow: Workflow, job: Job, transition: Transition) -> None:
         job.bounced = True
@@ -90,7 +95,9 @@ class JobBouncing(Detector):
             self._held(workflow, job, bounces, transition, ran)
             return
         _count_preemption(memory, bounces)
-        starter_failed = bool(bounces.error) and workflow.now - bounces.error_at <= HOLD_FOLLOWS_S
+        # With no eviction in the log, the attempt's end shows only at the next start.
+        lately = HOLD_FOLLOWS_S if transition.log else max(ran, HOLD_FOLLOWS_S)
+        starter_failed = bool(bounces.error) and workflow.now - bounces.error_at <= lately
         kind = kind_of(job, transition, ran, starter_failed)
         if kind == PROGRESS:
             del memory.jobs[job.id]

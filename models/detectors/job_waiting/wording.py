@@ -44,6 +44,6 @@ def _comparison(evidence: dict[str, Any]) -> str:
         return f"the limit is {duration(evidence['limit_seconds'])}"
     peers = of_type(evidence["peers"], "job", evidence["type"])
     why = f"the last {peers} waited {duration(max(1, evidence['longest_wait_seconds']))} at most"
-    if evidence["overtaken_by"]:
-        why += f", and {evidence['overtaken_by']} of them were queued later"
+    if later := evidence["overtaken_by"]:
+        why += f", and {'all' if later == evidence['peers'] else later} of them were queued later"
     return why

@@ -88,6 +88,8 @@ def host_and_slot(address: bytes, slot_name: bytes | None) -> tuple[str | None, 
     if "@" in slot:
         return slot.rpartition("@")[2], slot
     host = address.strip().decode(errors="replace")
+    if slot.startswith("<"):  # a starter of the local universe has only an address
+        host, slot = host or slot, ""
     if host == _PARALLEL:
         return None, None
     if host.startswith("<"):

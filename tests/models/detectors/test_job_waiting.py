@@ -13,7 +13,7 @@ def test_a_job_that_later_peers_overtake_is_reported_and_resolves_when_it_starts
     assert (first.severity, seconds(first)) == ("warning", 120)
     assert first.summary == (
         "Node n0 is still waiting: idle 2 min or more (since 2026-01-05 08:00 UTC); the last 5"
-        " jobs of type align waited 5 s at most, and 5 of them were queued later"
+        " jobs of type align waited 5 s at most, and all of them were queued later"
     )
     assert (last.status, seconds(last)) == ("resolved", 900)
 

@@ -85,3 +85,61 @@ def test_a_crash_in_a_shared_output_file_counts_only_against_its_last_writer(tmp
         tmp_path, {"fit.sub": SUBMIT.format(""), "fit.log": lives, "fit.out": traceback()}
     )
     assert [job.job for job in alert.jobs] == ["8.0"]
+
+
+@pytest.mark.parametrize(
+    ("log_name", "error_name", "is_found"),
+    [
+        ("0/log", "0/err", True),
+        ("log_7", "error_7", True),
+        ("CONDOR.fit.LOG", "CONDOR.fit.ERR", True),
+        ("fit_log.txt", "fit_stderr.txt", True),
+        ("catalog", "cataerr", False),
+        ("logistic.txt", "erristic.txt", False),
+    ],
+)
+def test_without_a_submit_file_the_error_is_named_like_the_log(
+    tmp_path, log_name, error_name, is_found
+):
+    (alert,) = alerts_of(tmp_path, {log_name: ENDINGS["job_failed"], error_name: traceback()})
+    assert alert.evidence.get("line") == ("KeyError: 'chrM'" if is_found else None)
+
+
+@pytest.mark.parametrize(
+    ("ending", "error", "quoted"),
+    [
+        ("fail", "ERROR: Input file:\n    a.root\n    has no tree\n", "file: a.root has no tree"),
+        ("ok", traceback(error="SystemError: draw() =>\n    no pad"), "draw() => no pad"),
+        ("fail", "java.lang.IllegalStateException:\n\tat A.b(A.java:1)\n", "StateException:"),
+        ("fail", "ERROR: no tree\n    a.root\n", "ERROR: no tree"),
+    ],
+)
+def test_an_error_that_breaks_off_is_quoted_with_its_end(tmp_path, ending, error, quoted):
+    files = {"fit.log": log(f"7.0 submit start {ending}"), "fit.err": error}
+    (alert,) = alerts_of(tmp_path, files)
+    assert alert.evidence["line"].endswith(quoted)
+
+
+@pytest.mark.parametrize("gap", [0, 5])
+def test_a_starter_that_fails_without_an_eviction_is_not_preemption(tmp_path, gap):
+    """In the local universe only the job's own log has the error, and it names no slot."""
+    address = "<192.0.2.2:9618?noUDP&sock=7>"
+    failure = f"Error from starter on {address}:\n\tunable to restart the ProcD"
+    nodes = own = event("submit", "7.0", 0, "a")
+    for at in range(10, 2000, 10):
+        start = event("run", "7.0", at).replace("<192.0.2.2:9618?alias=wn1>", address)
+        error = event("evict", "7.0", at + 10 - gap).replace("Job was evicted.", failure)
+        nodes, own = nodes + start, own + start + error.replace("004", "021", 1)
+    files = {"w.dag": "JOB a a.sub\n", "a.sub": "log = a.log\nqueue\n", "a.log": own}
+    (alert,) = alerts_of(tmp_path, files | {"w.dag.nodes.log": nodes})
+    assert "on 192.0.2.2 and put back" in alert.summary
+    assert alert.evidence["line"] == "unable to restart the ProcD"
+
+
+def test_a_long_policy_expression_stays_out_of_the_summary(tmp_path):
+    expression = " || ".join(f"(JobStatus == {status} && Flag{status})" for status in range(5))
+    reason = f"The job attribute PeriodicRemove expression '{expression}' evaluated to TRUE"
+    removal = event("remove", "7.0", 50).replace("via condor_rm (by user alice)", reason)
+    (alert,) = alerts_of(tmp_path, {"fit.log": log("7.0 submit start") + removal})
+    assert alert.summary.endswith("removed by policy: its PeriodicRemove expression became true")
+    assert alert.evidence["reason"] == reason
