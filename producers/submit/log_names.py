@@ -43,7 +43,7 @@ def series_of(path: str) -> str:
 
 
 def siblings(log: str, stream: str) -> list[str]:
-    """Likely paths of the "err" or "out" file beside a log such as `log_7` or `FIT.LOG`."""
+    """Likely paths of the "err" or "out" file beside a log such as `log.7` or `FIT.LOG`."""
     if log.endswith(".log") or not (found := _NAMED_LOG.fullmatch(log)):
         return []
     before, word, after = found.groups()

@@ -227,6 +227,8 @@ class WatchedPath:
             self.owner = uid = owner if self.uid is None else self.uid
             if status.st_size or not regular:
                 self.log = LogFile.identify(self.path, uid, likely)
+            if self.log and _is_numbered_by_job(self.log, catalog):
+                self.log.written_as = self.path
             if self.log is None and (self.dag or (self.named and self._is_dag())):
                 self.dag = self.settled = True
                 self._children += _parts_of_dag(self.path, uid, catalog)
@@ -253,6 +255,14 @@ class WatchedPath:
         return self.path.lower().endswith(".dag") or any(
             os.path.exists(self.path + suffix) for suffix in DAG_SUFFIXES
         )
+
+
+def _is_numbered_by_job(log: LogFile, catalog: Catalog) -> bool:
+    """`log = log.$(Process)` gives names that look like those of a rotated log."""
+    if log.path == log.base_path or not log.path[-1].isdigit():
+        return False
+    has_no_name = os.path.basename(log.base_path) == "log" and not os.path.exists(log.base_path)
+    return has_no_name or catalog.is_named_as_log(log.path, log.uid)
 
 
 def _is_plain_file(entry: os.DirEntry[str]) -> bool:

@@ -68,12 +68,13 @@ class LogFile:
     __slots__ = (
         "_content", "_last_bytes", "_unzipping", "base_path", "compressed", "dag", "device",
         "fingerprint", "first_timestamp", "inode", "kind", "last_timestamp", "mtime", "origin",
-        "path", "position", "seen", "sequence", "size", "uid", "whole",
+        "path", "position", "seen", "sequence", "size", "uid", "whole", "written_as",
     )  # fmt: skip
 
     def __init__(self, path: str, uid: int, kind: LogFormat, head: bytes, status: os.stat_result):
         self.path = path
         self.base_path = path if (base_path := base_path_of(path)) == path else base_path
+        self.written_as = self.base_path  # or its own path, if a number there is its job's
         self.uid = uid
         self.kind = kind
         self.dag = kind.dag_file(head, self.base_path)

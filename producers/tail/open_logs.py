@@ -56,7 +56,7 @@ class OpenLogs:
         self._origins: set[str] = set()
         self._inodes: dict[tuple[int, int], LogStream] = {}
         self._dags: dict[str, list[LogStream]] = {}
-        # By kind and base path, so that all rotations of a log share one.
+        # By kind and original path, so that all rotations of a log share one.
         self._attributors = {kind: WeakValueDictionary[str, Attributor]() for kind in FORMATS}
 
     @property
@@ -197,10 +197,10 @@ class OpenLogs:
             returned.resume()
             return returned
         attributors = self._attributors[file.kind]
-        attributor = attributors.get(file.base_path) or attributor_for(
-            self._shared, file.kind, file.base_path, file.uid, file.dag
+        attributor = attributors.get(file.written_as) or attributor_for(
+            self._shared, file.kind, file.written_as, file.uid, file.dag
         )
-        attributors[file.base_path] = attributor
+        attributors[file.written_as] = attributor
         log = self._rotations.log_id(file, before)
         sent = self._offsets.get(log, -1)
         since = watched.since if sent < 0 else 0

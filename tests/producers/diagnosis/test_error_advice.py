@@ -91,7 +91,7 @@ def test_a_crash_in_a_shared_output_file_counts_only_against_its_last_writer(tmp
     ("log_name", "error_name", "is_found"),
     [
         ("0/log", "0/err", True),
-        ("log_7", "error_7", True),
+        ("log.7", "error.7", True),
         ("CONDOR.fit.LOG", "CONDOR.fit.ERR", True),
         ("fit_log.txt", "fit_stderr.txt", True),
         ("catalog", "cataerr", False),
@@ -143,3 +143,15 @@ def test_a_long_policy_expression_stays_out_of_the_summary(tmp_path):
     (alert,) = alerts_of(tmp_path, {"fit.log": log("7.0 submit start") + removal})
     assert alert.summary.endswith("removed by policy: its PeriodicRemove expression became true")
     assert alert.evidence["reason"] == reason
+
+
+@pytest.mark.parametrize("name", ["log.$(Process)", "fit.log.$(Process)", "fit.$(Process)"])
+def test_logs_that_end_in_their_jobs_numbers_are_not_rotations(tmp_path, name):
+    files = {"fit.sub": f"executable = fit\nlog = {name}\nerror = e$(Process).txt\nqueue 2\n"}
+    for proc, error in enumerate(["KeyError: 'chrM'", "ValueError: no reads"]):
+        files[name.replace("$(Process)", str(proc))] = log(f"7.{proc} submit start fail")
+        files[f"e{proc}.txt"] = traceback(error=error)
+    alerts = alerts_of(tmp_path, files)
+    lines = {each.jobs[0].job: each.evidence.get("line") for each in alerts}
+    assert lines == {"7.0": "KeyError: 'chrM'", "7.1": "ValueError: no reads"}
+    assert len({each.workflow.id for each in alerts}) == 1
