@@ -3,17 +3,16 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
 from math import inf
 from typing import Any, Self
 
 from msgspec.structs import replace
 
-from condorwatch.producers.access.open import directory_of
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types, log_names
 from condorwatch.producers.submit.description import Description, Template, Variables, job_variables
 from condorwatch.producers.submit.front_ends import ToolJob
+from condorwatch.producers.submit.likely_streams import likely_streams
 from condorwatch.producers.submit.run_folder import RunFolder
 from condorwatch.producers.submit.same_work import WorkDigests
 from condorwatch.producers.submit.shared_facts import COMMANDS_READ, NodeOptions
@@ -133,18 +132,7 @@ class Cluster:
     def guess_output_files(self, name: str, extension: str) -> tuple[str, ...]:
         if self._tool and (tool := self._tool(name)):
             return (tool.error if extension == "err" else tool.output,)
-        above, folder, base = _parts_of_log(self.log)
-        joined = name.replace(".", "_")
-        return (
-            f"{folder}/{base}.{name}.{extension}",
-            f"{folder}/{base}_{joined}.{extension}",
-            f"{folder}/{name}.{extension}",
-            f"{folder}/{joined}.{extension}",
-            f"{folder}/{base}.{extension}",
-            f"{folder}/{base}.std{extension}",
-            f"{above}/{extension}/{base}.{extension}",
-            *log_names.siblings(self.log, extension),
-        )
+        return likely_streams(self.log, name, extension)
 
     def children(self, name: str) -> Iterator[Description]:
         return iter(())
@@ -157,13 +145,6 @@ class Cluster:
 
     def without_templates(self) -> "Cluster":
         return Cluster(self.log, _NO_TEMPLATE, self.submission, tool=self._tool)
-
-
-@lru_cache(16)
-def _parts_of_log(log: str) -> tuple[str, str, str]:
-    """The directory above the log's, the log's own, and its name without the extension."""
-    folder = directory_of(log)
-    return directory_of(folder), folder, log_names.without_extension(log)
 
 
 def describe_ad(

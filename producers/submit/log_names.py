@@ -22,8 +22,6 @@ _LETTERS: Final = re.compile(r"[^\W\d_]+")
 _WITHOUT_DIGITS: Final = str.maketrans("", "", "0123456789")
 _HASH: Final = re.compile(r"(?=[a-f-]*\d)[0-9a-f-]{8,}(?![^\W_])")
 _WORD: Final = re.compile(r"[^\W_]+")
-_NAMED_LOG: Final = re.compile(r"(.*[^a-z])(log)((?![a-z])[^/]*)", re.IGNORECASE)
-_STREAM_WORDS: Final = {"err": ("err", "error", "stderr"), "out": ("out", "output", "stdout")}
 
 
 def without_extension(path: str) -> str:
@@ -40,15 +38,6 @@ def series_of(path: str) -> str:
     """The same text for the files of one directory whose names differ only in their numbers."""
     directory, _, name = path.rpartition("/")
     return f"{directory}/{name.translate(_WITHOUT_DIGITS)}"
-
-
-def siblings(log: str, stream: str) -> list[str]:
-    """Likely paths of the "err" or "out" file beside a log such as `log.7` or `FIT.LOG`."""
-    if log.endswith(".log") or not (found := _NAMED_LOG.fullmatch(log)):
-        return []
-    before, word, after = found.groups()
-    case = str.upper if word.isupper() else str.capitalize if word.istitle() else str.lower
-    return [f"{before}{case(name)}{after}" for name in _STREAM_WORDS[stream]]
 
 
 def words(name: str) -> list[str]:
