@@ -14,15 +14,15 @@ SHIPPERS, WORKERS, SILENT_AFTER_S = 30, 3, 20
 PATIENCE_S = 600
 
 
-def write_run(folder, name, bad_host=None):
+def write_run(folder, name, bad_host=None, first_cluster=100):
     """A DAG that has just ended, unless a host failed its jobs."""
     start, hosts = int(time.time()) - 200, ["wn1", "wn2", "wn3", bad_host or "wn4"]
     jobs = [
-        render.Job(100 + n, f"n{n}", "align", start + n, start + n, start + n + 30, hosts[n % 4])
+        render.Job(n, f"n{n}", "align", start + n, start + n, start + n + 30, hosts[n % 4])
         for n in range(80)
     ]
     for job in jobs:
-        job.cluster += 1000 * bool(bad_host)
+        job.cluster += first_cluster
         job.exit_code = int(job.host == bad_host)
     render.write_run(
         folder / name, name, jobs, [event for job in jobs for event in render.life(job)]
@@ -62,8 +62,9 @@ def trial(deployment, spawn, root):
     wait(lambda: warnings()[1:] == [("source_silent", "ap07", "resolved")])
     print("One shipper stopped: one source_silent and nothing else, resolved on its return.")
 
-    for name in names[:3]:
-        write_run(root / name, "unlucky", bad_host="wn13")
+    # Sources that show the very same jobs would count as one access point that was renamed.
+    for number, name in enumerate(names[:3], 1):
+        write_run(root / name, "unlucky", bad_host="wn13", first_cluster=1000 * number)
     wait(
         lambda: any(a.evidence["sources"] == names[:3] for a in deployment.alerts("site_incident"))
     )
