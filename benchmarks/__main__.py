@@ -27,6 +27,7 @@ WITHOUT_KAFKA = (
     reading.scan,
     reading.start_up,
     reading.folders,
+    reading.own_folders,
     engine.engine_cost,
     engine.years,
     reading.wide,

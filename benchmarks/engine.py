@@ -20,19 +20,28 @@ SHAPES = {
     "Held workflows of one job": inputs.held_workflows,
 }
 BATCH = 1000
+WARM_UP_JOBS = 500  # enough to load what is imported on first use
 HALF_YEAR = 182
 
 
 def engine_cost(jobs=20_000):
     table(f"The engine on {jobs:,} jobs", "Input", "µs a job", "Times the cost of a tenth")
     for title, shape in SHAPES.items():
-        tenth = min(_seconds(shape(jobs // 10)) for _ in range(3))
-        whole = _seconds(shape(jobs))
+        tenth, whole = (_best_seconds(shape, size) for size in (jobs // 10, jobs))
         row(title, f"{1e6 * whole / jobs:.0f}", f"{whole / tenth:.1f}")
 
 
-def _seconds(transitions):
+def _best_seconds(shape, jobs):
+    """Each run has its own process, or later commands would inherit this one's peak memory."""
+    with ProcessPoolExecutor(
+        1, initializer=_seconds, initargs=(shape, WARM_UP_JOBS), max_tasks_per_child=1
+    ) as children:
+        return min(children.map(_seconds, [shape] * 3, [jobs] * 3))
+
+
+def _seconds(shape, jobs):
     """Both sizes end with the same quiet hour, in which their workflows are still checked."""
+    transitions = shape(jobs)
     transitions.append(Transition(transitions[-1].time + 3600, Event.TICK))
     engine = Engine("ap1", DetectionSettings())
     collect_rarely()

@@ -102,6 +102,18 @@ def folders() -> None:
         )
 
 
+def own_folders() -> None:
+    """Measures each directory inside the one that BENCH_FOLDERS names, such as real runs."""
+    columns = ("Files", "`scan`", "grep and `JobEventLog`", "Ratio", "In wall time")
+    table("The directories in BENCH_FOLDERS: CPU seconds", "Directory", *columns)
+    top = os.environ.get("BENCH_FOLDERS")
+    for folder in sorted(Path(top).iterdir()) if top else ():
+        files = sum(len(names) for _, _, names in os.walk(folder))
+        ours = cost([*CONDORWATCH, "scan", folder], repeats=3)
+        peer = cost(["sh", "-c", GREP_AND_BINDINGS, folder, *BINDINGS], repeats=3)
+        row(folder.name, f"{files:,}", f"{ours.cpu:.2f}", f"{peer.cpu:.2f}", *_ratios(peer, ours))
+
+
 def wide() -> None:
     columns = ("`scan`, a tenth", "`scan`", "Peak MB", "`JobEventLog`")
     table("Other inputs: CPU seconds", "Input", *columns, "`events`, a tenth", "`jobs`, a tenth")

@@ -16,4 +16,4 @@ for path in sys.argv[1:]:
     with htcondor2.JobEventLog(path) as log:
         for event in log.events(0):
             seen = event.cluster, event.proc, event.timestamp
-            values = [event[name] for name in ATTRIBUTES.get(event.type, ())]
+            values = [event.get(name) for name in ATTRIBUTES.get(event.type, ())]
