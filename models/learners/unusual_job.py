@@ -68,9 +68,7 @@ class _Peers:
             self.lowest.update(value)
 
     def next_generation(self) -> None:
-        from river import stats
-
-        self.lowest, self.newer_lowest = self.newer_lowest, stats.Min()
+        self.lowest, self.newer_lowest = self.newer_lowest, Min()
 
     def to_state(self) -> list[float | None]:
         lows = self.lowest.get(), self.newer_lowest.get()

@@ -23,9 +23,10 @@ UNKNOWN = Rule("exit_code", None, "")
 _ERROR = UNKNOWN._replace(weight=Weight.VAGUE)
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
+_RATE = r"[\d?] ?(?:[kKMG]?i?B/s|it/s|s/it)"
 # A progress bar has no line end, so the next message follows it on the same line.
-_PROGRESS = re.compile(r"^.*[\d?] ?(?:[kKMG]?i?B/s|it/s|s/it)[^\]\n]{0,200}\] *", re.MULTILINE)
-ANIMATION = (r"\x1b|B/s|it/s|s/it",)  # `without_animation` leaves other text as it is
+_PROGRESS = re.compile(rf"^.*{_RATE}[^\]\n]{{0,200}}\] *", re.MULTILINE)
+ANIMATION = (rf"\x1b|{_RATE}",)  # `without_animation` leaves other text as it is
 _WARNING = re.compile(
     r"\b(?:WARN(?:ING)?|DEBUG)\b|[wW]arning(?::| in <| messages?:)|\[(?:[wW]arn|W[: ])"
     r"|level=(?:warn|debug)|^W\d{4} |\d: W "

@@ -70,8 +70,10 @@ def megabytes(number: str, unit: str) -> int | None:
 def with_reason(usage: Usage | None, reason: str) -> Usage | None:
     """Adds the use and the limit that a reason names, which can be newer than the last sample."""
     reason = _HOST.sub("", reason)
-    used, limit, resource = _USED.search(reason), _LIMIT.search(reason), _RESOURCE.search(reason)
-    if not (used or limit) or not resource or resource[1]:
+    if not (resource := _RESOURCE.search(reason)) or resource[1]:
+        return usage
+    used, limit = _USED.search(reason), _LIMIT.search(reason)
+    if not (used or limit):
         return usage
     usage, field = usage or _NO_USAGE, f"{resource[2].lower()}_mb"
     if used and (size := megabytes(used[1], used[2])):

@@ -4,6 +4,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 MAX_EXPRESSION = 4096  # characters; a longer expression counts as unknown
@@ -65,6 +66,7 @@ def _value(node: ast.expr, lookup: Lookup | None) -> Any:
     raise ValueError
 
 
+@lru_cache(64)  # the submit files that a planner writes repeat the same policies
 def alternatives(expression: str) -> list[list[str]]:
     """The ways for an expression to be true: each is a list of normalised terms."""
     if len(expression) > MAX_EXPRESSION:

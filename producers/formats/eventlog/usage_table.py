@@ -20,7 +20,7 @@ _USUAL: Final = re.compile(
     rb"(?:\Z|\n\tPartitionable Resources : ++Usage ++Request Allocated.*+%(others)s"
     rb"\n\t   Cpus ++:(?: ++(\d{1,9}+(?:\.\d\d)?+))?%(given)s%(others)s"
     rb"\n\t   Disk \(KB\) ++: ++%(count)s%(given)s%(others)s"
-    rb"\n\t   Memory \(MB\) ++: ++%(count)s%(given)s$)"
+    rb"\n\t   Memory \(MB\) ++:(?: ++%(count)s)?%(given)s$)"
     % {b"count": _COUNT, b"given": _GIVEN, b"others": _OTHER_ROWS},
     re.MULTILINE,
 )
@@ -41,10 +41,10 @@ def read_usage(body: bytes) -> Usage | None:
     sent, received, cpus, cpus_1, cpus_2, disk, disk_1, disk_2, memory, memory_1, memory_2 = (
         usual.groups()
     )
-    if memory is None:
+    if disk is None:
         return Usage(None, None, None, int(sent), int(received))
     return Usage(
-        int(memory) or None,
+        int(memory or 0) or None,
         -(-int(disk) // KB_PER_MB),
         float(cpus or 0) or None,
         int(sent),

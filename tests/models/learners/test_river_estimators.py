@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,11 +14,22 @@ for name in ours.__all__:
 
 
 def run(code):
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[3])
 
 
 def test_the_estimators_work_without_numpy():
     run(USE_EACH + 'assert not {"numpy", "scipy", "narwhals"} & set(sys.modules)')
+
+
+def test_the_engine_works_without_numpy_through_a_long_run():
+    run("""
+import sys
+from benchmarks.engine_inputs import one_dag
+from condorwatch.models.engine import Engine
+from condorwatch.settings.detection import DetectionSettings
+assert Engine("ap", DetectionSettings()).process(one_dag(3000))
+assert "numpy" not in sys.modules
+""")
 
 
 @pytest.mark.parametrize("first", ["", "import river.stats"])
