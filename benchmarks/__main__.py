@@ -3,6 +3,7 @@
 It starts a broker of its own, unless TEST_KAFKA_BROKERS names one.
 """
 
+import multiprocessing
 import os
 import sys
 import time
@@ -48,6 +49,17 @@ WITH_KAFKA = (
     *worker.PARTS,
 )
 
+
+def measure(part, brokers):
+    began = time.monotonic()
+    if part in WITHOUT_KAFKA:
+        part()
+    else:
+        for arguments in worker.PARTS.get(part, [()]):
+            part(brokers, *arguments)
+    print(f"\nThe part {part.__name__} took {time.monotonic() - began:.0f} s.", flush=True)
+
+
 names = [part.__name__ for part in WITHOUT_KAFKA + WITH_KAFKA]
 if unknown := set(sys.argv[1:]) - set(names):
     sys.exit(f"There is no part {min(unknown)}; the parts are {', '.join(names)}.")
@@ -56,11 +68,11 @@ with ExitStack() as stack:
     for part in WITHOUT_KAFKA + WITH_KAFKA:
         if part.__name__ not in (sys.argv[1:] or names):
             continue
-        began = time.monotonic()
-        if part in WITHOUT_KAFKA:
-            part()
-        else:
+        if part in WITH_KAFKA:
             brokers = brokers or stack.enter_context(Cluster()).brokers
-            for arguments in worker.PARTS.get(part, [()]):
-                part(brokers, *arguments)
-        print(f"\nThe part {part.__name__} took {time.monotonic() - began:.0f} s.", flush=True)
+        # A command inherits the peak memory of its parent, so each part gets a fresh process.
+        child = multiprocessing.get_context("fork").Process(target=measure, args=(part, brokers))
+        child.start()
+        child.join()
+        if child.exitcode:
+            sys.exit(f"The part {part.__name__} failed.")
