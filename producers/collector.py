@@ -19,7 +19,7 @@ from condorwatch.producers.schedd.log_discovery import HISTORY_LOG, LogDiscovery
 from condorwatch.producers.schedd.poller import ScheddPoller
 from condorwatch.producers.schedd.saved_listing import SavedListings
 from condorwatch.producers.submit.catalog import Catalog
-from condorwatch.producers.tail.finder import NOT_A_LOG, Finder, WatchedPath
+from condorwatch.producers.tail.finder import Finder
 from condorwatch.producers.tail.follower import Follower
 from condorwatch.producers.tail.log_stream import UnfinishedLog
 from condorwatch.producers.tail.merge import sliced
@@ -27,6 +27,7 @@ from condorwatch.producers.tail.named import require_paths
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.producers.tail.resuming import EarlierLogs
 from condorwatch.producers.tail.scanner import Scanner
+from condorwatch.producers.tail.watched_path import NOT_A_LOG, WatchedPath
 from condorwatch.schema.transitions import Transition
 from condorwatch.settings import Settings
 

@@ -14,8 +14,9 @@ from condorwatch.producers.schedd.messages import QueueResult, SiteLogs
 from condorwatch.producers.schedd.outages import Outages
 from condorwatch.producers.schedd.reconcile import TrackedJob
 from condorwatch.producers.schedd.workflow_of_ad import moved_dagman_out
-from condorwatch.producers.tail.finder import Finder, WatchedPath
+from condorwatch.producers.tail.finder import Finder
 from condorwatch.producers.tail.open_logs import OpenLogs
+from condorwatch.producers.tail.watched_path import WatchedPath
 from condorwatch.schema.transitions import Event, Role, Transition
 from condorwatch.settings.discovery import DiscoverySettings
 

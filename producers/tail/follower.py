@@ -10,12 +10,13 @@ from condorwatch import clock
 from condorwatch.producers.attribution.attributor import AttributionState, PollState
 from condorwatch.producers.faults import cleared, fault
 from condorwatch.producers.formats.table import DAGMAN_OUT, NODES_LOG
-from condorwatch.producers.tail.finder import Finder, WatchedPath
+from condorwatch.producers.tail.finder import Finder
 from condorwatch.producers.tail.hang_timeout import HUNG_REASON, HangTimeout, Runner
 from condorwatch.producers.tail.log_stream import LogStream
 from condorwatch.producers.tail.merge import merge, read_size
 from condorwatch.producers.tail.open_logs import OpenLogs
 from condorwatch.producers.tail.poll_schedule import PollSchedule
+from condorwatch.producers.tail.watched_path import WatchedPath
 from condorwatch.schema.transitions import Event, Transition
 
 _LOOKS_A_SECOND: Final = 2000  # calls of stat on idle logs, which a file server can bear

@@ -12,12 +12,13 @@ from condorwatch.producers.formats.file_names import base_path_of
 from condorwatch.producers.formats.table import DAGMAN_OUT, FORMATS, GLOBAL_LOG, QUEUE_LISTING
 from condorwatch.producers.formats.timestamps import TimestampParser
 from condorwatch.producers.tail.copies import Copies
-from condorwatch.producers.tail.finder import Finder, WatchedPath
+from condorwatch.producers.tail.finder import Finder
 from condorwatch.producers.tail.infer_year import date_logs
 from condorwatch.producers.tail.log_file import LogFile
 from condorwatch.producers.tail.log_stream import LogStream, UnfinishedLog
 from condorwatch.producers.tail.losses import LogLosses, LostLog
 from condorwatch.producers.tail.rotation import Rotations
+from condorwatch.producers.tail.watched_path import WatchedPath
 from condorwatch.schema.transitions import Transition
 
 _SUCCESSOR_S: Final = 5  # how long a log may be absent while it is being replaced

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from condorwatch.cli.commands.scan import command as scan_command
 from condorwatch.errors import InputError
 from condorwatch.producers.collector import Collector
-from condorwatch.producers.tail import finder, hang_timeout, log_file
+from condorwatch.producers.tail import hang_timeout, log_file, watched_path
 from tests.producers.tail.test_following import Watch
 from tests.support.log_writing import SETTINGS, append, event, life, scan, told, write
 
@@ -73,7 +73,7 @@ def test_a_named_log_that_is_none_is_reported(tmp_path, named, name, content):
 
 
 def test_a_nodes_log_that_is_none_is_reported_until_it_is_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr(finder, "_FIRST_EVENT_S", 0.1, raising=False)
+    monkeypatch.setattr(watched_path, "_FIRST_EVENT_S", 0.1)
     write(tmp_path, {
         "w.dag": 'JOB a a.sub\nVARS a name="x"\n', "a.sub": SUBMIT.format("$(name).log"),
         "w.dag.nodes.log": life("1.0", 0, "a"), "x.log": "hello\n",
