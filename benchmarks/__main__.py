@@ -50,7 +50,7 @@ WITH_KAFKA = (
 )
 
 
-def measure(part, brokers):
+def run_part(part, brokers):
     began = time.monotonic()
     if part in WITHOUT_KAFKA:
         part()
@@ -71,7 +71,7 @@ with ExitStack() as stack:
         if part in WITH_KAFKA:
             brokers = brokers or stack.enter_context(Cluster()).brokers
         # A command inherits the peak memory of its parent, so each part gets a fresh process.
-        child = multiprocessing.get_context("fork").Process(target=measure, args=(part, brokers))
+        child = multiprocessing.get_context("fork").Process(target=run_part, args=(part, brokers))
         child.start()
         child.join()
         if child.exitcode:

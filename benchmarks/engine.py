@@ -32,7 +32,7 @@ def engine_cost(jobs=20_000):
 
 
 def _best_seconds(shape, jobs):
-    """Each run has its own process, or later commands would inherit this one's peak memory."""
+    """Each run has its own process, so that what an earlier run left in memory cannot slow it."""
     with ProcessPoolExecutor(
         1, initializer=_seconds, initargs=(shape, WARM_UP_JOBS), max_tasks_per_child=1
     ) as children:
