@@ -1,8 +1,16 @@
+import os
+
 import pytest
 
 pytest_plugins = ["tests.support.processes", "tests.support.kafka", "tests.support.pool"]
 
 SERVER_FIXTURES = {"brokers", "pool", "spawn"}
+
+
+def pytest_configure():
+    """With COLUMNS set, commands wrap their lines at places that depend on the length of paths."""
+    os.environ.pop("COLUMNS", None)
+    os.unsetenv("COLUMNS")  # readline, which pytest loads, sets it without telling `os.environ`
 
 
 @pytest.hookimpl(tryfirst=True)
