@@ -12,11 +12,6 @@ _RETRIES: Final = ("max_retries", "+jobmaxretries", "retry_until")
 _CHECKPOINTS: Final = ("checkpoint_exit_code", "+successcheckpointexitcode")
 _TRANSFER: Final = ("when_to_transfer_output", "+whentotransferoutput")
 _MEMORY: Final = ("request_memory", "+requestmemory")
-POLICY_ATTRIBUTES: Final = tuple(
-    name
-    for name in (*_RELEASE, *_REMOVE, *_RETRIES, *_CHECKPOINTS, *_TRANSFER, *_MEMORY)
-    if name.startswith("+")
-)
 _MOST_CONSTANTS: Final = 32  # bounds what one description keeps; real policies use a few
 _AMOUNT: Final = re.compile(r"[\d.*+() ]*+(?:[KMGT]i?B?)?", re.IGNORECASE)
 # HTCondor keeps changing these, so the value in a description or in an earlier ad is out of date.

@@ -11,9 +11,6 @@ from condorwatch.schema.transitions import Resources
 MAX_RETRIES: Final = 16  # steps kept of a ladder; real ones have two or three
 # The first version whose condor_submit and schedd know retry_request_memory.
 MEMORY_RETRIES_SINCE: Final = (25, 2)
-REQUEST_ATTRIBUTES: Final = (
-    *("+requestmemory", "+requestdisk", "+requestcpus", "+requestgpus", "+retryrequestmemory"),
-)
 _WITH_UNIT: Final = re.compile(r"(\d{1,12}+(?:\.\d{0,9}+)?+)\s*+([KMGT])B?", re.I | re.ASCII)
 _VERSION: Final = re.compile(r"\$CondorVersion: (\d{1,3})\.(\d{1,3})\.")
 

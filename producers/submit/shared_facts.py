@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -10,50 +10,19 @@ from zlib import crc32
 from condorwatch.producers.masking import name_excerpt
 from condorwatch.producers.submit import job_types
 from condorwatch.producers.submit.dag_file import Tolerance
-from condorwatch.producers.submit.expressions import MAX_NUMBER, is_never_true, number, time_limits
+from condorwatch.producers.submit.expressions import MAX_NUMBER, number
+from condorwatch.producers.submit.family_facts import FAMILY_COMMANDS, family_facts
 from condorwatch.producers.submit.job_files import find_paths, needs_checking
-from condorwatch.producers.submit.job_policy import POLICY_ATTRIBUTES, JobPolicy, policy_of
+from condorwatch.producers.submit.job_policy import JobPolicy
 from condorwatch.producers.submit.macros import UNKNOWN, Macros
-from condorwatch.producers.submit.requests import REQUEST_ATTRIBUTES, memory_retries, requests_of
 from condorwatch.producers.submit.submit_file import SubmitFile
 from condorwatch.schema.ids import stable_id
 from condorwatch.schema.transitions import JobFacts
 
-# Seconds in a unit of each limit: HTCondor's own, then those that sites commonly enforce.
-_RUN_LIMITS = {
-    "allowed_execute_duration": 1,
-    "allowed_job_duration": 1,
-    "batch_runtime": 1,
-    "+allowedexecuteduration": 1,
-    "+allowedjobduration": 1,
-    "+maxruntime": 1,
-    "+requestruntime": 1,
-    "+maxwalltime": 60,
-    "+maxwalltimemins": 60,
-    "+maxruntimehours": 3600,
-}
-_DEFERRALS = (
-    *("deferral_time", "+deferraltime", "cron_minute", "cron_hour", "cron_day_of_month"),
-    *("cron_month", "cron_day_of_week", "+cronminute", "+cronhour"),
-)
-_POLICIES = ("periodic_remove", "periodic_hold", "+periodicremove", "+periodichold")
-_SUCCESS_CODES = ("success_exit_code", "+jobsuccessexitcode")
-_FACTORY_LIMITS = (
-    *("max_materialize", "max_idle", "materialize_max_idle"),
-    *("+jobmaterializelimit", "+jobmaterializemaxidle"),
-)
 COMMANDS_READ = (
-    *_FACTORY_LIMITS,
-    "+totalsubmitprocs",
-    "+outputdirectory",
-    *POLICY_ATTRIBUTES,
-    *REQUEST_ATTRIBUTES,
-    *_SUCCESS_CODES,
-    *_RUN_LIMITS,
-    *_DEFERRALS,
-    *_POLICIES,
+    *sorted(FAMILY_COMMANDS),
     *job_types.LABELS,
-    "+pegasus_job_class",
+    *("+totalsubmitprocs", "+outputdirectory", "+pegasus_job_class"),
 )
 DAGMAN_PROGRAMS = ("condor_dagman", "pegasus-dagman")
 _DAG_OPTION = re.compile(r"-dag\s++(?:'([^']++)'|([^\s\"]++))", re.IGNORECASE)
@@ -111,13 +80,14 @@ def shared_facts(submit: SubmitFile, macros: Macros, options: NodeOptions) -> Sh
     has_variables = any(name in macros.variables for name in read)
     if not has_variables:
         macros.consulted.update(read)  # the next node may have them
+    family = family_facts(macros)
     facts = JobFacts(
         type=name_excerpt(options.category)[: job_types.MAX_TYPE],
         arguments=arguments_digest(*words) if words else None,
-        run_limit=min(_limits(macros, "running"), default=None),
-        queue_limit=min(_limits(macros, "idle"), default=None),
-        unmatchable=is_never_true(macros.get("requirements")),
-        deferred=any(map(macros.raw, _DEFERRALS)) or macros.get("hold").lower() == "true",
+        run_limit=family.run_limit,
+        queue_limit=family.queue_limit,
+        unmatchable=family.unmatchable,
+        deferred=family.deferred,
         post=options.post,
         retries=options.retries,
         subdag=dag_workflow_id(dag_file) if dag_file else "" if runs_dag else None,
@@ -125,17 +95,15 @@ def shared_facts(submit: SubmitFile, macros: Macros, options: NodeOptions) -> Sh
         success_abort=options.success_abort,
         unless_exit=options.unless_exit,
         tolerance=_tolerated(submit, macros, options.tolerance) if options.tolerance else 0,
-        cluster_size=_size(submit, macros) if any(map(macros.raw, _FACTORY_LIMITS)) else None,
-        requests=requests_of(macros),
-        retry_memory_mb=memory_retries(macros),
+        cluster_size=_size(submit, macros) if family.is_factory else None,
+        requests=family.requests,
+        retry_memory_mb=family.retry_memory_mb,
         level=options.level,
     )
-    success_code = int(number(macros.get(*_SUCCESS_CODES)) or 0)
-    checked = (needs_checking(macros) or success_code != 0) and not runs_dag
-    policy = policy_of(macros)
+    checked = (needs_checking(macros) or family.success_code != 0) and not runs_dag
     varying = tuple(read) if has_variables else ()
     return SharedFacts(
-        facts, varying, checked, dag_file, success_code, policy, options.wants_record
+        facts, varying, checked, dag_file, family.success_code, family.policy, options.wants_record
     )
 
 
@@ -153,12 +121,3 @@ def _tolerated(submit: SubmitFile, macros: Macros, tolerance: Tolerance) -> int:
 
 def arguments_digest(*words: str) -> str:
     return f"{crc32(UNKNOWN.join(words).encode(errors='replace')):08x}"
-
-
-def _limits(macros: Macros, state: str) -> Iterator[float]:
-    found = []
-    if state == "running":
-        found = [(number(macros.get(name)) or 0) * unit for name, unit in _RUN_LIMITS.items()]
-    for expression in filter(None, map(macros.get, _POLICIES)):
-        found += time_limits(expression, state, lambda name: macros.get(f"+{name}"))
-    return (seconds for seconds in found if 0 < seconds < MAX_NUMBER)
