@@ -12,6 +12,7 @@ from condorwatch.producers.diagnosis.rules.reasons import HOLD_CODES
 from condorwatch.producers.formats.eventlog.codes import EVENTS, FACTORY_EVENTS
 from condorwatch.producers.submit.catalog import Catalog
 from condorwatch.producers.submit.dag_file import DagFile
+from condorwatch.producers.submit.family_facts import _of_commands
 from condorwatch.producers.submit.macros import Macros
 from condorwatch.producers.submit.run_folder import RunFolder
 
@@ -159,6 +160,7 @@ def test_dag_commands(tmp_path):
 
 
 def test_submit_commands(tmp_path, monkeypatch):
+    _of_commands.cache_clear()  # The commands of a family that another test met are not read again.
     read, raw, get = set(), Macros.raw, Macros.get
     monkeypatch.setattr(Macros, "raw", lambda macros, name: read.add(name) or raw(macros, name))
     monkeypatch.setattr(Macros, "get", lambda self, *names: read.update(names) or get(self, *names))
